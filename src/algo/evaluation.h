@@ -1,0 +1,29 @@
+// Playing whole episodes with a policy, without learning.
+#ifndef LOPE_ALGO_EVALUATION_H
+#define LOPE_ALGO_EVALUATION_H
+
+#include "base/listener.h"
+#include "config/training.h"
+#include "store/snapshot.h"
+
+typedef struct lope_evaluation_request {
+    int episodes; // at least 1
+    uint64_t seed;
+    bool explore; // sample actions, instead of taking the likeliest
+} lope_evaluation_request;
+
+typedef struct lope_evaluation {
+    int episodes;
+    double return_mean, return_std, return_min, return_max;
+    double length_mean;
+    char device[32]; // "cpu", "cuda:0" or "opencl:0"
+} lope_evaluation;
+
+// Plays the policy in `snapshot` on the environment and hardware that `training` names.
+// May end with LOPE_INTERRUPTED.
+lope_status lope_evaluate_snapshot(const lope_training *training, const lope_snapshot *snapshot,
+                                   const lope_evaluation_request *request,
+                                   const lope_listener *listener, lope_evaluation *evaluation,
+                                   lope_error *error);
+
+#endif

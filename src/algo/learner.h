@@ -1,0 +1,58 @@
+// One algorithm learning on one environment, an iteration at a time. It touches no files.
+#ifndef LOPE_ALGO_LEARNER_H
+#define LOPE_ALGO_LEARNER_H
+
+#include "algo/evaluation.h"
+#include "base/listener.h"
+#include "config/training.h"
+#include "store/snapshot.h"
+
+typedef struct lope_learner lope_learner;
+
+typedef struct lope_progress {
+    int64_t iterations;      // finished
+    int64_t pending_updates; // of the unfinished iteration; 0 unless it was interrupted
+    int64_t steps;           // environment steps sampled
+    int64_t episodes;
+    double seconds;          // spent in iterations, over every resume
+    bool window_is_full;     // the mean return covers a whole smoothing window
+    double reward_threshold; // the environment's, or NAN
+} lope_progress;
+
+// Chooses the device, creates the environments and initialises the model. `training` is copied.
+// `listener` may be NULL; it is copied, and its context must outlive the learner.
+lope_status lope_learner_create(const lope_training *training, const lope_listener *listener,
+                                lope_learner **learner, lope_error *error);
+void lope_learner_destroy(lope_learner *learner);
+
+// One line that names the algorithm, environment, device, instruction set and threads.
+const char *lope_learner_summary(const lope_learner *learner);
+
+lope_progress lope_learner_progress(const lope_learner *learner);
+
+// Trains for one iteration, and gives a new reference to its result: every key of result.json
+// but `trial_id`, `done` and `checkpoint`. `evaluation` is there only if it ran.
+// An iteration that has already taken a quarter of a second asks the listener between updates, and
+// may end with LOPE_INTERRUPTED. The learner is then whole: save it, or call again to carry on.
+// After any other failure it can only be destroyed.
+lope_status lope_learner_iterate(lope_learner *learner, json_t **result, lope_error *error);
+
+// A new reference to a result that has every key this learner will ever report, for checking
+// metric names before training starts. NULL if memory ran out.
+json_t *lope_learner_result_keys(const lope_learner *learner);
+
+// Leaves the learner's state as it was.
+lope_status lope_learner_evaluate(lope_learner *learner, const lope_evaluation_request *request,
+                                  lope_evaluation *evaluation, lope_error *error);
+
+// Adds all state to an empty snapshot, which the caller releases whatever the status. Metadata:
+// "training" (lope_training_portable_json), "spaces" and "progress" ({"training_iteration",
+// "pending_updates", "num_env_steps_sampled_lifetime", "time_total_s", "time_this_iter_s"}).
+// Fails with LOPE_DIVERGED rather than capture a NaN.
+lope_status lope_learner_capture(lope_learner *learner, lope_snapshot *snapshot, lope_error *error);
+
+// Replaces all state and no config. State that does not fit the config is LOPE_INVALID.
+lope_status lope_learner_restore(lope_learner *learner, const lope_snapshot *snapshot,
+                                 lope_error *error);
+
+#endif

@@ -1,0 +1,117 @@
+// One trial's settings, checked and with every default filled in. Plain data: copy it freely.
+#ifndef LOPE_CONFIG_CONFIG_H
+#define LOPE_CONFIG_CONFIG_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    LOPE_MAX_SCHEDULE_POINTS = 64,
+    LOPE_MAX_LAYERS = 256,
+    LOPE_MAX_WIDTH = 65536,
+    LOPE_MAX_THREADS = 256
+};
+
+// Linear between points and level outside them. A constant has one point.
+typedef struct lope_schedule {
+    int count;
+    double steps[LOPE_MAX_SCHEDULE_POINTS]; // environment steps, rising
+    double values[LOPE_MAX_SCHEDULE_POINTS];
+} lope_schedule;
+
+double lope_schedule_value(const lope_schedule *schedule, double step);
+
+typedef enum lope_activation {
+    LOPE_ACTIVATION_TANH,
+    LOPE_ACTIVATION_RELU,
+    LOPE_ACTIVATION_GELU,
+    LOPE_ACTIVATION_LINEAR
+} lope_activation;
+
+typedef enum lope_batch_mode {
+    LOPE_TRUNCATE_EPISODES,
+    LOPE_COMPLETE_EPISODES
+} lope_batch_mode;
+
+typedef enum lope_observation_filter {
+    LOPE_NO_FILTER,
+    LOPE_MEAN_STD_FILTER
+} lope_observation_filter;
+
+typedef enum lope_precision {
+    LOPE_FP32,
+    LOPE_TF32,
+    LOPE_BF16
+} lope_precision;
+
+typedef struct lope_widths {
+    int count; // may be 0: a linear model
+    int values[LOPE_MAX_LAYERS];
+} lope_widths;
+
+typedef struct lope_model_config {
+    lope_widths fcnet_hiddens;
+    lope_activation fcnet_activation;
+    bool vf_share_layers;
+    bool free_log_std; // one learned log standard deviation an action, whatever the observation
+    double log_std_init;
+} lope_model_config;
+
+typedef enum lope_device_kind {
+    LOPE_DEVICE_AUTO,
+    LOPE_DEVICE_CPU,
+    LOPE_DEVICE_ANY_GPU, // asked for by a GPU count
+    LOPE_DEVICE_CUDA,
+    LOPE_DEVICE_OPENCL
+} lope_device_kind;
+
+// What `device`, `num_gpus_per_learner` and `num_gpus` together ask for.
+typedef struct lope_hardware {
+    lope_device_kind kind;
+    char selector[96];  // what follows "cuda:" or "opencl:", or ""
+    char asked_by[160]; // for messages: "device: cuda:1" or "num_gpus: 1"
+    int threads;        // 0: lope chooses
+    lope_precision precision;
+} lope_hardware;
+
+typedef struct lope_config {
+    // Sampling
+    int num_env_runners;
+    int num_envs_per_env_runner;
+    int train_batch_size;
+    int rollout_fragment_length; // 0: auto
+    lope_batch_mode batch_mode;
+    lope_observation_filter observation_filter;
+    bool normalize_rewards; // divide by the running deviation of the discounted return
+    bool normalize_actions; // the policy's [-1, 1] is stretched to the space's bounds
+    int copies;             // derived: environment copies
+    int steps_per_copy;     // derived: an update samples at least this many steps of each copy
+
+    // Learning
+    lope_schedule lr;
+    lope_schedule clip_param;
+    lope_schedule entropy_coeff;
+    double gamma;
+    double lambda;
+    int num_epochs;
+    int minibatch_size;   // at most copies x steps_per_copy
+    double vf_clip_param; // caps the squared value error; INFINITY when off
+    double vf_loss_coeff;
+    bool use_kl_loss;
+    double kl_coeff;
+    double kl_target;
+    double grad_clip; // on the global norm; INFINITY when off
+    double adam_epsilon;
+
+    lope_model_config model;
+    lope_hardware hardware;
+
+    // Reporting
+    int min_sample_timesteps_per_iteration;
+    int metrics_num_episodes_for_smoothing;
+    int evaluation_interval; // iterations; 0: never
+    int evaluation_duration; // episodes
+    bool evaluation_explore; // evaluation_config.explore
+} lope_config;
+
+#endif

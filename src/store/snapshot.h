@@ -1,0 +1,40 @@
+// A checkpoint's contents in host memory: named tensors, and text metadata.
+#ifndef LOPE_STORE_SNAPSHOT_H
+#define LOPE_STORE_SNAPSHOT_H
+
+#include "base/error.h"
+#include "base/tensor.h"
+
+#include <jansson.h>
+
+typedef struct lope_tensor {
+    char *name;
+    lope_dtype dtype;
+    lope_shape shape;
+    void *data; // row-major and aligned for its type; the snapshot owns it
+} lope_tensor;
+
+// Starts as {0}.
+typedef struct lope_snapshot {
+    lope_tensor *tensors;
+    size_t count, capacity;
+    json_t *metadata; // an object of strings, or NULL while empty
+} lope_snapshot;
+
+// Adds a tensor of zeros and gives its storage to fill.
+lope_status lope_snapshot_add(lope_snapshot *snapshot, const char *name, lope_dtype dtype,
+                              lope_shape shape, void **data, lope_error *error);
+
+// NULL if there is none of that name.
+const lope_tensor *lope_snapshot_find(const lope_snapshot *snapshot, const char *name);
+
+// Metadata holds JSON values as text. `put` takes over the reference to `value`, and reports NULL
+// as a lack of memory. `get` returns a new reference, or NULL if the key is missing or not JSON.
+lope_status lope_snapshot_put(lope_snapshot *snapshot, const char *key, json_t *value,
+                              lope_error *error);
+json_t *lope_snapshot_get(const lope_snapshot *snapshot, const char *key);
+
+// Leaves it as {0}.
+void lope_snapshot_release(lope_snapshot *snapshot);
+
+#endif
