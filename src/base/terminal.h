@@ -1,0 +1,21 @@
+// The standard streams, and what the terminal behind stderr can show.
+#ifndef LOPE_BASE_TERMINAL_H
+#define LOPE_BASE_TERMINAL_H
+
+#include <stdbool.h>
+
+typedef struct lope_terminal {
+    bool live;    // lines can be redrawn: a terminal, not a dumb one, and not from the background
+    bool colour;  // live, and NO_COLOR is not set
+    bool unicode; // the environment names a UTF-8 locale
+    int columns, rows;
+} lope_terminal;
+
+// As it is now: the size and `live` can change while a program runs.
+lope_terminal lope_terminal_describe(void);
+
+// Opens the null device on any standard stream that is closed. Otherwise the next file opened
+// would take its number, and messages would be written into that file.
+void lope_reserve_standard_streams(void);
+
+#endif
