@@ -1,0 +1,83 @@
+// The whole specification of an experiment, from a file and the flags that amend it.
+#ifndef LOPE_CONFIG_EXPERIMENT_H
+#define LOPE_CONFIG_EXPERIMENT_H
+
+#include "base/listener.h"
+#include "config/training.h"
+
+enum {
+    LOPE_MAX_FILE_BYTES = 1 << 20, // of an experiment file, experiment.json included
+    LOPE_MAX_STOPS = 32
+};
+
+// Every member may be NULL or 0. They apply in this order, and the later wins.
+typedef struct lope_sources {
+    const char *file; // names `text` or `json` in messages
+    const char *text; // the file's bytes: YAML or JSON, in UTF-8 or UTF-16
+    size_t size;
+    const json_t *json; // in place of `text`: a checkpoint's training document, for one
+    bool stored;        // the file is from an earlier run, so its device yields to any other given
+
+    const char *run, *env, *seed, *threads; // the values of those flags, as typed
+    const char *config;                     // --config: merged into `config`
+    const char *stop;                       // --stop: replaces `stop` as a whole
+    const char *const *settings;            // each --set: PATH=VALUE
+    size_t setting_count;
+    const char *device; // --device
+} lope_sources;
+
+typedef struct lope_stop {
+    const char *metric; // as the user named it: see lope_metric_resolve
+    const char *key;    // "stop.METRIC", for lope_experiment_blame
+    double value;
+    bool below; // stop on a fall to `value`, not a rise
+} lope_stop;
+
+typedef enum lope_order {
+    LOPE_MAXIMIZE,
+    LOPE_MINIMIZE
+} lope_order;
+
+typedef struct lope_checkpoint_config {
+    int frequency; // iterations; 0: never by count
+    bool at_end;
+    int num_to_keep;             // 0: all
+    const char *score_attribute; // NULL: rank by recency
+    lope_order score_order;
+    double interval_s; // INFINITY: never by time
+} lope_checkpoint_config;
+
+// Its strings live as long as it does.
+typedef struct lope_experiment {
+    const char *name; // NULL if none was given; else fit to be part of a folder's name
+    lope_training training;
+    lope_stop stops[LOPE_MAX_STOPS];
+    int stop_count; // 0: none was given
+    const char *metric;
+    lope_order mode;
+    double time_budget_s; // INFINITY: none
+    lope_checkpoint_config checkpoint;
+    json_t *document; // owned: experiment.json, which loads back to the same experiment
+    json_t *origins;  // owned: where each key was given
+} lope_experiment;
+
+// Merges the sources, checks them and fills in the defaults. `listener`, which may be NULL, hears
+// of keys that have no effect, and only on success. A failure leaves nothing to release.
+// The `env` and the metrics' names are not looked up here.
+lope_status lope_experiment_load(const lope_sources *sources, const lope_listener *listener,
+                                 lope_experiment *experiment, lope_error *error);
+
+// Leaves it as {0}, which may be released again.
+void lope_experiment_release(lope_experiment *experiment);
+
+// For a problem found later: puts "FILE:LINE: KEY: " before the message and returns its status.
+// `key` is a current dotted path ("env", "metric", "checkpoint.score_attribute",
+// "config.env_config") or a stop's `key`.
+lope_status lope_experiment_blame(const lope_experiment *experiment, const char *key,
+                                  lope_error *error);
+
+// A new array with one {"key": "config.lr", "from": "0.001", "to": "0.0003"} for each setting that
+// differs. All three are strings, fit to print. NULL if memory ran out.
+json_t *lope_experiment_changes(const lope_experiment *before, const lope_experiment *after);
+
+#endif
