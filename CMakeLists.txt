@@ -3,6 +3,9 @@ project(lope VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Reinforcement-learning training and hyperparameter tuning")
 
 option(LOPE_BUILD_TESTS "Build the C tests (needs cmocka)" OFF)
+option(LOPE_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
+option(LOPE_KERNELS_ONLY "Build only the kernels and their test, which need nothing but libc" OFF)
+set(LOPE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=; any finding is fatal")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -14,64 +17,102 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(LOPE_WARNINGS_AS_ERRORS)
+    add_compile_options(-Werror)
+endif()
+if(LOPE_SANITIZE)
+    add_compile_options(-fsanitize=${LOPE_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer -g1)
+    add_link_options(-fsanitize=${LOPE_SANITIZE})
+endif()
 add_compile_definitions(LOPE_VERSION_TEXT="${PROJECT_VERSION}")
 include_directories(include src)
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson sqlite3 libxxhash)
-
-# One static library a folder, each linked only to those before it.
+# src/NAME/*.c is the static library lope_NAME, which uses the libraries listed after it.
 function(lope_layer name)
     file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c)
+    list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+    if(NOT sources) # scaffolding
+        file(CONFIGURE OUTPUT empty.c CONTENT "typedef int empty;") # scaffolding
+        set(sources ${PROJECT_BINARY_DIR}/empty.c) # scaffolding
+    endif() # scaffolding
     add_library(lope_${name} STATIC ${sources})
     target_link_libraries(lope_${name} PUBLIC ${ARGN})
 endfunction()
 
-lope_layer(base Threads::Threads m ${CMAKE_DL_LIBS})
-target_compile_definitions(lope_base PRIVATE _GNU_SOURCE)
-foreach(layer config compute nn env store algo tune api cli)
-    file(GLOB present src/${layer}/*.c)
-    if(NOT present)
-        add_library(lope_${layer} INTERFACE)
-    else()
-        lope_layer(${layer})
-    endif()
-endforeach()
-function(lope_uses name)
-    get_target_property(type lope_${name} TYPE)
-    if(type STREQUAL INTERFACE_LIBRARY)
-        target_link_libraries(lope_${name} INTERFACE ${ARGN})
-    else()
-        target_link_libraries(lope_${name} PUBLIC ${ARGN})
-    endif()
+# Each FOLDER/NAME.c is the program OUTPUT/NAME of the build folder, and the target OUTPUT_NAME.
+function(lope_programs folder output)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    foreach(source ${sources})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${output}_${name} ${source})
+        target_link_libraries(${output}_${name} PRIVATE ${ARGN})
+        set_target_properties(${output}_${name} PROPERTIES
+                              OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${output})
+    endforeach()
 endfunction()
-lope_uses(config lope_base PkgConfig::DEPENDENCIES)
-lope_uses(compute lope_base)
-lope_uses(nn lope_compute)
-lope_uses(env lope_compute lope_config)
-lope_uses(store lope_config)
-lope_uses(algo lope_nn lope_env lope_store)
-lope_uses(tune lope_algo)
-lope_uses(api lope_tune)
-lope_uses(cli lope_tune)
+
+# Each FOLDER/NAME.c is the environment plugin plugins/NAME.so, and the target plugins_NAME.
+function(lope_plugins folder)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    foreach(source ${sources})
+        get_filename_component(name ${source} NAME_WE)
+        add_library(plugins_${name} MODULE ${source})
+        target_link_libraries(plugins_${name} PRIVATE m)
+        set_target_properties(plugins_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+                              LIBRARY_OUTPUT_DIRECTORY plugins C_VISIBILITY_PRESET default)
+    endforeach()
+endfunction()
+
+find_package(Threads REQUIRED)
+set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
+lope_layer(base ${system_libraries})
+target_compile_definitions(lope_base PRIVATE _GNU_SOURCE)
+lope_layer(compute lope_base)
 include(cmake/compute.cmake)
 
+if(LOPE_KERNELS_ONLY)
+    include(cmake/kernel-test.cmake)
+    return()
+endif()
+
+find_package(PkgConfig REQUIRED)
+set(packages yaml-0.1 jansson sqlite3 libxxhash)
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET ${packages})
+
+lope_layer(config lope_base PkgConfig::DEPENDENCIES)
+lope_layer(nn lope_compute)
+lope_layer(env lope_compute lope_config)
+lope_layer(store lope_config)
+lope_layer(algo lope_nn lope_env lope_store)
+lope_layer(tune lope_algo)
+lope_layer(api lope_tune)
+lope_layer(cli lope_tune)
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.c) # scaffolding
+add_executable(lope src/cli/main.c)
+target_link_libraries(lope PRIVATE lope_cli)
+endif() # scaffolding
+
+# liblope holds every layer but the command line. Only what is marked LOPE_API is exported.
+foreach(layer base config compute nn env store algo tune api)
+    list(APPEND library_objects $<TARGET_OBJECTS:lope_${layer}>)
+endforeach()
+add_library(lope_static STATIC ${library_objects})
+add_library(lope_shared SHARED ${library_objects})
+target_link_libraries(lope_shared PRIVATE PkgConfig::DEPENDENCIES ${system_libraries})
+set_target_properties(lope_static lope_shared PROPERTIES OUTPUT_NAME lope LINKER_LANGUAGE C)
+set_target_properties(lope_shared PROPERTIES
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+lope_programs(examples examples lope_shared)
+lope_plugins(examples/plugin)
+lope_programs(bench bench lope_compute)
+
+if(TARGET lope) # scaffolding
+include(cmake/install.cmake)
+endif() # scaffolding
 if(LOPE_BUILD_TESTS)
     enable_testing()
-    pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-    # tests/c/LAYER/test_NAME.c is the program test_NAME, linked with that layer and with the other
-    # C files of its folder.
-    file(GLOB tests CONFIGURE_DEPENDS tests/c/*/test_*.c)
-    foreach(test ${tests})
-        get_filename_component(name ${test} NAME_WE)
-        get_filename_component(folder ${test} DIRECTORY)
-        get_filename_component(layer ${folder} NAME)
-        file(GLOB support CONFIGURE_DEPENDS ${folder}/*.c)
-        list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
-        add_executable(${name} ${test} ${support})
-        target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
-        target_link_libraries(${name} lope_${layer} PkgConfig::CMOCKA)
-        add_test(NAME ${name} COMMAND ${name})
-    endforeach()
+    include(cmake/tests.cmake)
 endif()

@@ -1,0 +1,101 @@
+# The everyday commands. CMake does the building; docs/building.md describes both.
+BUILD ?= build
+PREFIX ?= /usr/local
+PYTHON ?= python3
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+WERROR ?= OFF
+export CMAKE_GENERATOR ?= Ninja
+
+NEED = @PYTHON='$(PYTHON)' scripts/install-packages.sh
+CONFIGURE = cmake -S . --log-level=WARNING -DLOPE_WARNINGS_AS_ERRORS=$(WERROR) -B
+COMPILE = cmake --build $(1) --parallel $(JOBS)
+CTEST = cd $(1) && $(2) ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+PYTEST = LOPE_BUILD=$(abspath $(1)) LOCPATH=$(abspath $(1))/locales .venv/bin/pytest
+C_FILES = $(shell find bench examples include src tests -name '*.[ch]')
+
+.PHONY: all demo install venv test test-all test-asan test-tsan test-neon lint format bench clean
+.NOTPARALLEL:
+
+all:
+	$(NEED) build
+	$(CONFIGURE) $(BUILD)
+	$(call COMPILE,$(BUILD)) --target lope lope_shared lope_static
+
+demo: all
+	rm -rf $(BUILD)/demo
+	$(BUILD)/lope train --run PPO --env CartPole-v1 --out $(BUILD)/demo
+	$(BUILD)/lope evaluate $(BUILD)/demo
+
+install: all
+	cmake --install $(BUILD) --prefix '$(PREFIX)'
+
+venv: .venv/installed
+.venv/installed: requirements/test.txt
+.venv-bench/installed: requirements/bench.txt
+.venv/installed .venv-bench/installed:
+	$(NEED) python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+test: venv
+	$(NEED) build test
+	$(CONFIGURE) $(BUILD) -DLOPE_BUILD_TESTS=ON
+	$(call COMPILE,$(BUILD))
+	$(call CTEST,$(BUILD))
+	$(call PYTEST,$(BUILD))
+
+test-all: test test-asan test-tsan test-neon
+
+test-asan: venv
+	$(NEED) build test sanitizers
+	$(CONFIGURE) $(BUILD)/asan -DLOPE_BUILD_TESTS=ON \
+	    -DLOPE_SANITIZE=address,undefined,float-cast-overflow
+	$(call COMPILE,$(BUILD)/asan)
+	$(call CTEST,$(BUILD)/asan)
+	$(call PYTEST,$(BUILD)/asan)
+
+# ThreadSanitizer cannot start where the kernel randomises addresses widely, so that is turned off
+# for these tests wherever it may be.
+test-tsan:
+	$(NEED) build test sanitizers
+	$(CONFIGURE) $(BUILD)/tsan -DLOPE_BUILD_TESTS=ON \
+	    -DLOPE_SANITIZE=thread
+	$(call COMPILE,$(BUILD)/tsan) --target threaded_tests
+	$(call CTEST,$(BUILD)/tsan,$$(setarch -R true 2>/dev/null && echo setarch -R)) -L threads
+
+ifeq ($(filter aarch64 arm64,$(shell uname -m)),)
+test-neon: CROSS_TOOLS = neon
+test-neon: CROSS = -DCMAKE_TOOLCHAIN_FILE=$(abspath cmake/arm64-toolchain.cmake)
+test-neon: EMULATOR = qemu-aarch64 -L /usr/aarch64-linux-gnu
+endif
+test-neon:
+	$(NEED) build $(CROSS_TOOLS)
+	$(CONFIGURE) $(BUILD)/neon -DLOPE_KERNELS_ONLY=ON $(CROSS)
+	$(call COMPILE,$(BUILD)/neon)
+	$(EMULATOR) $(BUILD)/neon/test_operations >$(BUILD)/neon/compared || \
+	    { cat $(BUILD)/neon/compared; false; }
+	grep -w neon $(BUILD)/neon/compared
+
+lint: venv
+	$(NEED) build test lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	shellcheck .ci/run scripts/*.sh tests/*.sh
+	.venv/bin/ruff format --check
+	.venv/bin/ruff check
+	.venv/bin/mypy
+	$(CONFIGURE) $(BUILD) -DLOPE_BUILD_TESTS=ON
+	scripts/tidy.sh $(BUILD) $(JOBS)
+
+format: venv
+	$(NEED) lint
+	@clang-format -i $(C_FILES)
+	.venv/bin/ruff format
+
+# For example: make bench BENCH='--quick speed memory'
+bench: all .venv-bench/installed
+	$(call COMPILE,$(BUILD)) --target bench_peak
+	.venv-bench/bin/python -m bench --build $(BUILD) $(BENCH)
+
+clean:
+	rm -rf $(BUILD)

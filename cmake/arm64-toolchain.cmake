@@ -1,0 +1,4 @@
+# Cross-compiles for 64-bit Arm Linux, so that an x86 machine can test the NEON kernels.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
