@@ -1,0 +1,65 @@
+#include "store/snapshot.h"
+
+#include "store/json_text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+lope_status lope_snapshot_add(lope_snapshot *snapshot, const char *name, lope_dtype dtype,
+                              lope_shape shape, void **data, lope_error *error) {
+    if (lope_snapshot_find(snapshot, name))
+        return lope_fail(error, LOPE_INVALID, "two tensors are named '%s'", name);
+    if (snapshot->count == snapshot->capacity) {
+        size_t capacity = 2 * snapshot->capacity + 16;
+        lope_tensor *tensors = realloc(snapshot->tensors, capacity * sizeof *tensors);
+        if (!tensors)
+            return lope_out_of_memory(error);
+        snapshot->tensors = tensors;
+        snapshot->capacity = capacity;
+    }
+    size_t elements = lope_shape_elements(shape);
+    lope_tensor tensor = {lope_copy_text(name), dtype, shape,
+                          calloc(elements > 0 ? elements : 1, lope_dtype_size(dtype))};
+    if (!tensor.name || !tensor.data) {
+        free(tensor.name);
+        free(tensor.data);
+        return lope_fail(error, LOPE_MEMORY, "out of memory: tensor '%s' needs %s", name,
+                         lope_format_size((double)elements * (double)lope_dtype_size(dtype)).text);
+    }
+    snapshot->tensors[snapshot->count++] = tensor;
+    *data = tensor.data;
+    return LOPE_OK;
+}
+
+const lope_tensor *lope_snapshot_find(const lope_snapshot *snapshot, const char *name) {
+    for (size_t i = 0; i < snapshot->count; i++)
+        if (strcmp(snapshot->tensors[i].name, name) == 0)
+            return &snapshot->tensors[i];
+    return NULL;
+}
+
+lope_status lope_snapshot_put(lope_snapshot *snapshot, const char *key, json_t *value,
+                              lope_error *error) {
+    char *text = value ? lope_json_text(value, LOPE_JSON_EXACT) : NULL;
+    json_decref(value);
+    if (!snapshot->metadata)
+        snapshot->metadata = json_object();
+    bool stored = text && json_object_set_new(snapshot->metadata, key, json_string(text)) == 0;
+    free(text);
+    return stored ? LOPE_OK : lope_out_of_memory(error);
+}
+
+json_t *lope_snapshot_get(const lope_snapshot *snapshot, const char *key) {
+    const char *text = json_string_value(json_object_get(snapshot->metadata, key));
+    return text ? json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL) : NULL;
+}
+
+void lope_snapshot_release(lope_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->count; i++) {
+        free(snapshot->tensors[i].name);
+        free(snapshot->tensors[i].data);
+    }
+    free(snapshot->tensors);
+    json_decref(snapshot->metadata);
+    *snapshot = (lope_snapshot){0};
+}
