@@ -1,0 +1,72 @@
+"""Runs the chosen sections, prints a table for each and saves every measurement."""
+
+import argparse
+import dataclasses
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from bench import footprint, learning, speed
+from bench.harness import CommandFailed, Harness
+from bench.report import Row, markdown
+
+SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
+    "speed": speed.share_of_peak,
+    "widths": speed.odd_widths,
+    "peer": speed.against_the_peer,
+    "solve": speed.time_to_solve,
+    "startup": footprint.startup,
+    "memory": footprint.memory,
+    "defaults": learning.defaults,
+    "examples": learning.examples,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
+    parser.add_argument("--quick", action="store_true", help="one short round: a rough look only")
+    arguments = parser.parse_intermixed_args()
+    for name in arguments.sections:
+        if name not in SECTIONS:
+            parser.error(f"no section '{name}'; choose from {', '.join(SECTIONS)}")
+    return arguments
+
+
+def run_sections(harness: Harness, names: list[str], saved: Path) -> None:
+    machine = harness.describe_machine()
+    print(machine)
+    if harness.quick:
+        print("A quick run: too short and too few rounds for its figures to be quoted.")
+    sections: dict[str, object] = {}
+    missed = []
+    for name in names:
+        start = time.perf_counter()
+        rows = SECTIONS[name](harness)
+        print(f"\n## {name} ({time.perf_counter() - start:.0f} s)\n\n{markdown(rows)}", flush=True)
+        missed += [row.name for row in rows if row.met is False]
+        sections[name] = [dataclasses.asdict(row) for row in rows]
+        record = {"machine": machine, "quick": harness.quick, "sections": sections}
+        saved.write_text(json.dumps(record, indent=2) + "\n")
+    print(f"\nTargets missed: {'; '.join(missed) or 'none'}. Every measurement is in {saved}.")
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    build = arguments.build.resolve()
+    saved = build / time.strftime("bench-%Y%m%d-%H%M%S.json")
+    try:
+        # Not the system's temporary folder: that may be memory, where logs cost nothing.
+        with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as scratch:
+            harness = Harness(build, Path(scratch), arguments.quick)
+            run_sections(harness, arguments.sections or list(SECTIONS), saved)
+    except (CommandFailed, OSError) as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

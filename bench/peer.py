@@ -1,0 +1,97 @@
+"""Trains Stable-Baselines3 once, and prints {"steps", "seconds", "episode_return_mean"}.
+
+Usage: python -m bench.peer (W1 | W2 | solve) STEPS THREADS SEED LOG_FOLDER
+"""
+
+import json
+import math
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.logger import configure
+
+from bench.speed import SOLVED_RETURN
+from bench.workload import WORKLOADS, Workload
+
+STEPS_PER_LOG_ROW = 4000  # as lope
+ZOO_SCHEDULE_STEPS = 100_000
+
+
+def same_as(workload: Workload, seed: int) -> Any:
+    config = workload.config
+    widths = list(workload.widths)
+    return PPO(
+        "MlpPolicy",
+        make_vec_env(workload.env, config["num_envs_per_env_runner"], seed),
+        policy_kwargs={"net_arch": {"pi": widths, "vf": widths}, "activation_fn": torch.nn.Tanh},
+        n_steps=config["rollout_fragment_length"],
+        batch_size=config["minibatch_size"],
+        n_epochs=config["num_epochs"],
+        learning_rate=config["lr"],
+        gamma=config["gamma"],
+        gae_lambda=config["lambda"],
+        clip_range=config["clip_param"],
+        max_grad_norm=config["grad_clip"],
+        vf_coef=config["vf_loss_coeff"],
+        ent_coef=config["entropy_coeff"],
+        seed=seed,
+        device="cpu",
+    )
+
+
+def zoo_cartpole(steps: int, seed: int) -> Any:
+    """RL Zoo's settings. Its schedules keep their length, however long the run may go on."""
+
+    def falling(start: float) -> Callable[[float], float]:
+        return lambda left: start * max(0.0, 1 - (1 - left) * steps / ZOO_SCHEDULE_STEPS)
+
+    return PPO(
+        "MlpPolicy",
+        make_vec_env("CartPole-v1", 8, seed),
+        n_steps=32,
+        batch_size=256,
+        n_epochs=20,
+        learning_rate=falling(0.001),
+        gamma=0.98,
+        gae_lambda=0.8,
+        clip_range=falling(0.2),
+        seed=seed,
+        device="cpu",
+    )
+
+
+def mean_return(model: Any) -> float | None:
+    """Over the last 100 episodes."""
+    returns = [episode["r"] for episode in model.ep_info_buffer]
+    return statistics.fmean(returns) if returns else None
+
+
+def main() -> None:
+    task, folder = sys.argv[1], sys.argv[5]
+    steps, threads, seed = map(int, sys.argv[2:5])
+    torch.set_num_threads(threads)
+    model = zoo_cartpole(steps, seed) if task == "solve" else same_as(WORKLOADS[task], seed)
+    model.set_logger(configure(folder, ["csv", "json", "tensorboard"]))
+
+    def is_unsolved(*_: object) -> bool:
+        return len(model.ep_info_buffer) < 100 or (mean_return(model) or 0) < SOLVED_RETURN
+
+    start = time.perf_counter()
+    model.learn(
+        steps,
+        callback=is_unsolved if task == "solve" else None,
+        log_interval=math.ceil(STEPS_PER_LOG_ROW / (model.n_steps * model.n_envs)),
+    )
+    seconds = time.perf_counter() - start
+    result = {"steps": model.num_timesteps, "seconds": seconds}
+    print(json.dumps(result | {"episode_return_mean": mean_return(model)}))
+
+
+if __name__ == "__main__":
+    main()

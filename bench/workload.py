@@ -1,0 +1,70 @@
+"""The workload files, and the arithmetic that each asks for."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+STEPS = "num_env_steps_sampled_lifetime"
+
+# Observations in, and policy outputs out.
+NETWORK_ENDS = {"CartPole-v1": (4, 2), "Pendulum-v1": (3, 1)}
+
+# The counts that define the workloads. A file that gives another is no longer that workload.
+DEFINED_FLOP_PER_STEP = {"W1": 227_200, "W2": 3_448_832, "W3": 880_384}
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    file: Path
+    env: str
+    config: dict[str, Any]
+    widths: tuple[int, ...]
+    steps: int
+
+    def with_widths(self, *widths: int, steps: int) -> Self:
+        name = f"{self.name} at {'x'.join(map(str, widths))}"
+        return replace(self, name=name, widths=widths, steps=steps)
+
+    def flop_per_step(self) -> int:
+        """Matrix products only, in both networks: see docs/benchmarks.md."""
+        inputs, outputs = NETWORK_ENDS[self.env]
+        forward = sum(
+            2 * rows * columns
+            for head in (outputs, 1)
+            for rows, columns in pairwise((inputs, *self.widths, head))
+        )
+        observation_gradients = 2 * (2 * inputs * self.widths[0])
+        backward = 2 * forward - observation_gradients
+        epochs: int = self.config["num_epochs"]
+        return forward + epochs * (forward + backward)
+
+    def arguments(self, steps: int, threads: int) -> list[str]:
+        """What follows `lope train`."""
+        return [
+            str(self.file),
+            "--set=config.device=cpu",
+            f"--set=config.model.fcnet_hiddens={list(self.widths)}",
+            f"--set=stop.{STEPS}={steps}",
+            f"--threads={threads}",
+        ]
+
+
+def load(name: str) -> Workload:
+    file = Path(__file__).parent / "workloads" / f"{name.lower()}.yaml"
+    experiment = yaml.safe_load(file.read_text())
+    config = experiment["config"]
+    widths = tuple(config["model"]["fcnet_hiddens"])
+    workload = Workload(name, file, experiment["env"], config, widths, experiment["stop"][STEPS])
+    if workload.flop_per_step() != DEFINED_FLOP_PER_STEP[name]:
+        raise ValueError(
+            f"{file} asks for {workload.flop_per_step():,} FLOP a step, "
+            f"but {name} is defined by {DEFINED_FLOP_PER_STEP[name]:,}"
+        )
+    return workload
+
+
+WORKLOADS = {name: load(name) for name in DEFINED_FLOP_PER_STEP}
