@@ -1,0 +1,39 @@
+// What differs between two experiments.
+#include "config/draft.h"
+
+#include <string.h>
+
+static lope_shown show(const json_t *value) {
+    if (json_is_string(value))
+        return lope_show_text(json_string_value(value));
+    return value ? lope_show_value(value) : lope_show_text("unset");
+}
+
+// Either value may be NULL. False if memory ran out.
+static bool compare(json_t *changes, const char *path, json_t *before, json_t *after) {
+    if (json_equal(before, after) || strcmp(path, LOPE_DERIVED_KEY) == 0)
+        return true;
+    if (!json_is_object(before) || !json_is_object(after))
+        return json_array_append_new(changes,
+                                     json_pack("{ssssss}", "key", lope_show_text(path).text, "from",
+                                               show(before).text, "to", show(after).text)) == 0;
+    json_t *both = json_object(), *unused = NULL;
+    bool whole = json_object_update(both, before) == 0 && json_object_update(both, after) == 0;
+    const char *key = NULL;
+    json_object_foreach(both, key, unused) {
+        char inner[256];
+        lope_format(inner, sizeof inner, "%s%s%s", path, *path ? "." : "", key);
+        whole = whole &&
+                compare(changes, inner, json_object_get(before, key), json_object_get(after, key));
+    }
+    json_decref(both);
+    return whole;
+}
+
+json_t *lope_experiment_changes(const lope_experiment *before, const lope_experiment *after) {
+    json_t *changes = json_array();
+    if (compare(changes, "", before->document, after->document))
+        return changes;
+    json_decref(changes);
+    return NULL;
+}

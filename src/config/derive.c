@@ -1,0 +1,171 @@
+// Whatever depends on more than one option.
+#include "config/draft.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char runners[] = "config.num_env_runners";
+static const char per_runner[] = "config.num_envs_per_env_runner";
+static const char batch[] = "config.train_batch_size";
+static const char fragment[] = "config.rollout_fragment_length";
+static const char minibatch[] = "config.minibatch_size";
+
+// A derived size depends on those before it.
+static const char *const size_paths[] = {runners, per_runner, fragment, batch, minibatch};
+enum {
+    BATCH_INPUTS = LOPE_COUNT(size_paths) - 1
+};
+
+// In order of precedence.
+static const char *const device_paths[] = {"config.device", "config.num_gpus_per_learner",
+                                           "config.num_gpus"};
+
+static bool is_set(const lope_given *given) {
+    return given->layer && !json_is_null(given->node.value);
+}
+
+// The one of `paths` that was set last, or NULL.
+static const lope_given *latest(lope_draft *draft, const char *const *paths, size_t count) {
+    const lope_given *found = NULL;
+    for (size_t index = 0; index < count; index++) {
+        const lope_given *given = lope_draft_given(draft, paths[index]);
+        if (is_set(given) && (!found || given->layer >= found->layer))
+            found = given;
+    }
+    return found;
+}
+
+static bool is_older(const lope_given *given, const lope_given *other) {
+    return given->layer && other && given->layer < other->layer;
+}
+
+// Leaves at most one of the device options given.
+static void choose_device(lope_draft *draft) {
+    const lope_given *last = latest(draft, device_paths, LOPE_COUNT(device_paths)), *winner = NULL;
+    for (size_t index = 0; index < LOPE_COUNT(device_paths); index++) {
+        lope_given *given = lope_draft_given(draft, device_paths[index]);
+        bool yields = is_older(given, last) && (given->derived || given->layer->stored);
+        if (!winner && is_set(given) && !yields) {
+            winner = given;
+            continue;
+        }
+        if (winner && is_set(given) && is_older(winner, given))
+            draft->overruled = *given;
+        *given = (lope_given){0};
+    }
+}
+
+void lope_draft_forget_stale(lope_draft *draft) {
+    for (size_t index = 0; index < LOPE_COUNT(size_paths); index++) {
+        lope_given *given = lope_draft_given(draft, size_paths[index]);
+        if (given->derived && is_older(given, latest(draft, size_paths, index)))
+            *given = (lope_given){0};
+    }
+    choose_device(draft);
+}
+
+// Notes a value that the user did not give, so that a later run knows it may be derived afresh.
+static lope_status record(lope_draft *draft, lope_experiment *experiment, const char *path,
+                          lope_error *error) {
+    const lope_given *given = lope_draft_given(draft, path);
+    if (given->layer && !given->derived)
+        return LOPE_OK;
+    if (json_object_set(json_object_get(experiment->document, LOPE_DERIVED_KEY), path,
+                        lope_tree_get(experiment->document, path)))
+        return lope_out_of_memory(error);
+    return LOPE_OK;
+}
+
+// Gives the option `value`, unless it was given.
+static lope_status derive(lope_draft *draft, lope_experiment *experiment, const char *path,
+                          int *field, int64_t value, lope_error *error) {
+    if (!lope_draft_given(draft, path)->layer) {
+        *field = (int)value;
+        LOPE_TRY(lope_tree_put(experiment->document, path, json_integer(value), error));
+    }
+    return record(draft, experiment, path, error);
+}
+
+static int64_t divide_up(int64_t total, int64_t parts) {
+    return (total + parts - 1) / parts;
+}
+
+static lope_status derive_batch(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
+    lope_config *config = &experiment->training.config;
+    int64_t groups = config->num_env_runners > 0 ? config->num_env_runners : 1;
+    LOPE_TRY(derive(draft, experiment, per_runner, &config->num_envs_per_env_runner,
+                    divide_up(config->num_envs_per_env_runner, groups), error));
+    int64_t copies = groups * config->num_envs_per_env_runner;
+    int64_t length = config->rollout_fragment_length;
+    int64_t steps = divide_up(config->train_batch_size, copies);
+    if (length > 0)
+        steps = lope_draft_given(draft, batch)->layer ? divide_up(steps, length) * length : length;
+    if (steps > LOPE_MAX_BATCH / copies) {
+        const lope_given *cause = latest(draft, size_paths, BATCH_INPUTS);
+        return lope_given_fail(cause, error,
+                               "%s is %s, which makes a batch of %" PRId64 " environment copies x "
+                               "%" PRId64 " steps, but a batch may have at most %d steps",
+                               cause->key, lope_node_show(cause->node).text, copies, steps,
+                               LOPE_MAX_BATCH);
+    }
+    config->copies = (int)copies;
+    config->steps_per_copy = (int)steps;
+    return derive(draft, experiment, batch, &config->train_batch_size,
+                  length > 0 ? copies * length : config->train_batch_size, error);
+}
+
+static lope_status derive_minibatch(lope_draft *draft, lope_experiment *experiment,
+                                    lope_error *error) {
+    lope_config *config = &experiment->training.config;
+    int steps = config->copies * config->steps_per_copy;
+    LOPE_TRY(derive(draft, experiment, minibatch, &config->minibatch_size,
+                    config->minibatch_size < steps ? config->minibatch_size : steps, error));
+    if (config->minibatch_size <= steps)
+        return LOPE_OK;
+    char allowed[160];
+    lope_format(allowed, sizeof allowed,
+                "at most the batch's %d steps (train_batch_size is %d, over %d environment copies)",
+                steps, config->train_batch_size, config->copies);
+    return lope_refuse_value(lope_draft_given(draft, minibatch), allowed, error);
+}
+
+static lope_status derive_device(lope_draft *draft, lope_experiment *experiment,
+                                 lope_error *error) {
+    lope_hardware *hardware = &experiment->training.config.hardware;
+    const char *device = device_paths[0], *path = device;
+    for (size_t index = 0; index < LOPE_COUNT(device_paths); index++)
+        if (lope_draft_given(draft, device_paths[index])->layer)
+            path = device_paths[index];
+    const json_t *value = lope_tree_get(experiment->document, path);
+    const char *name = json_string_value(value);
+    lope_format(hardware->asked_by, sizeof hardware->asked_by, "%s: %s", strchr(path, '.') + 1,
+                name ? name : lope_show_value(value).text);
+    if (name) {
+        lope_parse_device(name, hardware);
+        return record(draft, experiment, device, error);
+    }
+    hardware->kind = json_number_value(value) > 0 ? LOPE_DEVICE_ANY_GPU : LOPE_DEVICE_CPU;
+    return lope_tree_put(experiment->document, device, json_null(), error);
+}
+
+// Tune once spelled "the lowest loss is best" as the attribute min-loss.
+static lope_status derive_score(lope_experiment *experiment, lope_error *error) {
+    static const char prefix[] = "min-";
+    lope_checkpoint_config *checkpoint = &experiment->checkpoint;
+    const char *written = checkpoint->score_attribute;
+    if (!written || strncmp(written, prefix, strlen(prefix)) != 0 || !written[strlen(prefix)])
+        return LOPE_OK;
+    json_t *attribute = json_string(written + strlen(prefix));
+    checkpoint->score_attribute = json_string_value(attribute);
+    checkpoint->score_order = LOPE_MINIMIZE;
+    LOPE_TRY(lope_tree_put(experiment->document, "checkpoint.score_attribute", attribute, error));
+    return lope_tree_put(experiment->document, "checkpoint.score_order", json_string("min"), error);
+}
+
+lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
+    LOPE_TRY(lope_tree_put(experiment->document, LOPE_DERIVED_KEY, json_object(), error));
+    LOPE_TRY(derive_batch(draft, experiment, error));
+    LOPE_TRY(derive_minibatch(draft, experiment, error));
+    LOPE_TRY(derive_device(draft, experiment, error));
+    return derive_score(experiment, error);
+}

@@ -1,0 +1,294 @@
+#include "config/options.h"
+
+#include "config/experiment.h"
+#include "config/listing.h"
+
+#include <float.h>
+#include <limits.h>
+#include <string.h>
+
+#define FIELD(member)                                                                              \
+    .offset = offsetof(lope_experiment, member), .size = sizeof(((lope_experiment *)0)->member)
+#define CONFIG(member) FIELD(training.config.member)
+#define FROM(low, high) .least = (low), .most = (high)
+#define NOT_NEGATIVE FROM(0, FLT_MAX)
+#define POSITIVE NOT_NEGATIVE, .above_least = true
+#define CHOICES(...)                                                                               \
+    .choices = (const char *const[]) {                                                             \
+        __VA_ARGS__, NULL                                                                          \
+    }
+
+// clang-format off
+static const lope_option experiment_options[] = {
+    {"run", LOPE_OPTION_ALGORITHM, FIELD(training.run),
+     .help = "The algorithm."},
+    {"env", LOPE_OPTION_TEXT, FIELD(training.env), .aliases = {"config.env"},
+     .help = "The environment: a built-in id, or the path of a C plugin."},
+    {"name", LOPE_OPTION_NAME, FIELD(name), .null_means = "none", .fallback = "null",
+     .help = "Starts the name of the default output folder."},
+    {"seed", LOPE_OPTION_SEED, FIELD(training.seed), .fallback = "0", .aliases = {"config.seed"},
+     .help = "Seeds every random stream."},
+    {"stop", LOPE_OPTION_STOP, .fallback = "{}",
+     .help = "A trial stops when any of these metrics reaches its value. With none: at the "
+             "environment's reward threshold, or after one million steps."},
+    {"metric", LOPE_OPTION_TEXT, FIELD(metric), .fallback = "episode_return_mean",
+     .help = "The metric that decides which result is best."},
+    {"mode", LOPE_OPTION_CHOICE, FIELD(mode), CHOICES("max", "min"), .fallback = "max",
+     .help = "Whether the best metric is the highest or the lowest."},
+    {"time_budget_s", LOPE_OPTION_NUMBER, FIELD(time_budget_s), POSITIVE,
+     .null_means = "no limit", .fallback = "null",
+     .help = "Seconds after which training stops."},
+};
+
+static const lope_option checkpoint_options[] = {
+    {"checkpoint.frequency", LOPE_OPTION_INTEGER, FIELD(checkpoint.frequency), FROM(0, INT_MAX),
+     .fallback = "0", .aliases = {"checkpoint_freq", "checkpoint.checkpoint_frequency"},
+     .help = "Iterations between checkpoints. With 0, none is written by count."},
+    {"checkpoint.interval_s", LOPE_OPTION_NUMBER, FIELD(checkpoint.interval_s), POSITIVE,
+     .null_means = "never", .fallback = "60",
+     .help = "Seconds since the last checkpoint after which another is written."},
+    {"checkpoint.at_end", LOPE_OPTION_BOOLEAN, FIELD(checkpoint.at_end), .fallback = "true",
+     .aliases = {"checkpoint_at_end", "checkpoint.checkpoint_at_end"},
+     .help = "Write a checkpoint when the trial ends."},
+    {"checkpoint.num_to_keep", LOPE_OPTION_INTEGER, FIELD(checkpoint.num_to_keep), FROM(1, INT_MAX),
+     .null_means = "all", .fallback = "null", .aliases = {"keep_checkpoints_num"},
+     .help = "How many of the best checkpoints to keep. The latest is always kept too."},
+    {"checkpoint.score_attribute", LOPE_OPTION_TEXT, FIELD(checkpoint.score_attribute),
+     .null_means = "recency", .fallback = "null",
+     .aliases = {"checkpoint_score_attr", "checkpoint.checkpoint_score_attribute"},
+     .help = "The metric that ranks checkpoints. min-METRIC also sets score_order to min."},
+    {"checkpoint.score_order", LOPE_OPTION_CHOICE, FIELD(checkpoint.score_order),
+     CHOICES("max", "min"), .fallback = "max", .aliases = {"checkpoint.checkpoint_score_order"},
+     .help = "Whether the best checkpoint has the highest score or the lowest."},
+};
+
+static const lope_option sampling_options[] = {
+    {"config.num_env_runners", LOPE_OPTION_INTEGER, CONFIG(num_env_runners), FROM(0, 65536),
+     .fallback = "0", .aliases = {"config.num_workers", "config.num_rollout_workers"},
+     .help = "Groups of environment copies. There are max(1, num_env_runners) x "
+             "num_envs_per_env_runner copies."},
+    {"config.num_envs_per_env_runner", LOPE_OPTION_INTEGER, CONFIG(num_envs_per_env_runner),
+     FROM(1, LOPE_MAX_BATCH), .fallback = "16",
+     .derivation = " divided among the runners, rounded up",
+     .aliases = {"config.num_envs_per_worker"},
+     .help = "Environment copies in each group."},
+    {"config.train_batch_size", LOPE_OPTION_INTEGER, CONFIG(train_batch_size),
+     FROM(1, LOPE_MAX_BATCH), .fallback = "2048",
+     .derivation = ", or copies x rollout_fragment_length if that is given",
+     .aliases = {"config.train_batch_size_per_learner"},
+     .help = "Steps sampled for each update, rounded up so that every copy takes as many."},
+    {"config.rollout_fragment_length", LOPE_OPTION_INTEGER, CONFIG(rollout_fragment_length),
+     FROM(1, LOPE_MAX_BATCH), .allows_auto = true, .fallback = "auto",
+     .help = "Each copy's steps in an update are rounded up to a multiple of this."},
+    {"config.batch_mode", LOPE_OPTION_CHOICE, CONFIG(batch_mode),
+     CHOICES("truncate_episodes", "complete_episodes"), .fallback = "truncate_episodes",
+     .help = "Whether a batch may end in the middle of an episode."},
+    {"config.env_config", LOPE_OPTION_MAPPING, FIELD(training.env_config), .fallback = "{}",
+     .help = "Passed to the environment."},
+    {"config.observation_filter", LOPE_OPTION_CHOICE, CONFIG(observation_filter),
+     CHOICES("NoFilter", "MeanStdFilter"), .fallback = "MeanStdFilter",
+     .help = "MeanStdFilter standardises observations by their running mean and deviation."},
+    {"config.normalize_rewards", LOPE_OPTION_BOOLEAN, CONFIG(normalize_rewards), .fallback = "true",
+     .help = "Learn from rewards divided by the running deviation of the discounted return. "
+             "Reported returns are never scaled."},
+    {"config.normalize_actions", LOPE_OPTION_BOOLEAN, CONFIG(normalize_actions), .fallback = "true",
+     .help = "Stretch the policy's continuous actions from [-1, 1] to the space's bounds."},
+};
+
+// Each algorithm gives the defaults that are missing here.
+static const lope_option learning_options[] = {
+    {"config.lr", LOPE_OPTION_SCHEDULE, CONFIG(lr), NOT_NEGATIVE, .aliases = {"config.lr_schedule"},
+     .help = "Adam's learning rate. 0 freezes the weights."},
+    {"config.gamma", LOPE_OPTION_NUMBER, CONFIG(gamma), FROM(0, 1), .fallback = "0.99",
+     .help = "The discount on future rewards."},
+    {"config.num_epochs", LOPE_OPTION_INTEGER, CONFIG(num_epochs), FROM(1, 100000),
+     .aliases = {"config.num_sgd_iter"},
+     .help = "Passes over the batch in each update."},
+    {"config.minibatch_size", LOPE_OPTION_INTEGER, CONFIG(minibatch_size), FROM(1, LOPE_MAX_BATCH),
+     .derivation = ", or the whole batch if that is smaller",
+     .aliases = {"config.sgd_minibatch_size"},
+     .help = "Steps in each gradient step: no more than the batch has."},
+    {"config.grad_clip", LOPE_OPTION_NUMBER, CONFIG(grad_clip), POSITIVE, .null_means = "off",
+     .help = "Caps the gradient's global norm."},
+    {"config.adam_epsilon", LOPE_OPTION_NUMBER, CONFIG(adam_epsilon), POSITIVE, .fallback = "1e-5",
+     .help = "Added to the denominator of Adam's step."},
+};
+
+static const lope_option ppo_options[] = {
+    {"config.lambda", LOPE_OPTION_NUMBER, CONFIG(lambda), FROM(0, 1), .fallback = "0.95",
+     .aliases = {"config.lambda_"},
+     .help = "The decay of generalised advantage estimation."},
+    {"config.clip_param", LOPE_OPTION_SCHEDULE, CONFIG(clip_param), NOT_NEGATIVE, .fallback = "0.2",
+     .help = "How far the probability ratio may move from 1 before it is clipped."},
+    {"config.vf_clip_param", LOPE_OPTION_NUMBER, CONFIG(vf_clip_param), POSITIVE,
+     .null_means = "off", .fallback = "null",
+     .help = "Caps the squared value error. A larger error gives no gradient."},
+    {"config.vf_loss_coeff", LOPE_OPTION_NUMBER, CONFIG(vf_loss_coeff), NOT_NEGATIVE,
+     .fallback = "0.5",
+     .help = "The weight of the value loss."},
+    {"config.entropy_coeff", LOPE_OPTION_SCHEDULE, CONFIG(entropy_coeff), NOT_NEGATIVE,
+     .fallback = "0", .aliases = {"config.entropy_coeff_schedule"},
+     .help = "The weight of the entropy bonus."},
+    {"config.use_kl_loss", LOPE_OPTION_BOOLEAN, CONFIG(use_kl_loss), .fallback = "false",
+     .help = "Penalise the KL divergence from the policy that sampled the batch."},
+    {"config.kl_coeff", LOPE_OPTION_NUMBER, CONFIG(kl_coeff), NOT_NEGATIVE, .fallback = "0.2",
+     .help = "The KL penalty's first weight, which then adapts."},
+    {"config.kl_target", LOPE_OPTION_NUMBER, CONFIG(kl_target), POSITIVE, .fallback = "0.01",
+     .help = "The divergence that the KL penalty's weight adapts towards."},
+};
+
+static const lope_option model_options[] = {
+    {"config.model.fcnet_hiddens", LOPE_OPTION_WIDTHS, CONFIG(model.fcnet_hiddens),
+     FROM(1, LOPE_MAX_WIDTH), .fallback = "[64, 64]",
+     .help = "The widths of the hidden layers. With none, the model is linear."},
+    {"config.model.fcnet_activation", LOPE_OPTION_CHOICE, CONFIG(model.fcnet_activation),
+     CHOICES("tanh", "relu", "gelu", "linear"), .fallback = "tanh",
+     .help = "Follows each hidden layer."},
+    {"config.model.vf_share_layers", LOPE_OPTION_BOOLEAN, CONFIG(model.vf_share_layers),
+     .fallback = "false", .aliases = {"config.vf_share_layers"},
+     .help = "The policy and the value function share their hidden layers."},
+    {"config.model.free_log_std", LOPE_OPTION_BOOLEAN, CONFIG(model.free_log_std),
+     .fallback = "true",
+     .help = "Learn one log standard deviation for each continuous action, whatever the "
+             "observation."},
+    {"config.model.log_std_init", LOPE_OPTION_NUMBER, CONFIG(model.log_std_init), FROM(-20, 20),
+     .fallback = "0",
+     .help = "The first log standard deviation of continuous actions."},
+};
+
+static const lope_option hardware_options[] = {
+    {"config.device", LOPE_OPTION_DEVICE, .null_means = "unset", .fallback = "auto",
+     .derivation = ", unless a GPU count is given",
+     .help = "Where to compute."},
+    {"config.threads", LOPE_OPTION_INTEGER, CONFIG(hardware.threads), FROM(1, LOPE_MAX_THREADS),
+     .allows_auto = true, .fallback = "auto",
+     .help = "CPU threads."},
+    {"config.precision", LOPE_OPTION_CHOICE, CONFIG(hardware.precision),
+     CHOICES("fp32", "tf32", "bf16"), .fallback = "fp32",
+     .help = "The number format of matrix products."},
+    {"config.num_learners", LOPE_OPTION_INTEGER, FROM(0, 1), .fallback = "0",
+     .help = "Both values mean one learner, in this process."},
+    {"config.num_gpus_per_learner", LOPE_OPTION_NUMBER, FROM(0, 1), .null_means = "unset",
+     .fallback = "null",
+     .help = "Unless device is given: 0 asks for the CPU, and more for a GPU."},
+    {"config.num_gpus", LOPE_OPTION_NUMBER, FROM(0, 1), .null_means = "unset", .fallback = "null",
+     .help = "The same, unless num_gpus_per_learner is given."},
+};
+
+static const lope_option reporting_options[] = {
+    {"config.min_sample_timesteps_per_iteration", LOPE_OPTION_INTEGER,
+     CONFIG(min_sample_timesteps_per_iteration), FROM(0, INT_MAX), .fallback = "4000",
+     .aliases = {"config.timesteps_per_iteration"},
+     .help = "An iteration is one update or more, covering at least this many steps."},
+    {"config.metrics_num_episodes_for_smoothing", LOPE_OPTION_INTEGER,
+     CONFIG(metrics_num_episodes_for_smoothing), FROM(1, 1000000), .fallback = "100",
+     .aliases = {"config.metrics_smoothing_episodes"},
+     .help = "How many of the latest episodes the reported means cover."},
+    {"config.evaluation_interval", LOPE_OPTION_INTEGER, CONFIG(evaluation_interval),
+     FROM(0, INT_MAX), .null_means = "never", .fallback = "null",
+     .help = "Iterations between evaluations. 0 is never, too."},
+    {"config.evaluation_duration", LOPE_OPTION_INTEGER, CONFIG(evaluation_duration),
+     FROM(1, 1000000), .fallback = "10", .aliases = {"config.evaluation_num_episodes"},
+     .help = "Episodes in each evaluation."},
+    {"config.evaluation_config.explore", LOPE_OPTION_BOOLEAN, CONFIG(evaluation_explore),
+     .fallback = "false",
+     .help = "Sample actions in evaluation, instead of taking the likeliest."},
+};
+
+static const lope_option ignored_options[] = {
+    {"config.framework", LOPE_OPTION_IGNORED, .fallback = "null",
+     .help = "lope has its own engine."},
+    {"config.eager_tracing", LOPE_OPTION_IGNORED, .fallback = "null",
+     .help = "lope does not use TensorFlow."},
+    {"config.num_gpus_per_env_runner", LOPE_OPTION_IGNORED, .fallback = "null",
+     .aliases = {"config.num_gpus_per_worker"},
+     .help = "Sampling uses the same device as learning."},
+};
+
+typedef struct own_default {
+    const char *path, *fallback;
+} own_default;
+
+static const own_default ppo_defaults[] = {
+    {"config.lr", "1e-3"},
+    {"config.num_epochs", "8"},
+    {"config.minibatch_size", "256"},
+    {"config.grad_clip", "0.5"},
+};
+// clang-format on
+
+typedef struct group {
+    const char *name;
+    const lope_option *options;
+    size_t count;
+} group;
+
+typedef struct algorithm_entry {
+    lope_algorithm_info info;
+    group own;
+    const own_default *defaults; // these replace the shared options' defaults
+    size_t default_count;
+} algorithm_entry;
+
+#define ALL(array) array, LOPE_COUNT(array)
+
+static const algorithm_entry algorithms[] = {
+    {{"PPO", "Proximal policy optimisation: on-policy, for discrete and continuous actions."},
+     {"PPO", ALL(ppo_options)},
+     ALL(ppo_defaults)},
+};
+
+static const char hardware[] = "Hardware";
+
+static const group groups[] = {
+    {"Experiment", ALL(experiment_options)},
+    {"Checkpoints", ALL(checkpoint_options)},
+    {"Sampling", ALL(sampling_options)},
+    {"Learning", ALL(learning_options)},
+    {NULL, NULL, 0}, // the algorithm's own
+    {"Model", ALL(model_options)},
+    {hardware, ALL(hardware_options)},
+    {"Reporting", ALL(reporting_options)},
+    {"No effect", ALL(ignored_options)},
+};
+
+bool lope_algorithm_info_at(int index, lope_algorithm_info *info) {
+    if (index < 0 || (size_t)index >= LOPE_COUNT(algorithms))
+        return false;
+    *info = algorithms[index].info;
+    return true;
+}
+
+bool lope_option_at(int algorithm, int index, lope_option *option) {
+    const algorithm_entry *entry = &algorithms[algorithm];
+    size_t rest = (size_t)index;
+    for (size_t number = 0; number < LOPE_COUNT(groups); number++) {
+        const group *in = groups[number].name ? &groups[number] : &entry->own;
+        if (rest >= in->count) {
+            rest -= in->count;
+            continue;
+        }
+        *option = in->options[rest];
+        option->group = in->name;
+        for (size_t own = 0; own < entry->default_count; own++)
+            if (strcmp(entry->defaults[own].path, option->path) == 0)
+                option->fallback = entry->defaults[own].fallback;
+        return true;
+    }
+    return false;
+}
+
+int lope_option_find(int algorithm, const char *path, lope_option *option) {
+    for (int index = 0; lope_option_at(algorithm, index, option); index++) {
+        if (strcmp(option->path, path) == 0)
+            return index;
+        for (int alias = 0; alias < LOPE_MAX_ALIASES && option->aliases[alias]; alias++)
+            if (strcmp(option->aliases[alias], path) == 0)
+                return index;
+    }
+    return -1;
+}
+
+bool lope_option_is_hardware(const lope_option *option) {
+    return option->group == hardware;
+}

@@ -1,0 +1,180 @@
+// The messages for keys and values that cannot be used.
+#include "config/draft.h"
+#include "config/scalar.h"
+
+#include <float.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+static const char single_trials[] = "this version of lope runs single trials";
+
+// Keys of features that lope lacks. Null is accepted, and so is a value that asks for nothing.
+static const struct {
+    const char *path, *harmless, *reason;
+} unavailable[] = {
+    {"num_samples", "1", single_trials},
+    {"scheduler", "{\"type\": \"fifo\"}", single_trials},
+    {"search", NULL, single_trials},
+    {"max_concurrent_trials", "1", single_trials},
+    {"max_failures", "0", "this version of lope runs single trials, and does not retry them"},
+    {"resources_per_trial", NULL, "this version of lope runs single trials; set config.threads"},
+    {"executor", "\"local\"", "this version of lope runs single trials, on this machine"},
+    {"command", NULL, "this version of lope runs single trials of its own algorithms"},
+    {"defaults", NULL, "this version of lope has only its own defaults"},
+    {"local_dir", NULL, "the output folder is chosen with --out"},
+    {"restore", NULL, "a run is continued with `lope resume`"},
+    {"config.model.use_lstm", "false", "this version of lope has no recurrent models"},
+    {"config.model.lstm_cell_size", NULL, "this version of lope has no recurrent models"},
+    {"config.model.max_seq_len", NULL, "this version of lope has no recurrent models"},
+    {"config.model.conv_filters", NULL, "this version of lope has no convolutions"},
+    {"config.model.layers", NULL, "this version of lope takes layers from fcnet_hiddens"},
+    {"config.model.custom_model", NULL, "this version of lope has no custom models"},
+};
+
+// True if `test` holds for the value or for anything inside it.
+static bool contains(const json_t *value, bool (*test)(const json_t *)) {
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach((json_t *)value, key, member) {
+        if (contains(member, test))
+            return true;
+    }
+    for (size_t index = 0; index < json_array_size(value); index++)
+        if (contains(json_array_get(value, index), test))
+            return true;
+    return test(value);
+}
+
+static bool is_search_space(const json_t *value) {
+    if (json_object_size(value) != 1)
+        return false;
+    void *only = json_object_iter((json_t *)value);
+    const json_t *argument = json_object_iter_value(only);
+    if (json_is_array(argument))
+        return lope_is_one_of(json_object_iter_key(only),
+                              "grid_search choice uniform loguniform quniform randint");
+    return json_object_get(json_object_get(value, "repeat"), "of") != NULL;
+}
+
+static bool is_beyond_float(const json_t *value) {
+    double number = 0;
+    return lope_as_number(value, &number) && number != 0 &&
+           (fabs(number) < FLT_MIN || fabs(number) > FLT_MAX);
+}
+
+static bool is_garbled_number(const json_t *value) {
+    const char *text = json_string_value(value);
+    return text && strpbrk(text, "0123456789") && !text[strspn(text, "0123456789+-.,eE' ")] &&
+           !lope_as_number(value, &(double){0});
+}
+
+lope_status lope_refuse_search(const lope_given *given, lope_error *error) {
+    if (!contains(given->node.value, is_search_space))
+        return LOPE_OK;
+    return lope_given_fail(given, error, "%s holds a search space, %s, but %s: give one value",
+                           lope_show_text(given->key).text, lope_node_show(given->node).text,
+                           single_trials);
+}
+
+lope_status lope_refuse_value(const lope_given *given, const char *allowed, lope_error *error) {
+    LOPE_TRY(lope_refuse_search(given, error));
+    const char *advice = "";
+    if (contains(given->node.value, is_beyond_float))
+        advice = "; a number must also fit a 32-bit float";
+    else if (contains(given->node.value, is_garbled_number))
+        advice = "; write numbers like 0.25 or 1000, with no commas, spaces or leading zeros";
+    return lope_given_fail(given, error, "%s is %s, but must be %s%s",
+                           lope_show_text(given->key).text, lope_node_show(given->node).text,
+                           allowed, advice);
+}
+
+lope_status lope_refuse_repeat(const lope_given *given, const lope_given *earlier,
+                               lope_error *error) {
+    char line[32] = "";
+    if (earlier->layer->document.is_file && earlier->node.line > 0)
+        lope_format(line, sizeof line, " on line %d", earlier->node.line);
+    return lope_given_fail(given, error, "%s and %s%s are the same setting: give only one",
+                           lope_show_text(given->key).text, lope_show_text(earlier->key).text,
+                           line);
+}
+
+// The known key that an unknown one most resembles.
+typedef struct nearest {
+    const char *unknown;
+    int score;
+    bool is_misplaced; // the same word at another level
+    char path[96];
+} nearest;
+
+static size_t parent_length(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return dot ? (size_t)(dot - path) + 1 : 0;
+}
+
+static void consider(nearest *best, const char *spelling, const char *path) {
+    size_t parent = parent_length(spelling), unknown_parent = parent_length(best->unknown);
+    const char *word = spelling + parent, *unknown = best->unknown + unknown_parent;
+    bool same_level = parent == unknown_parent && strncmp(spelling, best->unknown, parent) == 0;
+    int distance = lope_edit_distance(unknown, word);
+    // A part of a name, such as batch_size, is nearer than its count of edits says.
+    if (distance > 2 && strlen(unknown) > 3 && strstr(word, unknown))
+        distance = 2;
+    int score = 2 * distance + !same_level;
+    if (score >= best->score)
+        return;
+    best->score = score;
+    best->is_misplaced = strcmp(unknown, word) == 0;
+    lope_format(best->path, sizeof best->path, "%s", path);
+}
+
+static void consider_option(nearest *best, const lope_option *option) {
+    consider(best, option->path, option->path);
+    for (const char *dot = strchr(option->path, '.'); dot; dot = strchr(dot + 1, '.')) {
+        char section[sizeof best->path];
+        lope_format(section, sizeof section, "%.*s", (int)(dot - option->path), option->path);
+        consider(best, section, section);
+    }
+    for (int alias = 0; alias < LOPE_MAX_ALIASES && option->aliases[alias]; alias++)
+        consider(best, option->aliases[alias], option->path);
+}
+
+static lope_status refuse_unknown(const lope_given *given, int algorithm, lope_error *error) {
+    lope_shown key = lope_show_text(given->key);
+    if (json_is_null(given->node.value) && strpbrk(given->key, ":="))
+        return lope_given_fail(
+            given, error, "unknown key %s; put a colon and a space between a key and its value",
+            key.text);
+    nearest best = {.unknown = given->key, .score = INT_MAX};
+    lope_option option;
+    for (int index = 0; lope_option_at(algorithm, index, &option); index++)
+        consider_option(&best, &option);
+    for (size_t index = 0; index < LOPE_COUNT(unavailable); index++)
+        if (lope_edit_distance(given->key, unavailable[index].path) <= 2)
+            consider(&best, unavailable[index].path, unavailable[index].path);
+    // Familiar from other libraries, and far from lr by spelling.
+    consider(&best, "config.learning_rate", "config.lr");
+    if (!best.is_misplaced || strcmp(given->key, "config.learning_rate") == 0)
+        return lope_given_fail(given, error, "unknown key %s; the nearest known one is %s",
+                               key.text, best.path);
+    size_t parent = parent_length(best.path);
+    if (parent == 0)
+        return lope_given_fail(given, error, "%s is at the wrong level: %s belongs at the top",
+                               key.text, best.path);
+    return lope_given_fail(given, error, "%s is at the wrong level: it belongs under %.*s, as %s",
+                           key.text, (int)parent - 1, best.path, best.path);
+}
+
+lope_status lope_refuse_key(const lope_given *given, int algorithm, lope_error *error) {
+    for (size_t index = 0; index < LOPE_COUNT(unavailable); index++) {
+        if (strcmp(unavailable[index].path, given->key) != 0)
+            continue;
+        const char *harmless = unavailable[index].harmless;
+        if (json_is_null(given->node.value) ||
+            (harmless && strcmp(harmless, lope_show_value(given->node.value).text) == 0))
+            return LOPE_OK;
+        return lope_given_fail(given, error, "%s is %s, but %s", given->key,
+                               lope_node_show(given->node).text, unavailable[index].reason);
+    }
+    return refuse_unknown(given, algorithm, error);
+}

@@ -1,0 +1,43 @@
+#include "config/draft.h"
+
+#include <string.h>
+
+typedef struct part {
+    char key[64];
+    const char *rest; // NULL after the last
+} part;
+
+static part first_part(const char *path) {
+    part first;
+    size_t length = strcspn(path, ".");
+    lope_format(first.key, sizeof first.key, "%.*s", (int)length, path);
+    first.rest = path[length] ? path + length + 1 : NULL;
+    return first;
+}
+
+json_t *lope_tree_get(const json_t *tree, const char *path) {
+    part first = first_part(path);
+    json_t *member = json_object_get(tree, first.key);
+    return first.rest ? lope_tree_get(member, first.rest) : member;
+}
+
+lope_status lope_tree_put(json_t *tree, const char *path, json_t *value, lope_error *error) {
+    part first = first_part(path);
+    if (!first.rest)
+        return json_object_set_new(tree, first.key, value) ? lope_out_of_memory(error) : LOPE_OK;
+    if (!json_object_get(tree, first.key)) // a failure shows in the last step
+        (void)json_object_set_new(tree, first.key, json_object());
+    return lope_tree_put(json_object_get(tree, first.key), first.rest, value, error);
+}
+
+lope_status lope_note_origin(lope_experiment *experiment, const char *key, const lope_given *given,
+                             lope_error *error) {
+    char origin[sizeof(lope_place) + sizeof(lope_shown) + 2];
+    lope_format(origin, sizeof origin, "%s: %s",
+                lope_document_place(&given->layer->document, given->node.line).text,
+                lope_show_text(given->key).text);
+    // A file's name need not be UTF-8.
+    if (json_object_set_new(experiment->origins, key, json_string_nocheck(origin)))
+        return lope_out_of_memory(error);
+    return LOPE_OK;
+}

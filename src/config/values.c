@@ -1,0 +1,354 @@
+#include "config/values.h"
+
+#include "config/listing.h"
+#include "config/scalar.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    LONGEST_NAME = 64
+};
+
+_Static_assert(sizeof(lope_order) == sizeof(int), "a choice is stored as an int");
+
+typedef struct reading {
+    json_t *value; // NULL if memory ran out
+    union {
+        int integer;
+        uint64_t seed;
+        double number;
+        bool boolean;
+        const char *text;
+        const json_t *mapping;
+        lope_schedule schedule;
+        lope_widths widths;
+    } field;
+} reading;
+
+static bool read_in_range(const lope_option *option, const json_t *value, double *number) {
+    if (!lope_as_number(value, number) || (*number != 0 && fabs(*number) < FLT_MIN))
+        return false;
+    return *number <= option->most &&
+           (option->above_least ? *number > option->least : *number >= option->least);
+}
+
+static bool read_count(const lope_option *option, const json_t *value, int *count) {
+    double number = 0;
+    if (!read_in_range(option, value, &number) || number != floor(number))
+        return false;
+    *count = (int)number;
+    return true;
+}
+
+// Appends `item`. If that fails, releases the list and gives NULL.
+static json_t *append(json_t *list, json_t *item) {
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static bool read_integer(const lope_option *option, lope_node node, reading *out) {
+    if (!read_count(option, node.value, &out->field.integer))
+        return false;
+    out->value = json_integer(out->field.integer);
+    return true;
+}
+
+static bool read_seed(lope_node node, reading *out) {
+    json_int_t seed = 0;
+    if (!lope_as_integer(node.value, &seed) || seed < 0)
+        return false;
+    out->field.seed = (uint64_t)seed;
+    out->value = json_integer(seed);
+    return true;
+}
+
+static bool read_number(const lope_option *option, lope_node node, reading *out) {
+    if (!read_in_range(option, node.value, &out->field.number))
+        return false;
+    out->value = lope_tidy_number(out->field.number);
+    return true;
+}
+
+// The text of a string, or of anything unquoted, such as the name 2024. Else "".
+static const char *word(lope_node node) {
+    const char *text = json_string_value(json_is_string(node.value) ? node.value : node.marks);
+    return text && !json_is_null(node.value) ? text : "";
+}
+
+static bool read_boolean(lope_node node, reading *out) {
+    out->field.boolean = json_is_true(node.value) || lope_is_one_of(word(node), "true yes on");
+    out->value = json_boolean(out->field.boolean);
+    return out->field.boolean || json_is_false(node.value) ||
+           lope_is_one_of(word(node), "false no off");
+}
+
+static bool read_choice(const lope_option *option, lope_node node, reading *out) {
+    for (int index = 0; option->choices[index]; index++) {
+        if (lope_is_one_of(word(node), option->choices[index])) {
+            out->field.integer = index;
+            out->value = json_string(option->choices[index]);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool read_schedule(const lope_option *option, lope_node node, reading *out) {
+    lope_schedule *schedule = &out->field.schedule;
+    if (read_in_range(option, node.value, &schedule->values[0])) {
+        schedule->count = 1;
+        out->value = lope_tidy_number(schedule->values[0]);
+        return true;
+    }
+    size_t count = json_array_size(node.value);
+    if (count < 1 || count > LOPE_MAX_SCHEDULE_POINTS)
+        return false;
+    schedule->count = (int)count;
+    double *steps = schedule->steps, *values = schedule->values;
+    for (size_t index = 0; index < count; index++) {
+        const json_t *point = json_array_get(node.value, index);
+        if (json_array_size(point) != 2 ||
+            !lope_as_number(json_array_get(point, 0), &steps[index]) || steps[index] < 0 ||
+            (index > 0 && steps[index] <= steps[index - 1]) ||
+            !read_in_range(option, json_array_get(point, 1), &values[index]))
+            return false;
+    }
+    out->value = json_array();
+    for (size_t index = 0; index < count; index++) {
+        json_t *point = append(json_array(), lope_tidy_number(steps[index]));
+        out->value = append(out->value, append(point, lope_tidy_number(values[index])));
+    }
+    return true;
+}
+
+static bool read_widths(const lope_option *option, lope_node node, reading *out) {
+    lope_widths *widths = &out->field.widths;
+    size_t count = json_array_size(node.value);
+    if (!json_is_array(node.value) || count > LOPE_MAX_LAYERS)
+        return false;
+    widths->count = (int)count;
+    for (size_t index = 0; index < count; index++)
+        if (!read_count(option, json_array_get(node.value, index), &widths->values[index]))
+            return false;
+    out->value = json_array();
+    for (size_t index = 0; index < count; index++)
+        out->value = append(out->value, json_integer(widths->values[index]));
+    return true;
+}
+
+static bool keep_text(const char *text, reading *out) {
+    if (!*text)
+        return false;
+    out->value = json_string(text);
+    out->field.text = json_string_value(out->value);
+    return true;
+}
+
+static bool is_folder_name(const char *text) {
+    for (const char *at = text; *at; at++)
+        if ((unsigned char)*at < ' ' || strchr("/\\:*?\"<>|\x7F", *at))
+            return false;
+    return strlen(text) <= LONGEST_NAME;
+}
+
+static bool read_algorithm(lope_node node, reading *out) {
+    int index = 0;
+    lope_algorithm_info info;
+    lope_error unused;
+    return lope_algorithm_find(word(node), &index, &unused) == LOPE_OK &&
+           lope_algorithm_info_at(index, &info) && keep_text(info.name, out);
+}
+
+bool lope_parse_device(const char *text, lope_hardware *hardware) {
+    static const struct {
+        const char *name;
+        lope_device_kind kind;
+        const char *selector_letters;
+    } devices[] = {
+        {"auto", LOPE_DEVICE_AUTO, ""},
+        {"cpu", LOPE_DEVICE_CPU, ""},
+        {"cuda", LOPE_DEVICE_CUDA, "0123456789abcdefABCDEF-/GPUMI"}, // also GPU-UUID and MIG-UUID
+        {"opencl", LOPE_DEVICE_OPENCL, "0123456789"},
+    };
+    char name[16];
+    size_t length = strcspn(text, ":");
+    const char *selector = text + length + (text[length] == ':');
+    if (!lope_format(name, sizeof name, "%.*s", (int)length, text) || (text[length] && !*selector))
+        return false;
+    bool is_id = strncmp(selector, "GPU-", 4) == 0 || strncmp(selector, "MIG-", 4) == 0;
+    if (!is_id && selector[strspn(selector, "0123456789")] != '\0')
+        return false;
+    for (size_t index = 0; index < LOPE_COUNT(devices); index++) {
+        if (lope_is_one_of(name, devices[index].name)) {
+            hardware->kind = devices[index].kind;
+            return selector[strspn(selector, devices[index].selector_letters)] == '\0' &&
+                   lope_format(hardware->selector, sizeof hardware->selector, "%s", selector);
+        }
+    }
+    return false;
+}
+
+static bool read_mapping(lope_node node, reading *out) {
+    if (!json_is_object(node.value))
+        return false;
+    out->field.mapping = out->value = json_incref(node.value);
+    return true;
+}
+
+// Null, auto and, for a limit that can be lifted, infinity.
+static bool read_special(const lope_option *option, lope_node node, reading *out) {
+    bool is_limit = option->type == LOPE_OPTION_NUMBER && option->most == FLT_MAX;
+    if (option->null_means && (json_is_null(node.value) ||
+                               (is_limit && lope_is_one_of(word(node), ".inf inf infinity")))) {
+        if (is_limit)
+            out->field.number = INFINITY;
+        out->value = json_null();
+        return true;
+    }
+    if (!option->allows_auto || !lope_is_one_of(word(node), "auto"))
+        return false;
+    out->value = json_string("auto");
+    return true;
+}
+
+static bool read_value(const lope_option *option, lope_node node, reading *out) {
+    switch (option->type) {
+    case LOPE_OPTION_INTEGER:
+        return read_integer(option, node, out);
+    case LOPE_OPTION_SEED:
+        return read_seed(node, out);
+    case LOPE_OPTION_NUMBER:
+        return read_number(option, node, out);
+    case LOPE_OPTION_BOOLEAN:
+        return read_boolean(node, out);
+    case LOPE_OPTION_CHOICE:
+        return read_choice(option, node, out);
+    case LOPE_OPTION_SCHEDULE:
+        return read_schedule(option, node, out);
+    case LOPE_OPTION_WIDTHS:
+        return read_widths(option, node, out);
+    case LOPE_OPTION_TEXT:
+        return keep_text(word(node), out);
+    case LOPE_OPTION_NAME:
+        return is_folder_name(word(node)) && keep_text(word(node), out);
+    case LOPE_OPTION_ALGORITHM:
+        return read_algorithm(node, out);
+    case LOPE_OPTION_DEVICE:
+        return lope_parse_device(word(node), &(lope_hardware){0}) && keep_text(word(node), out);
+    default:
+        return read_mapping(node, out);
+    }
+}
+
+lope_status lope_option_read(const lope_option *option, lope_node node, lope_experiment *experiment,
+                             json_t **value) {
+    reading out;
+    memset(&out, 0, sizeof out);
+    if (!read_special(option, node, &out) && !read_value(option, node, &out))
+        return LOPE_INVALID;
+    memcpy((char *)experiment + option->offset, &out.field, option->size);
+    *value = out.value;
+    return out.value ? LOPE_OK : LOPE_MEMORY;
+}
+
+const char *lope_option_type_name(const lope_option *option) {
+    static const char *const names[] = {
+        [LOPE_OPTION_INTEGER] = "integer", [LOPE_OPTION_SEED] = "integer",
+        [LOPE_OPTION_NUMBER] = "number",   [LOPE_OPTION_BOOLEAN] = "boolean",
+        [LOPE_OPTION_CHOICE] = "choice",   [LOPE_OPTION_SCHEDULE] = "schedule",
+        [LOPE_OPTION_WIDTHS] = "list",     [LOPE_OPTION_TEXT] = "text",
+        [LOPE_OPTION_NAME] = "text",       [LOPE_OPTION_ALGORITHM] = "choice",
+        [LOPE_OPTION_DEVICE] = "text",     [LOPE_OPTION_STOP] = "mapping",
+        [LOPE_OPTION_MAPPING] = "mapping", [LOPE_OPTION_IGNORED] = "any",
+    };
+    return names[option->type];
+}
+
+static void add(lope_phrase *phrase, const char *format, ...) LOPE_PRINTF(2, 3);
+static void add(lope_phrase *phrase, const char *format, ...) {
+    size_t used = strlen(phrase->text);
+    va_list arguments;
+    va_start(arguments, format);
+    lope_format_list(phrase->text + used, sizeof phrase->text - used, format, arguments);
+    va_end(arguments);
+}
+
+void lope_phrase_add_item(lope_phrase *phrase, const char *item, int index, int count) {
+    if (index > 0)
+        add(phrase, "%s", index + 1 == count ? " or " : ", ");
+    add(phrase, "%s", item);
+}
+
+static void add_range(lope_phrase *phrase, const char *noun, const lope_option *option) {
+    if (option->most != FLT_MAX)
+        add(phrase, "%s from %.10g to %.10g", noun, option->least, option->most);
+    else
+        add(phrase, "%s %s %g", noun, option->above_least ? "above" : "of at least", option->least);
+}
+
+static void add_choices(lope_phrase *phrase, const char *const *choices) {
+    int count = 0;
+    while (choices[count])
+        count++;
+    for (int index = 0; index < count; index++)
+        lope_phrase_add_item(phrase, choices[index], index, count);
+}
+
+static void add_algorithms(lope_phrase *phrase) {
+    lope_algorithm_info info;
+    int count = 0;
+    while (lope_algorithm_info_at(count, &info))
+        count++;
+    for (int index = 0; lope_algorithm_info_at(index, &info); index++)
+        lope_phrase_add_item(phrase, info.name, index, count);
+}
+
+lope_phrase lope_option_allowed(const lope_option *option) {
+    static const char *const fixed[] = {
+        [LOPE_OPTION_SEED] = "an integer from 0 to 2^63 - 1",
+        [LOPE_OPTION_BOOLEAN] = "true or false",
+        [LOPE_OPTION_TEXT] = "text",
+        [LOPE_OPTION_DEVICE] = "auto, cpu, cuda, cuda:N, opencl or opencl:N",
+        [LOPE_OPTION_STOP] = "a mapping of metrics to a number or to {below: NUMBER}",
+        [LOPE_OPTION_MAPPING] = "a mapping",
+        [LOPE_OPTION_IGNORED] = "anything",
+    };
+    lope_phrase phrase = {""};
+    switch (option->type) {
+    case LOPE_OPTION_INTEGER:
+        add_range(&phrase, "an integer", option);
+        break;
+    case LOPE_OPTION_NUMBER:
+        add_range(&phrase, "a number", option);
+        break;
+    case LOPE_OPTION_CHOICE:
+        add_choices(&phrase, option->choices);
+        break;
+    case LOPE_OPTION_SCHEDULE:
+        add_range(&phrase, "a number", option);
+        add(&phrase, ", or up to %d of them as [[step, value], ...] with rising steps",
+            LOPE_MAX_SCHEDULE_POINTS);
+        break;
+    case LOPE_OPTION_WIDTHS:
+        add(&phrase, "a list like [64, 64] of up to %d", LOPE_MAX_LAYERS);
+        add_range(&phrase, " integers", option);
+        break;
+    case LOPE_OPTION_NAME:
+        add(&phrase, "text of up to %d bytes without / \\ : * ? \" < > |", LONGEST_NAME);
+        break;
+    case LOPE_OPTION_ALGORITHM:
+        add_algorithms(&phrase);
+        break;
+    default:
+        add(&phrase, "%s", fixed[option->type]);
+    }
+    if (option->allows_auto)
+        add(&phrase, ", or auto");
+    if (option->null_means)
+        add(&phrase, ", or null (%s)", option->null_means);
+    return phrase;
+}
