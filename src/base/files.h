@@ -7,6 +7,8 @@
 
 #include <stdint.h>
 
+#define LOPE_TEMPORARY_SUFFIX ".tmp"
+
 // The whole of a file or pipe, followed by a NUL; the caller frees it. One longer than `limit`
 // bytes is LOPE_INVALID.
 lope_status lope_read_file(const char *path, size_t limit, char **data, size_t *size,

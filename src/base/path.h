@@ -11,6 +11,8 @@ typedef struct lope_path {
 // In all of these, an argument may be the result's own text. A path that does not fit is
 // LOPE_INVALID.
 lope_status lope_path_set(lope_path *path, const char *text, lope_error *error);
+lope_status lope_path_extend(lope_path *path, const char *text, const char *suffix,
+                             lope_error *error);
 lope_status lope_path_join(lope_path *path, const char *folder, const char *name,
                            lope_error *error);
 

@@ -9,6 +9,9 @@ enum {
     LOPE_CHECKPOINT_FORMAT = 1
 };
 
+// As the format spells it, such as "F32".
+const char *lope_dtype_name(lope_dtype dtype);
+
 // Appends to an empty file. Equal snapshots give equal bytes, in whatever order they were filled.
 lope_status lope_safetensors_write(lope_file *file, const lope_snapshot *snapshot,
                                    lope_error *error);
