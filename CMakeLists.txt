@@ -77,8 +77,7 @@ if(LOPE_KERNELS_ONLY)
 endif()
 
 find_package(PkgConfig REQUIRED)
-set(packages yaml-0.1 jansson sqlite3 libxxhash)
-pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET ${packages})
+pkg_check_modules(DEPENDENCIES REQUIRED IMPORTED_TARGET yaml-0.1 jansson sqlite3 libxxhash)
 
 lope_layer(config lope_base PkgConfig::DEPENDENCIES)
 lope_layer(nn lope_compute)
