@@ -10,7 +10,11 @@ NEED = @PYTHON='$(PYTHON)' scripts/install-packages.sh
 CONFIGURE = cmake -S . --log-level=WARNING -DLOPE_WARNINGS_AS_ERRORS=$(WERROR) -B
 COMPILE = cmake --build $(1) --parallel $(JOBS)
 CTEST = cd $(1) && $(2) ctest --parallel $(JOBS) --output-on-failure --no-tests=error
-PYTEST = LOPE_BUILD=$(abspath $(1)) LOCPATH=$(abspath $(1))/locales .venv/bin/pytest
+PYTEST = LOPE_BUILD=$(abspath $(1)) LOCPATH=$(abspath $(1))/locales $(2) .venv/bin/pytest
+# A finding gets an exit status that no test expects of lope. Sanitizers cannot start where the
+# kernel randomises addresses widely, so that is turned off wherever it may be.
+SANITIZED = env ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+    $$(setarch -R true 2>/dev/null && echo setarch -R)
 C_FILES = $(shell find bench examples include src tests -name '*.[ch]')
 
 .PHONY: all demo install venv test test-all test-asan test-tsan test-neon lint format bench clean
@@ -52,17 +56,15 @@ test-asan: venv
 	$(CONFIGURE) $(BUILD)/asan -DLOPE_BUILD_TESTS=ON \
 	    -DLOPE_SANITIZE=address,undefined,float-cast-overflow
 	$(call COMPILE,$(BUILD)/asan)
-	$(call CTEST,$(BUILD)/asan)
-	$(call PYTEST,$(BUILD)/asan)
+	$(call CTEST,$(BUILD)/asan,$(SANITIZED))
+	$(call PYTEST,$(BUILD)/asan,$(SANITIZED))
 
-# ThreadSanitizer cannot start where the kernel randomises addresses widely, so that is turned off
-# for these tests wherever it may be.
 test-tsan:
 	$(NEED) build test sanitizers
 	$(CONFIGURE) $(BUILD)/tsan -DLOPE_BUILD_TESTS=ON \
 	    -DLOPE_SANITIZE=thread
 	$(call COMPILE,$(BUILD)/tsan) --target threaded_tests
-	$(call CTEST,$(BUILD)/tsan,$$(setarch -R true 2>/dev/null && echo setarch -R)) -L threads
+	$(call CTEST,$(BUILD)/tsan,$(SANITIZED)) -L threads
 
 ifeq ($(filter aarch64 arm64,$(shell uname -m)),)
 test-neon: CROSS_TOOLS = neon
