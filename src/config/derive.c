@@ -44,7 +44,8 @@ static void choose_device(lope_draft *draft) {
     const lope_given *last = latest(draft, device_paths, LOPE_COUNT(device_paths)), *winner = NULL;
     for (size_t index = 0; index < LOPE_COUNT(device_paths); index++) {
         lope_given *given = lope_draft_given(draft, device_paths[index]);
-        bool yields = is_older(given, last) && (given->derived || given->layer->stored);
+        bool yields =
+            given->derived ? given != last : is_older(given, last) && given->layer->stored;
         if (!winner && is_set(given) && !yields) {
             winner = given;
             continue;

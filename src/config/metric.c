@@ -23,8 +23,6 @@ static const struct {
     {"info", ""},
 };
 
-static const char sampling[] = "env_runners/";
-
 static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
 }
@@ -51,7 +49,7 @@ static bool same_part(const char *first, const char *second) {
     return length == strcspn(second, "/") && strncmp(first, second, length) == 0;
 }
 
-// Drops a leading env_runners too, under which RLlib repeats counts that lope has at the top.
+// The part env_runners can be dropped too: RLlib repeats counts there that lope has at the top.
 static lope_metric modernise(const char *name, bool keep_sampling) {
     lope_metric metric = {""};
     for (; *name; name = next_part(name)) {
@@ -59,7 +57,7 @@ static lope_metric modernise(const char *name, bool keep_sampling) {
         for (size_t index = 0; index < LOPE_COUNT(spellings); index++)
             if (same_part(name, spellings[index].old))
                 part = spellings[index].now;
-        if (keep_sampling || *metric.path || !same_part(part, sampling))
+        if (keep_sampling || !same_part(part, "env_runners"))
             extend(&metric, part, strcspn(part, "/"));
     }
     return metric;
@@ -96,13 +94,10 @@ static void consider_spelling(search *state, const char *spelling, const lope_me
     int distance = lope_edit_distance(last_part(state->name), spelling);
     if (distance > 2 && strlen(state->name) > 3 && strstr(spelling, last_part(state->name)))
         distance = 2;
-    // Between equals, the path that the name's own start points to.
-    bool has_start = strchr(state->name, '/') && same_part(state->name, at->path);
-    distance = 2 * distance + !has_start;
-    if (distance < state->distance ||
-        (distance == state->distance &&
-         strcmp(last_part(at->path), last_part(state->nearest.path)) == 0 &&
-         strlen(at->path) < strlen(state->nearest.path))) {
+    // Of equals, one that starts as the name does; then the shortest path.
+    distance = 2 * distance + !same_part(state->name, at->path);
+    distance = distance * (int)sizeof at->path + (int)strlen(at->path);
+    if (distance < state->distance) {
         state->distance = distance;
         state->nearest = *at;
     }

@@ -32,6 +32,17 @@ static const struct {
     {"config.model.custom_model", NULL, "this version of lope has no custom models"},
 };
 
+// Not accepted, but familiar from other libraries and far from lope's key in spelling.
+static const char *const synonyms[][2] = {
+    {"algorithm", "run"},
+    {"environment", "env"},
+    {"config.learning_rate", "config.lr"},
+    {"config.batch_size", "config.train_batch_size"},
+    {"config.gae_lambda", "config.lambda"},
+    {"config.max_grad_norm", "config.grad_clip"},
+    {"config.num_envs", "config.num_envs_per_env_runner"},
+};
+
 // True if `test` holds for the value or for anything inside it.
 static bool contains(const json_t *value, bool (*test)(const json_t *)) {
     const char *key = NULL;
@@ -124,7 +135,7 @@ static void consider(nearest *best, const char *spelling, const char *path) {
     if (score >= best->score)
         return;
     best->score = score;
-    best->is_misplaced = strcmp(unknown, word) == 0;
+    best->is_misplaced = !same_level && strcmp(unknown, word) == 0;
     lope_format(best->path, sizeof best->path, "%s", path);
 }
 
@@ -145,6 +156,9 @@ static lope_status refuse_unknown(const lope_given *given, int algorithm, lope_e
         return lope_given_fail(
             given, error, "unknown key %s; put a colon and a space between a key and its value",
             key.text);
+    if (strstr(given->key, "\xC2\xA0"))
+        return lope_given_fail(given, error,
+                               "the key %s has a no-break space; type an ordinary one", key.text);
     nearest best = {.unknown = given->key, .score = INT_MAX};
     lope_option option;
     for (int index = 0; lope_option_at(algorithm, index, &option); index++)
@@ -152,9 +166,9 @@ static lope_status refuse_unknown(const lope_given *given, int algorithm, lope_e
     for (size_t index = 0; index < LOPE_COUNT(unavailable); index++)
         if (lope_edit_distance(given->key, unavailable[index].path) <= 2)
             consider(&best, unavailable[index].path, unavailable[index].path);
-    // Familiar from other libraries, and far from lr by spelling.
-    consider(&best, "config.learning_rate", "config.lr");
-    if (!best.is_misplaced || strcmp(given->key, "config.learning_rate") == 0)
+    for (size_t index = 0; index < LOPE_COUNT(synonyms); index++)
+        consider(&best, synonyms[index][0], synonyms[index][1]);
+    if (!best.is_misplaced)
         return lope_given_fail(given, error, "unknown key %s; the nearest known one is %s",
                                key.text, best.path);
     size_t parent = parent_length(best.path);

@@ -33,21 +33,34 @@ static lope_status explain_encoding(const reader *in) {
                               in->parser.problem);
 }
 
-static bool is_indented_by_tab(const reader *in, int line) {
+// What is often to blame on a line that libyaml stumbled at or just after, or NULL.
+static const char *usual_mistake(const reader *in, int line) {
     size_t at = 0;
     for (; line > 1 && at < in->size; at++)
         line -= in->text[at] == '\n';
-    while (at < in->size && in->text[at] == ' ')
-        at++;
-    return at < in->size && in->text[at] == '\t';
+    char text[256];
+    lope_format(text, sizeof text, "%.*s", (int)(in->size - at), in->text + at);
+    text[strcspn(text, "\n")] = '\0';
+    const char *start = text + strspn(text, " \t");
+    if (strncmp(start, "```", 3) == 0)
+        return "remove this Markdown fence";
+    if (strncmp(start, "//", 2) == 0 || strncmp(start, "/*", 2) == 0 || strstr(start, " // "))
+        return "a comment must start with #";
+    if (strstr(start, "\xC2\xA0"))
+        return "this line has a no-break space; type an ordinary one";
+    if (in->parser.flow_level == 0 && text[strspn(text, " ")] == '\t')
+        return "YAML is indented with spaces, and this line has a tab";
+    return NULL;
 }
 
 static lope_status explain_syntax(const reader *in) {
     const yaml_parser_t *parser = &in->parser;
     int line = (int)parser->problem_mark.line + 1, start = (int)parser->context_mark.line + 1;
-    if (parser->flow_level == 0 && is_indented_by_tab(in, line))
-        return lope_document_fail(in->document, line, in->error,
-                                  "YAML is indented with spaces, and this line has a tab");
+    for (int suspect = line > 1 ? line - 1 : 1; suspect <= line; suspect++) {
+        const char *mistake = usual_mistake(in, suspect);
+        if (mistake)
+            return lope_document_fail(in->document, suspect, in->error, "%s", mistake);
+    }
     (void)lope_document_fail(in->document, line, in->error, "not valid YAML or JSON: %s",
                              parser->problem);
     if (parser->context && start != line)
