@@ -2,13 +2,15 @@
 // crash did to them matters.
 #include "store/logs.h"
 
+#include "config/show.h"
 #include "store/csv.h"
 #include "store/events.h"
-#include "store/json_text.h"
+#include "store/result_text.h"
 #include "store/results.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CSV_FILE "progress.csv"
 #define SPARED_CSV_FILE "progress.old.csv"
@@ -38,17 +40,17 @@ static lope_status append_to_views(lope_logs *logs, const json_t *row, lope_erro
     return lope_events_append(&logs->events, &logs->flat, step_of(row), error);
 }
 
-static lope_status write_params(lope_logs *logs, const char *folder, const json_t *params,
-                                lope_error *error) {
+static lope_status write_params(const char *folder, const json_t *params, lope_error *error) {
     lope_path path;
     LOPE_TRY(lope_path_join(&path, folder, "params.json", error));
-    lope_buffer_add_json(&logs->text, params, LOPE_JSON_INDENTED);
-    lope_buffer_add_byte(&logs->text, '\n');
-    if (logs->text.failed)
+    char *text = lope_json_text(params, JSON_INDENT(2));
+    if (!text)
         return lope_out_of_memory(error);
-    size_t size = logs->text.size;
-    logs->text.size = 0;
-    return lope_replace_file(path.text, logs->text.data, size, LOPE_SURVIVES_KILL, error);
+    size_t length = strlen(text);
+    text[length] = '\n';
+    lope_status status = lope_replace_file(path.text, text, length + 1, LOPE_SURVIVES_KILL, error);
+    free(text);
+    return status;
 }
 
 // When result.json has lost its later rows, the CSV file may hold the only copy of them. It is put
@@ -122,7 +124,7 @@ lope_status lope_logs_open(const char *folder, const json_t *params, int64_t ite
     *logs = calloc(1, sizeof **logs);
     if (!*logs)
         return lope_out_of_memory(error);
-    lope_status status = write_params(*logs, folder, params, error);
+    lope_status status = write_params(folder, params, error);
     if (status == LOPE_OK)
         status = rebuild(*logs, folder, iterations, listener, error);
     if (status != LOPE_OK) {
@@ -154,7 +156,7 @@ lope_status lope_logs_append(lope_logs *logs, const json_t *row, lope_error *err
     if (lope_row_iteration(row) < 1)
         return lope_fail(error, LOPE_INVALID, "a result needs a training_iteration of 1 or more");
     logs->unsynced = true;
-    lope_buffer_add_json(&logs->text, row, LOPE_JSON_RESULT);
+    lope_buffer_add_result(&logs->text, row);
     lope_buffer_add_byte(&logs->text, '\n');
     if (lope_buffer_flush(&logs->text, logs->results, &logs->failure) == LOPE_OK)
         append_to_views(logs, row, &logs->failure);

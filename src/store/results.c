@@ -2,6 +2,7 @@
 
 #include "store/buffer.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum {
@@ -17,9 +18,9 @@ int64_t lope_row_iteration(const json_t *row) {
 
 // No proper beginning of a JSON object is itself JSON, so a torn line never parses.
 static lope_status parse_row(const char *line, size_t size, json_t **row, lope_error *error) {
-    json_error_t reason = {0};
-    *row = memchr(line, '\0', size) ? NULL : json_loadb(line, size, JSON_ALLOW_NUL, &reason);
-    if (!*row && json_error_code(&reason) == json_error_out_of_memory)
+    errno = 0; // Jansson may report a lack of memory as bad syntax
+    *row = memchr(line, '\0', size) ? NULL : json_loadb(line, size, JSON_ALLOW_NUL, NULL);
+    if (!*row && errno == ENOMEM)
         return lope_out_of_memory(error);
     if (lope_row_iteration(*row) < 0) {
         json_decref(*row);

@@ -1,5 +1,6 @@
 #include "store/layout.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -207,7 +208,10 @@ static lope_status read_parts(reader *from, bool with_tensors, lope_snapshot *sn
 static lope_status read_file(const char *path, bool with_tensors, lope_snapshot *snapshot,
                              lope_error *error) {
     reader from = {.path = path};
+    errno = 0; // Jansson may report a lack of memory as bad syntax
     lope_status status = read_parts(&from, with_tensors, snapshot, error);
+    if (status == LOPE_INVALID && errno == ENOMEM)
+        status = lope_out_of_memory(error);
     free(from.tensors);
     json_decref(from.checksums);
     json_decref(from.header);

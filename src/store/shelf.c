@@ -1,4 +1,5 @@
-#include "store/shelf.h"
+// Listing and ranking a trial's checkpoints.
+#include "store/shelf_entries.h"
 
 #include "config/metric.h"
 
@@ -9,19 +10,9 @@
 
 #define PREFIX "checkpoint_"
 
-// Where a checkpoint is while it is written, and while it is removed. Neither looks like one.
-#define ARRIVING "writing.tmp"
-#define LEAVING "removing.tmp"
-
-struct lope_shelf {
-    lope_path folder;
-    int num_to_keep;
-    char *score_attribute; // or NULL
-    bool lower_is_better;
-    lope_listener listener;
-    lope_checkpoint_entry *entries; // by position
-    size_t count, capacity;
-};
+// In a checkpoint's metadata.
+#define KIND_KEY "kind"
+#define RESULT_KEY "result"
 
 static const char *const kind_names[] = {
     [LOPE_CHECKPOINT_SAFETY] = "safety",
@@ -38,8 +29,7 @@ lope_checkpoint_name lope_name_checkpoint(lope_position position) {
     return name;
 }
 
-// Only the one spelling counts, so a user's "checkpoint_000012_copy" is left alone.
-static bool parse_name(const char *name, lope_position *position) {
+bool lope_parse_checkpoint_name(const char *name, lope_position *position) {
     if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
         return false;
     char *end = NULL;
@@ -65,7 +55,7 @@ static bool holds_at(const lope_shelf *shelf, size_t index, lope_position positi
     return index < shelf->count && !is_before(position, shelf->entries[index].position);
 }
 
-static lope_status make_room(lope_shelf *shelf, lope_error *error) {
+lope_status lope_shelf_make_room(lope_shelf *shelf, lope_error *error) {
     if (shelf->count < shelf->capacity)
         return LOPE_OK;
     size_t capacity = 2 * shelf->capacity + 8;
@@ -77,8 +67,7 @@ static lope_status make_room(lope_shelf *shelf, lope_error *error) {
     return LOPE_OK;
 }
 
-// After make_room. Replaces any entry at the same position.
-static void record(lope_shelf *shelf, const lope_checkpoint_entry *entry) {
+size_t lope_shelf_record(lope_shelf *shelf, const lope_checkpoint_entry *entry) {
     size_t index = place_for(shelf, entry->position);
     if (!holds_at(shelf, index, entry->position)) {
         memmove(shelf->entries + index + 1, shelf->entries + index,
@@ -86,6 +75,7 @@ static void record(lope_shelf *shelf, const lope_checkpoint_entry *entry) {
         shelf->count++;
     }
     shelf->entries[index] = *entry;
+    return index;
 }
 
 static double score_of(const lope_shelf *shelf, const json_t *result) {
@@ -109,7 +99,7 @@ static lope_status read_entry(const char *file, lope_checkpoint_entry *entry, js
     lope_snapshot stored = {0};
     lope_error reason; // whoever loads this checkpoint will be told
     lope_status status = lope_safetensors_read_metadata(file, &stored, &reason);
-    json_t *kind = lope_snapshot_get(&stored, "kind");
+    json_t *kind = lope_snapshot_get(&stored, KIND_KEY);
     if (status != LOPE_OK)
         entry->kind = LOPE_CHECKPOINT_UNREADABLE;
     else if (json_is_string(kind) &&
@@ -117,10 +107,15 @@ static lope_status read_entry(const char *file, lope_checkpoint_entry *entry, js
         entry->kind = LOPE_CHECKPOINT_SAFETY;
     else
         entry->kind = LOPE_CHECKPOINT_SCHEDULED;
-    *result = lope_snapshot_get(&stored, "result");
+    *result = lope_snapshot_get(&stored, RESULT_KEY);
+    bool starved = status == LOPE_MEMORY || (!kind && json_object_get(stored.metadata, KIND_KEY)) ||
+                   (!*result && json_object_get(stored.metadata, RESULT_KEY));
     json_decref(kind);
     lope_snapshot_release(&stored);
-    return status == LOPE_MEMORY ? lope_out_of_memory(error) : LOPE_OK;
+    if (!starved)
+        return LOPE_OK;
+    json_decref(*result);
+    return lope_out_of_memory(error);
 }
 
 // `vanished` is set if the state file is not there, as when another process has just removed it.
@@ -130,7 +125,7 @@ static lope_status list_one(lope_shelf *shelf, lope_position position, bool *van
     lope_path file;
     json_t *result = NULL;
     LOPE_TRY(state_path(shelf, entry.name.text, &file, error));
-    LOPE_TRY(make_room(shelf, error));
+    LOPE_TRY(lope_shelf_make_room(shelf, error));
     LOPE_TRY(read_entry(file.text, &entry, &result, error));
     entry.score = score_of(shelf, result);
     json_decref(result);
@@ -140,7 +135,7 @@ static lope_status list_one(lope_shelf *shelf, lope_position position, bool *van
     if (kind == LOPE_PATH_MISSING)
         *vanished = true;
     else
-        record(shelf, &entry);
+        lope_shelf_record(shelf, &entry);
     return LOPE_OK;
 }
 
@@ -153,7 +148,7 @@ static lope_status list_once(lope_shelf *shelf, bool *stale, lope_error *error) 
     *stale = false;
     for (size_t i = 0; i < names.count && status == LOPE_OK; i++) {
         lope_position position;
-        if (parse_name(names.names[i], &position)) {
+        if (lope_parse_checkpoint_name(names.names[i], &position)) {
             *stale = false;
             status = list_one(shelf, position, stale, error);
         }
@@ -223,8 +218,8 @@ const lope_checkpoint_entry *lope_shelf_latest(const lope_shelf *shelf) {
     return shelf->count > 0 ? &shelf->entries[shelf->count - 1] : NULL;
 }
 
-static bool outranks(const lope_shelf *shelf, const lope_checkpoint_entry *first,
-                     const lope_checkpoint_entry *second) {
+bool lope_shelf_outranks(const lope_shelf *shelf, const lope_checkpoint_entry *first,
+                         const lope_checkpoint_entry *second) {
     if (isnan(first->score) || isnan(second->score)) {
         if (!isnan(first->score) || !isnan(second->score))
             return isnan(second->score);
@@ -238,7 +233,8 @@ const lope_checkpoint_entry *lope_shelf_best(const lope_shelf *shelf) {
     const lope_checkpoint_entry *best = NULL;
     for (size_t i = 0; i < shelf->count; i++) {
         const lope_checkpoint_entry *entry = &shelf->entries[i];
-        if (entry->kind != LOPE_CHECKPOINT_UNREADABLE && (!best || outranks(shelf, entry, best)))
+        if (entry->kind != LOPE_CHECKPOINT_UNREADABLE &&
+            (!best || lope_shelf_outranks(shelf, entry, best)))
             best = entry;
     }
     return best;
@@ -249,131 +245,8 @@ lope_status lope_shelf_path(const lope_shelf *shelf, const lope_checkpoint_entry
     return lope_path_join(path, shelf->folder.text, entry->name.text, error);
 }
 
-// Gives the path of `name` in the trial's folder, with nothing there.
-static lope_status clear(const lope_shelf *shelf, const char *name, lope_path *path,
-                         lope_error *error) {
-    LOPE_TRY(lope_path_join(path, shelf->folder.text, name, error));
-    return lope_remove_tree(path->text, error);
-}
-
-static lope_status remove_folder(const lope_shelf *shelf, const lope_checkpoint_entry *entry,
-                                 lope_error *error) {
-    lope_path path, leaving;
-    lope_path_kind kind = LOPE_PATH_MISSING;
-    LOPE_TRY(lope_shelf_path(shelf, entry, &path, error));
-    LOPE_TRY(lope_path_kind_of(path.text, &kind, error));
-    if (kind == LOPE_PATH_MISSING)
-        return LOPE_OK;
-    LOPE_TRY(clear(shelf, LEAVING, &leaving, error));
-    LOPE_TRY(lope_rename(path.text, leaving.text, error));
-    return lope_remove_tree(leaving.text, error);
-}
-
-static bool is_wanted(const lope_shelf *shelf, const lope_checkpoint_entry *entry) {
-    if (entry->kind != LOPE_CHECKPOINT_SCHEDULED)
-        return entry->kind == LOPE_CHECKPOINT_UNREADABLE;
-    if (shelf->num_to_keep <= 0)
-        return true;
-    int better = 0;
-    for (size_t i = 0; i < shelf->count && better < shelf->num_to_keep; i++)
-        better += shelf->entries[i].kind == LOPE_CHECKPOINT_SCHEDULED &&
-                  outranks(shelf, &shelf->entries[i], entry);
-    return better < shelf->num_to_keep;
-}
-
-// Looks only at the entries before `whole`, which is the index of one known to be good.
-static void prune(lope_shelf *shelf, size_t whole) {
-    for (size_t index = whole; index-- > 0;) {
-        lope_checkpoint_entry *entry = &shelf->entries[index];
-        if (is_wanted(shelf, entry))
-            continue;
-        lope_error error;
-        if (remove_folder(shelf, entry, &error) != LOPE_OK)
-            lope_say(&shelf->listener, LOPE_WARNING,
-                     "%s is no longer needed but is still on the disk: %s", entry->name.text,
-                     error.message);
-        shelf->count--;
-        memmove(entry, entry + 1, (shelf->count - index) * sizeof *entry);
-    }
-}
-
-// Clears what a kill left inside a checkpoint's folder. A folder that has lost its state file goes
-// too, if that leaves it empty.
-static lope_status tidy_folder(const lope_shelf *shelf, const char *name, lope_error *error) {
-    lope_path folder, temporary;
-    lope_path_kind kind = LOPE_PATH_MISSING;
-    LOPE_TRY(lope_path_join(&folder, shelf->folder.text, name, error));
-    LOPE_TRY(lope_path_kind_of(folder.text, &kind, error));
-    if (kind != LOPE_PATH_FOLDER)
-        return LOPE_OK;
-    LOPE_TRY(lope_path_join(&temporary, folder.text, LOPE_STATE_FILE LOPE_TEMPORARY_SUFFIX, error));
-    LOPE_TRY(lope_remove_tree(temporary.text, error));
-    lope_names names;
-    LOPE_TRY(lope_list_folder(folder.text, &names, error));
-    bool empty = names.count == 0;
-    lope_names_release(&names);
-    return empty ? lope_remove_tree(folder.text, error) : LOPE_OK;
-}
-
-lope_status lope_shelf_tidy(lope_shelf *shelf, lope_error *error) {
-    lope_path path;
-    LOPE_TRY(clear(shelf, ARRIVING, &path, error));
-    LOPE_TRY(clear(shelf, LEAVING, &path, error));
-    lope_names names;
-    LOPE_TRY(lope_list_folder(shelf->folder.text, &names, error));
-    lope_status status = LOPE_OK;
-    lope_position position;
-    for (size_t i = 0; i < names.count && status == LOPE_OK; i++)
-        if (parse_name(names.names[i], &position))
-            status = tidy_folder(shelf, names.names[i], error);
-    lope_names_release(&names);
-    LOPE_TRY(status);
-    if (shelf->count > 1 && lope_shelf_latest(shelf)->kind != LOPE_CHECKPOINT_UNREADABLE) {
-        // The run may have been killed before the latest checkpoint's name reached the disk.
-        LOPE_TRY(lope_sync_folder(shelf->folder.text, error));
-        prune(shelf, shelf->count - 1);
-    }
-    return LOPE_OK;
-}
-
-static lope_status write_folder(const char *folder, const lope_snapshot *snapshot,
-                                lope_error *error) {
-    lope_path path;
-    lope_file *file = NULL;
-    bool made = false;
-    LOPE_TRY(lope_make_new_folder(folder, &made, error));
-    LOPE_TRY(lope_path_join(&path, folder, LOPE_STATE_FILE, error));
-    LOPE_TRY(lope_file_open(path.text, LOPE_FILE_CREATE, &file, error));
-    lope_status status = lope_safetensors_write(file, snapshot, error);
-    if (status == LOPE_OK)
-        status = lope_file_sync(file, error);
-    lope_file_close(file);
-    LOPE_TRY(status);
-    return lope_sync_folder(folder, error);
-}
-
-static lope_status write_checkpoint(const lope_shelf *shelf, const lope_checkpoint_entry *entry,
-                                    const lope_snapshot *snapshot, lope_error *error) {
-    lope_path path, arriving;
-    lope_path_kind kind = LOPE_PATH_MISSING;
-    LOPE_TRY(lope_shelf_path(shelf, entry, &path, error));
-    LOPE_TRY(lope_path_kind_of(path.text, &kind, error));
-    if (kind != LOPE_PATH_MISSING) // a folder cannot be replaced in one step, but its file can
-        return lope_checkpoint_save(path.text, snapshot, error);
-    LOPE_TRY(clear(shelf, ARRIVING, &arriving, error));
-    lope_status status = write_folder(arriving.text, snapshot, error);
-    if (status == LOPE_OK)
-        status = lope_rename(arriving.text, path.text, error);
-    if (status == LOPE_OK)
-        return lope_sync_folder(shelf->folder.text, error);
-    lope_error later; // the first failure is the one to report
-    lope_remove_tree(arriving.text, &later);
-    return status;
-}
-
-// Settles the entry's kind and score, and records them in the snapshot.
-static lope_status label(const lope_shelf *shelf, lope_checkpoint_entry *entry,
-                         const json_t *result, lope_snapshot *snapshot, lope_error *error) {
+lope_status lope_shelf_label(const lope_shelf *shelf, lope_checkpoint_entry *entry,
+                             const json_t *result, lope_snapshot *snapshot, lope_error *error) {
     json_t *stored = NULL;
     if (holds_at(shelf, place_for(shelf, entry->position), entry->position)) {
         lope_checkpoint_entry old = *entry;
@@ -386,19 +259,8 @@ static lope_status label(const lope_shelf *shelf, lope_checkpoint_entry *entry,
     json_t *row = result ? (json_t *)result : stored;
     entry->score = score_of(shelf, row);
     lope_status status =
-        lope_snapshot_put(snapshot, "result", row ? json_incref(row) : json_null(), error);
+        lope_snapshot_put(snapshot, RESULT_KEY, row ? json_incref(row) : json_null(), error);
     json_decref(stored);
     LOPE_TRY(status);
-    return lope_snapshot_put(snapshot, "kind", json_string(kind_names[entry->kind]), error);
-}
-
-lope_status lope_shelf_save(lope_shelf *shelf, lope_snapshot *snapshot, lope_position position,
-                            lope_checkpoint_kind kind, const json_t *result, lope_error *error) {
-    lope_checkpoint_entry entry = {lope_name_checkpoint(position), position, kind, NAN};
-    LOPE_TRY(make_room(shelf, error));
-    LOPE_TRY(label(shelf, &entry, result, snapshot, error));
-    LOPE_TRY(write_checkpoint(shelf, &entry, snapshot, error));
-    record(shelf, &entry);
-    prune(shelf, place_for(shelf, position));
-    return LOPE_OK;
+    return lope_snapshot_put(snapshot, KIND_KEY, json_string(kind_names[entry->kind]), error);
 }

@@ -1,6 +1,6 @@
 #include "store/snapshot.h"
 
-#include "store/json_text.h"
+#include "config/show.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,7 +40,7 @@ const lope_tensor *lope_snapshot_find(const lope_snapshot *snapshot, const char 
 
 lope_status lope_snapshot_put(lope_snapshot *snapshot, const char *key, json_t *value,
                               lope_error *error) {
-    char *text = value ? lope_json_text(value, LOPE_JSON_EXACT) : NULL;
+    char *text = value ? lope_json_text(value, JSON_COMPACT) : NULL;
     json_decref(value);
     if (!snapshot->metadata)
         snapshot->metadata = json_object();

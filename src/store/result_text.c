@@ -1,4 +1,4 @@
-#include "store/json_text.h"
+#include "store/result_text.h"
 
 #include <math.h>
 #include <string.h>
@@ -33,11 +33,11 @@ static double drop_float32_noise(double value) {
     return value;
 }
 
-static void add_real(lope_buffer *buffer, double value, lope_json_style style) {
+static void add_real(lope_buffer *buffer, double value) {
     char text[32];
-    if (style == LOPE_JSON_RESULT && value != 0 && fabs(value) < 1e8) {
+    if (value != 0 && fabs(value) < 1e8) {
         lope_format(text, sizeof text, "%.9g", drop_float32_noise(value));
-    } else {
+    } else { // nine digits would round a count or a time of day
         double read = NAN;
         for (int digits = 15; digits <= 17 && read != value; digits++) {
             lope_format(text, sizeof text, "%.*g", digits, value);
@@ -69,42 +69,28 @@ static void add_string(lope_buffer *buffer, const char *text, size_t size) {
     lope_buffer_add_byte(buffer, '"');
 }
 
-static void start_line(lope_buffer *buffer, int depth) {
-    lope_buffer_add_byte(buffer, '\n');
-    for (int level = 0; level < depth; level++)
-        lope_buffer_add_text(buffer, "  ");
-}
-
-static void add_value(lope_buffer *buffer, const json_t *value, lope_json_style style, int depth);
-
-static void add_object(lope_buffer *buffer, const json_t *object, lope_json_style style,
-                       int depth) {
-    const char *key = NULL;
+static void add_object(lope_buffer *buffer, const json_t *object) {
+    const char *key = NULL, *separator = "";
     json_t *member = NULL;
-    size_t written = 0;
     lope_buffer_add_byte(buffer, '{');
     json_object_foreach((json_t *)object, key, member) {
-        if (written++ > 0)
-            lope_buffer_add_text(buffer, style == LOPE_JSON_INDENTED ? "," : ", ");
-        if (style == LOPE_JSON_INDENTED)
-            start_line(buffer, depth + 1);
+        lope_buffer_add_text(buffer, separator);
         add_string(buffer, key, strlen(key));
         lope_buffer_add_text(buffer, ": ");
-        add_value(buffer, member, style, depth + 1);
+        lope_buffer_add_result(buffer, member);
+        separator = ", ";
     }
-    if (style == LOPE_JSON_INDENTED && written > 0)
-        start_line(buffer, depth);
     lope_buffer_add_byte(buffer, '}');
 }
 
-static void add_value(lope_buffer *buffer, const json_t *value, lope_json_style style, int depth) {
+void lope_buffer_add_result(lope_buffer *buffer, const json_t *value) {
     if (json_is_object(value)) {
-        add_object(buffer, value, style, depth);
+        add_object(buffer, value);
     } else if (json_is_array(value)) {
         lope_buffer_add_byte(buffer, '[');
         for (size_t i = 0; i < json_array_size(value); i++) {
             lope_buffer_add_text(buffer, i > 0 ? ", " : "");
-            add_value(buffer, json_array_get(value, i), style, depth);
+            lope_buffer_add_result(buffer, json_array_get(value, i));
         }
         lope_buffer_add_byte(buffer, ']');
     } else if (json_is_string(value)) {
@@ -112,23 +98,10 @@ static void add_value(lope_buffer *buffer, const json_t *value, lope_json_style 
     } else if (json_is_integer(value)) {
         add_integer(buffer, json_integer_value(value));
     } else if (json_is_real(value)) {
-        add_real(buffer, json_real_value(value), style);
+        add_real(buffer, json_real_value(value));
     } else if (json_is_boolean(value)) {
         lope_buffer_add_text(buffer, json_is_true(value) ? "true" : "false");
     } else {
         lope_buffer_add_text(buffer, "null");
     }
-}
-
-void lope_buffer_add_json(lope_buffer *buffer, const json_t *value, lope_json_style style) {
-    add_value(buffer, value, style, 0);
-}
-
-char *lope_json_text(const json_t *value, lope_json_style style) {
-    lope_buffer buffer = {0};
-    lope_buffer_add_json(&buffer, value, style);
-    lope_buffer_add_byte(&buffer, '\0');
-    if (buffer.failed)
-        lope_buffer_release(&buffer);
-    return buffer.data;
 }
