@@ -16,15 +16,23 @@ int64_t lope_row_iteration(const json_t *row) {
                : -1;
 }
 
-// No proper beginning of a JSON object is itself JSON, so a torn line never parses.
+// No proper beginning of a JSON object is itself JSON, so a torn line never parses. Short of
+// memory, Jansson may misread a line without saying why, and resuming would then cut off a good
+// row: hence errno, and the second attempt.
 static lope_status parse_row(const char *line, size_t size, json_t **row, lope_error *error) {
-    errno = 0; // Jansson may report a lack of memory as bad syntax
-    *row = memchr(line, '\0', size) ? NULL : json_loadb(line, size, JSON_ALLOW_NUL, NULL);
-    if (!*row && errno == ENOMEM)
-        return lope_out_of_memory(error);
-    if (lope_row_iteration(*row) < 0) {
-        json_decref(*row);
-        *row = NULL;
+    *row = NULL;
+    if (memchr(line, '\0', size))
+        return LOPE_OK;
+    for (int attempt = 0; attempt < 2; attempt++) {
+        errno = 0;
+        json_t *parsed = json_loadb(line, size, JSON_ALLOW_NUL, NULL);
+        if (lope_row_iteration(parsed) >= 0) {
+            *row = parsed;
+            break;
+        }
+        if (!parsed && errno == ENOMEM)
+            return lope_out_of_memory(error);
+        json_decref(parsed);
     }
     return LOPE_OK;
 }
