@@ -85,6 +85,7 @@ static lope_status build(lope_draft *draft, const lope_sources *sources,
 
     lope_training *training = &experiment->training;
     training->options = json_object_get(document, "config");
+    training->env_config = json_object_get(training->options, "env_config");
     training->document = json_object();
     static const char *const keys[] = {"run", "env", "seed", "config"};
     for (size_t index = 0; index < LOPE_COUNT(keys); index++)

@@ -53,8 +53,8 @@ typedef struct lope_experiment {
     lope_training training;
     lope_stop stops[LOPE_MAX_STOPS];
     int stop_count; // 0: none was given
-    const char *metric;
     lope_order mode;
+    const char *metric;
     double time_budget_s; // INFINITY: none
     lope_checkpoint_config checkpoint;
     json_t *document; // owned: experiment.json, which loads back to the same experiment

@@ -83,7 +83,7 @@ static const lope_option sampling_options[] = {
     {"config.batch_mode", LOPE_OPTION_CHOICE, CONFIG(batch_mode),
      CHOICES("truncate_episodes", "complete_episodes"), .fallback = "truncate_episodes",
      .help = "Whether a batch may end in the middle of an episode."},
-    {"config.env_config", LOPE_OPTION_MAPPING, FIELD(training.env_config), .fallback = "{}",
+    {"config.env_config", LOPE_OPTION_MAPPING, .fallback = "{}",
      .help = "Passed to the environment."},
     {"config.observation_filter", LOPE_OPTION_CHOICE, CONFIG(observation_filter),
      CHOICES("NoFilter", "MeanStdFilter"), .fallback = "MeanStdFilter",

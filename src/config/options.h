@@ -25,19 +25,19 @@ typedef enum lope_option_type {
     LOPE_OPTION_ALGORITHM, // (const char *)
     LOPE_OPTION_DEVICE,
     LOPE_OPTION_STOP,
-    LOPE_OPTION_MAPPING, // (const json_t *) any keys, merged between sources
+    LOPE_OPTION_MAPPING, // any keys, merged between sources
     LOPE_OPTION_IGNORED  // accepted, reported and dropped
 } lope_option_type;
 
 typedef struct lope_option {
     const char *path; // dotted, from the top of the experiment
     lope_option_type type;
+    bool above_least;    // `least` itself is not allowed
+    bool allows_auto;    // the word auto is allowed, and makes the field 0
     size_t offset, size; // of its field in lope_experiment; a size of 0 if it has none
     double least, most;  // of a number, or of each number in a list
-    bool above_least;    // `least` itself is not allowed
     const char *const *choices;
     const char *null_means; // null is allowed, and makes the field INFINITY if a double, else 0
-    bool allows_auto;       // the word makes the field 0
     const char *fallback;   // the default, as YAML; NULL if the option must be given
     const char *derivation; // follows the default in the docs, if derive.c adapts it
     const char *aliases[LOPE_MAX_ALIASES];

@@ -21,7 +21,6 @@ typedef struct reading {
         double number;
         bool boolean;
         const char *text;
-        const json_t *mapping;
         lope_schedule schedule;
         lope_widths widths;
     } field;
@@ -195,7 +194,7 @@ bool lope_parse_device(const char *text, lope_hardware *hardware) {
 static bool read_mapping(lope_node node, reading *out) {
     if (!json_is_object(node.value))
         return false;
-    out->field.mapping = out->value = json_incref(node.value);
+    out->value = json_incref(node.value);
     return true;
 }
 

@@ -31,8 +31,9 @@ static void spellings_agree(void **state) {
         "\xEF\xBB\xBF\t{\n\t\"run\":\"PPO\",\n\t\"env\"\n:\"CartPole\\u002dv1\",\n\t\"config\":{\n"
         "\t\t\"lr\":1e-4,\"use_kl_loss\":true,\"grad_clip\":null,\"train_batch_size\":1e6,\n"
         "\t\t\"model\":{\"fcnet_hiddens\":[32,16]}\n\t}\n}\n\t\n",
-        "{'run': 'PPO', 'env': 'CartPole-v1', 'config': {'lr': 0.0001, 'use_kl_loss': True,\n"
-        "\t'grad_clip': None, 'train_batch_size': 1000000, 'model': {'fcnet_hiddens': [32, 16]}}}",
+        ("{'run': 'PPO', 'env': 'CartPole-v1', 'config': {'lr': 0.0001, 'use_kl_loss': True,\n"
+         "\t'grad_clip': None, 'train_batch_size': 1000000, 'model': {'fcnet_hiddens': [32, "
+         "16]}}}"),
     };
     for (size_t index = 0; index < LOPE_COUNT(texts); index++)
         assert_is_plain(LOAD(.text = texts[index]));
