@@ -1,6 +1,6 @@
 #include "store/csv.h"
 
-#include "store/result_text.h"
+#include "store/json_text.h"
 
 #include <string.h>
 
@@ -35,14 +35,14 @@ static void add_field(lope_csv *csv, const json_t *value) {
         add_text_field(&csv->text, json_string_value(value), json_string_length(value));
     } else if (json_is_array(value)) {
         csv->field.size = 0;
-        lope_buffer_add_result(&csv->field, value);
+        lope_buffer_add_json(&csv->field, value, LOPE_JSON_RESULT);
         lope_buffer_add_byte(&csv->field, '\0');
         if (csv->field.failed)
             csv->text.failed = true;
         else
             add_text_field(&csv->text, csv->field.data, csv->field.size - 1);
     } else if (value && !json_is_null(value)) {
-        lope_buffer_add_result(&csv->text, value);
+        lope_buffer_add_json(&csv->text, value, LOPE_JSON_RESULT);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "config/show.h"
 #include "store/csv.h"
 #include "store/events.h"
-#include "store/result_text.h"
+#include "store/json_text.h"
 #include "store/results.h"
 
 #include <inttypes.h>
@@ -156,7 +156,7 @@ lope_status lope_logs_append(lope_logs *logs, const json_t *row, lope_error *err
     if (lope_row_iteration(row) < 1)
         return lope_fail(error, LOPE_INVALID, "a result needs a training_iteration of 1 or more");
     logs->unsynced = true;
-    lope_buffer_add_result(&logs->text, row);
+    lope_buffer_add_json(&logs->text, row, LOPE_JSON_RESULT);
     lope_buffer_add_byte(&logs->text, '\n');
     if (lope_buffer_flush(&logs->text, logs->results, &logs->failure) == LOPE_OK)
         append_to_views(logs, row, &logs->failure);

@@ -1,7 +1,7 @@
 #include "support.h"
 
+#include "store/json_text.h"
 #include "store/logs.h"
-#include "store/result_text.h"
 #include "store/results.h"
 
 #include <float.h>
@@ -129,7 +129,7 @@ static void assert_logs_hold(int rows) {
 static const char *spell(json_t *value) {
     static char text[64];
     lope_buffer buffer = {0};
-    lope_buffer_add_result(&buffer, value);
+    lope_buffer_add_json(&buffer, value, LOPE_JSON_RESULT);
     snprintf(text, sizeof text, "%.*s", (int)buffer.size, buffer.data);
     lope_buffer_release(&buffer);
     json_decref(value);

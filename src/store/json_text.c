@@ -1,6 +1,10 @@
-#include "store/result_text.h"
+// Results have a writer of their own: it runs every iteration, and chooses each number's digits.
+#include "store/json_text.h"
+
+#include "config/show.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void add_integer(lope_buffer *buffer, json_int_t value) {
@@ -69,6 +73,8 @@ static void add_string(lope_buffer *buffer, const char *text, size_t size) {
     lope_buffer_add_byte(buffer, '"');
 }
 
+static void add_value(lope_buffer *buffer, const json_t *value);
+
 static void add_object(lope_buffer *buffer, const json_t *object) {
     const char *key = NULL, *separator = "";
     json_t *member = NULL;
@@ -77,20 +83,20 @@ static void add_object(lope_buffer *buffer, const json_t *object) {
         lope_buffer_add_text(buffer, separator);
         add_string(buffer, key, strlen(key));
         lope_buffer_add_text(buffer, ": ");
-        lope_buffer_add_result(buffer, member);
+        add_value(buffer, member);
         separator = ", ";
     }
     lope_buffer_add_byte(buffer, '}');
 }
 
-void lope_buffer_add_result(lope_buffer *buffer, const json_t *value) {
+static void add_value(lope_buffer *buffer, const json_t *value) {
     if (json_is_object(value)) {
         add_object(buffer, value);
     } else if (json_is_array(value)) {
         lope_buffer_add_byte(buffer, '[');
         for (size_t i = 0; i < json_array_size(value); i++) {
             lope_buffer_add_text(buffer, i > 0 ? ", " : "");
-            lope_buffer_add_result(buffer, json_array_get(value, i));
+            add_value(buffer, json_array_get(value, i));
         }
         lope_buffer_add_byte(buffer, ']');
     } else if (json_is_string(value)) {
@@ -104,4 +110,17 @@ void lope_buffer_add_result(lope_buffer *buffer, const json_t *value) {
     } else {
         lope_buffer_add_text(buffer, "null");
     }
+}
+
+void lope_buffer_add_json(lope_buffer *buffer, const json_t *value, lope_json_style style) {
+    if (value && style == LOPE_JSON_RESULT) {
+        add_value(buffer, value);
+        return;
+    }
+    char *text = lope_json_text(value, style == LOPE_JSON_INDENTED ? JSON_INDENT(2) : 0);
+    if (text)
+        lope_buffer_add_text(buffer, text);
+    else
+        buffer->failed = true;
+    free(text);
 }
