@@ -33,14 +33,14 @@ static lope_status explain_encoding(const reader *in) {
                               in->parser.problem);
 }
 
-// What is often to blame on a line that libyaml stumbled at or just after, or NULL.
+// Something on this line that often makes libyaml stumble, there or further on, or NULL.
 static const char *usual_mistake(const reader *in, int line) {
     size_t at = 0;
     for (; line > 1 && at < in->size; at++)
         line -= in->text[at] == '\n';
     char text[256];
     lope_format(text, sizeof text, "%.*s", (int)(in->size - at), in->text + at);
-    text[strcspn(text, "\n")] = '\0';
+    text[strcspn(text, "#\n")] = '\0';
     const char *start = text + strspn(text, " \t");
     if (strncmp(start, "```", 3) == 0)
         return "remove this Markdown fence";
@@ -56,10 +56,11 @@ static const char *usual_mistake(const reader *in, int line) {
 static lope_status explain_syntax(const reader *in) {
     const yaml_parser_t *parser = &in->parser;
     int line = (int)parser->problem_mark.line + 1, start = (int)parser->context_mark.line + 1;
-    for (int suspect = line > 1 ? line - 1 : 1; suspect <= line; suspect++) {
-        const char *mistake = usual_mistake(in, suspect);
+    const int suspects[] = {1, line - 1, line};
+    for (size_t index = 0; index < LOPE_COUNT(suspects); index++) {
+        const char *mistake = usual_mistake(in, suspects[index]);
         if (mistake)
-            return lope_document_fail(in->document, suspect, in->error, "%s", mistake);
+            return lope_document_fail(in->document, suspects[index], in->error, "%s", mistake);
     }
     (void)lope_document_fail(in->document, line, in->error, "not valid YAML or JSON: %s",
                              parser->problem);

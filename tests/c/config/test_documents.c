@@ -130,6 +130,8 @@ static void broken_text_is_explained(void **state) {
         {"run:\xC2\xA0PPO\nenv: x\n", "a.yaml:1: this line has a no-break space"},
         {CONFIG "\xC2\xA0\xC2\xA0lr: 1\n", "a.yaml:4: the key ????lr has a no-break space"},
         {"{\n// why\n\"run\": \"PPO\"}", "a.yaml:2: a comment must start with #"},
+        {"// why\n{\n\"run\": \"PPO\"}", "a.yaml:1: a comment must start with #"},
+        {"# a // b\nrun: a: b", "a.yaml:2: not valid YAML or JSON"},
         {HEAD "stop: {a: 1\nseed: 2\n", "flow mapping that starts on line 3"},
         {HEAD "stop: {timesteps_total: 500,000}", "a.yaml:3: 000 has no key; write numbers"},
         {HEAD "config: {gamma: 0,9}", "a.yaml:3: 9 has no key; write numbers"},
