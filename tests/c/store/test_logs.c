@@ -383,16 +383,22 @@ static lope_status open_and_close(void) {
     return status;
 }
 
+// No key here has 14 or 30 letters: Jansson 2.14 overruns its buffer if it fails to grow it just
+// as a string's closing quote arrives.
 static void running_out_of_memory_loses_no_row(void **state) {
     (void)state;
+    const char *rows = "{\"training_iteration\": 3, \"a\": {\"b\": 0.5}}\n"
+                       "{\"training_iteration\": 4, \"c\": [\"d\"]}\n";
     lope_status status = LOPE_OK;
-    assert_ok(run(1, 4));
     int call = 0;
-    for (; run_with_fault(FAULT_MEMORY, call, open_and_close, &status); call++) {
-        if (status != LOPE_OK)
+    for (put_text("result.json", rows); run_with_fault(FAULT_MEMORY, call, open_and_close, &status);
+         call++) {
+        assert_string_equal(get_text("result.json"), rows);
+        if (status == LOPE_OK)
+            assert_string_equal(get_text("progress.csv"),
+                                "training_iteration,a/b,c\n3,0.5,\n4,,\"[\"\"d\"\"]\"\n");
+        else
             assert_fails(status, LOPE_MEMORY, "out of memory");
-        assert_ok(run(5, 4));
-        assert_logs_hold(4);
     }
     assert_true(call >= 50);
 }
