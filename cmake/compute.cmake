@@ -1,1 +1,15 @@
-# The back ends of src/compute.
+# The back ends of src/compute. Each instruction set is one file with its own flags, and the
+# library picks between them at run time.
+set(cpu ${PROJECT_SOURCE_DIR}/src/compute/cpu)
+set(cpu_kernels ${cpu}/plain.c)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    list(APPEND cpu_kernels ${cpu}/avx2.c ${cpu}/avx512.c)
+    set_source_files_properties(${cpu}/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+    set_source_files_properties(${cpu}/avx512.c PROPERTIES COMPILE_OPTIONS
+                                "-mavx512f;-mavx512dq;-mavx512vl;-mfma")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+    list(APPEND cpu_kernels ${cpu}/neon.c)
+endif()
+# ISO C forbids fused multiply-adds unless asked.
+set_property(SOURCE ${cpu_kernels} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast -fno-math-errno)
+target_sources(lope_compute PRIVATE ${cpu}/cpu.c ${cpu}/executor.c ${cpu_kernels})

@@ -2,6 +2,8 @@
 #ifndef LOPE_BASE_TENSOR_H
 #define LOPE_BASE_TENSOR_H
 
+#include <math.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef enum lope_dtype {
@@ -32,6 +34,18 @@ static inline size_t lope_shape_elements(lope_shape shape) {
     for (int axis = 0; axis < shape.rank; axis++)
         elements *= shape.sizes[axis];
     return elements;
+}
+
+// The index of the first NaN or infinity, or `count`.
+static inline size_t lope_first_non_finite(const float *values, size_t count) {
+    size_t index = 0;
+    while (index < count && isfinite(values[index]))
+        index++;
+    return index;
+}
+
+static inline bool lope_all_finite(const float *values, size_t count) {
+    return lope_first_non_finite(values, count) == count;
 }
 
 #endif

@@ -1,0 +1,203 @@
+#include "algo/rollout.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+static void record_program(lope_rollout *rollout) {
+    lope_envs *envs = rollout->envs;
+    lope_program *program = &rollout->program;
+    bool keeps = rollout->plan.keeps_samples;
+    lope_source source = {envs->port.observations, LOPE_NONE,
+                          keeps ? rollout->observations : LOPE_NONE, envs->copies};
+    lope_forward forward;
+    lope_program_clear(program);
+    lope_program_pass(program, envs->copies);
+    lope_policy_record(rollout->policy, program, LOPE_ACTOR, source, &forward);
+    LOPE_ADD_OP(program, LOPE_OP_ACT, act,
+                {.distribution = forward.distribution,
+                 .key = rollout->plan.explores ? rollout->key : LOPE_NONE,
+                 .bounds = rollout->policy->action_bounds,
+                 .env_actions = envs->port.actions,
+                 .behaviour =
+                     keeps ? rollout->behaviour : (lope_behaviour){LOPE_NONE, LOPE_NONE, LOPE_NONE},
+                 .copies = envs->copies});
+    envs->kind->record_step(envs, program);
+    LOPE_ADD_OP(program, LOPE_OP_RECORD, record, rollout->record);
+}
+
+// Reserves the arrays by sample for `capacity` steps, and moves the first `steps` steps into them.
+static lope_status make_room(lope_rollout *rollout, word capacity, word steps, lope_error *error) {
+    const lope_spaces *spaces = &rollout->envs->spaces;
+    lope_device *device = rollout->envs->device;
+    lope_record_op *record = &rollout->record;
+    struct {
+        lope_address *address;
+        size_t width;
+        lope_address before;
+    } arrays[] = {
+        {&rollout->observations, spaces->observation_size, 0},
+        {&rollout->behaviour.actions, lope_action_width(spaces), 0},
+        {&rollout->behaviour.log_probs, 1, 0},
+        {&rollout->behaviour.distributions,
+         (size_t)spaces->action_size * (spaces->discrete ? 1 : 2), 0},
+        {&record->rewards, 1, 0},
+        {&record->discounted_returns, 1, 0},
+        {&record->next, 1, 0},
+        {&record->episode_returns, 1, 0},
+        {&record->episode_lengths, 1, 0},
+        {&rollout->values, 1, 0},
+        {&rollout->advantages, 1, 0},
+        {&rollout->targets, 1, 0},
+        {&rollout->list, rollout->plan.whole_episodes, 0},
+    };
+    size_t copies = rollout->envs->copies;
+    for (size_t i = 0; i < LOPE_COUNT(arrays); i++) {
+        arrays[i].before = *arrays[i].address;
+        *arrays[i].address = lope_device_reserve(device, capacity * copies * arrays[i].width);
+    }
+    for (size_t i = 0; i < LOPE_COUNT(arrays); i++)
+        LOPE_TRY(lope_device_copy(device, *arrays[i].address, arrays[i].before,
+                                  steps * copies * arrays[i].width, error));
+    rollout->capacity = capacity;
+    record_program(rollout);
+    return LOPE_OK;
+}
+
+// The most times that one copy's trajectory can be cut in a rollout.
+static word most_cuts(const lope_rollout *rollout) {
+    const lope_envs *envs = rollout->envs;
+    word steps = rollout->plan.steps;
+    if (envs->truncates_itself)
+        return steps;
+    word by_time_limit = envs->time_limit ? (steps - 1) / envs->time_limit + 1 : 0;
+    return by_time_limit < steps ? by_time_limit + 1 : steps;
+}
+
+lope_status lope_rollout_create(lope_rollout *rollout, lope_rollout_plan plan, lope_envs *envs,
+                                const lope_policy *policy, lope_state *state, lope_error *error) {
+    lope_device *device = envs->device;
+    size_t copies = envs->copies;
+    *rollout =
+        (lope_rollout){.plan = plan, .envs = envs, .policy = policy, .program.device = device};
+    rollout->by_copy = calloc(copies, sizeof(word));
+    if (!rollout->by_copy)
+        return lope_out_of_memory(error);
+    rollout->key = lope_device_reserve(device, 2);
+    rollout->samples = (lope_selection){LOPE_NONE, plan.steps * envs->copies};
+    rollout->cut_slots = envs->truncates_itself ? 1 : most_cuts(rollout);
+
+    lope_record_op *record = &rollout->record;
+    *record = (lope_record_op){.port = envs->port,
+                               .observation_size = envs->spaces.observation_size,
+                               .copies = envs->copies,
+                               .samples_per_step = plan.keeps_samples ? envs->copies : 0,
+                               .cut_after = plan.whole_episodes ? LOPE_NONE : plan.steps,
+                               .rest_after = plan.whole_episodes ? plan.steps : LOPE_NONE,
+                               .gamma = plan.gamma};
+    record->return_so_far = lope_device_reserve(device, copies);
+    record->length_so_far = lope_device_reserve(device, copies);
+    record->discounted_so_far = lope_device_reserve(device, copies);
+    record->steps_taken = lope_device_reserve(device, copies);
+    record->cuts_made = lope_device_reserve(device, copies);
+    size_t cuts = most_cuts(rollout) * copies;
+    record->cut_observations = lope_device_reserve(device, cuts * record->observation_size);
+    rollout->cut_values = lope_device_reserve(device, cuts);
+    lope_envs_register(envs, state, "return_so_far", LOPE_F32, 1, record->return_so_far, NULL);
+    lope_envs_register(envs, state, "length_so_far", LOPE_U32, 1, record->length_so_far, NULL);
+    lope_envs_register(envs, state, "discounted_return_so_far", LOPE_F32, 1,
+                       record->discounted_so_far, NULL);
+    return make_room(rollout, plan.steps, 0, error);
+}
+
+void lope_rollout_release(lope_rollout *rollout) {
+    lope_program_release(&rollout->program);
+    free(rollout->by_copy);
+    free(rollout->sample_list);
+    *rollout = (lope_rollout){0};
+}
+
+lope_status lope_rollout_restart(lope_rollout *rollout, lope_key key, lope_error *error) {
+    lope_envs *envs = rollout->envs;
+    const lope_record_op *record = &rollout->record;
+    LOPE_TRY(lope_device_fill(envs->device, record->return_so_far, 0, envs->copies, error));
+    LOPE_TRY(lope_device_fill(envs->device, record->length_so_far, 0, envs->copies, error));
+    LOPE_TRY(lope_device_fill(envs->device, record->discounted_so_far, 0, envs->copies, error));
+    return envs->kind->reset(envs, key, error);
+}
+
+// Reads a word a copy into `by_copy`, and gives the least and the greatest.
+static lope_status read_by_copy(lope_rollout *rollout, lope_address address, word extremes[2],
+                                lope_error *error) {
+    const lope_envs *envs = rollout->envs;
+    LOPE_TRY(lope_device_read(envs->device, address, rollout->by_copy, envs->copies, error));
+    extremes[0] = extremes[1] = rollout->by_copy[0];
+    for (word copy = 1; copy < envs->copies; copy++) {
+        word value = rollout->by_copy[copy];
+        extremes[0] = value < extremes[0] ? value : extremes[0];
+        extremes[1] = value > extremes[1] ? value : extremes[1];
+    }
+    return LOPE_OK;
+}
+
+static lope_status finish_episodes(lope_rollout *rollout, const lope_listener *listener,
+                                   lope_error *error) {
+    enum {
+        STEPS_A_LOOK = 16
+    };
+    for (word steps = rollout->plan.steps;; steps += STEPS_A_LOOK) {
+        word resting[2];
+        LOPE_TRY(read_by_copy(rollout, rollout->envs->port.resting, resting, error));
+        if (resting[0])
+            return LOPE_OK;
+        if (lope_is_interrupted(listener))
+            return lope_fail(error, LOPE_INTERRUPTED, "interrupted");
+        if (rollout->plan.keeps_samples && steps + STEPS_A_LOOK > rollout->capacity &&
+            make_room(rollout, 2 * steps + STEPS_A_LOOK, steps, error) != LOPE_OK)
+            return lope_prefix_error(error,
+                                     "with batch_mode: complete_episodes, an episode of "
+                                     "%s has gone on for %u steps: ",
+                                     rollout->envs->name, steps);
+        LOPE_TRY(lope_program_run(&rollout->program, steps, STEPS_A_LOOK, error));
+    }
+}
+
+// Copies have taken different numbers of steps, so the samples that are real need a list.
+static lope_status list_samples(lope_rollout *rollout, lope_error *error) {
+    word copies = rollout->envs->copies, count = 0, steps[2];
+    LOPE_TRY(read_by_copy(rollout, rollout->record.steps_taken, steps, error));
+    if (!lope_make_room(&rollout->sample_list, &rollout->list_capacity, (size_t)steps[1] * copies,
+                        sizeof(word)))
+        return lope_out_of_memory(error);
+    for (word step = 0; step < steps[1]; step++)
+        for (word copy = 0; copy < copies; copy++)
+            if (step < rollout->by_copy[copy])
+                rollout->sample_list[count++] = step * copies + copy;
+    rollout->samples = (lope_selection){rollout->list, count};
+    return lope_device_write(rollout->envs->device, rollout->list, rollout->sample_list, count,
+                             error);
+}
+
+lope_status lope_rollout_collect(lope_rollout *rollout, word copies, lope_key key,
+                                 const lope_listener *listener, lope_error *error) {
+    lope_envs *envs = rollout->envs;
+    const lope_rollout_plan *plan = &rollout->plan;
+    LOPE_TRY(lope_device_write(envs->device, rollout->key, &key, 2, error));
+    if (plan->whole_episodes) {
+        for (word copy = 0; copy < envs->copies; copy++)
+            rollout->by_copy[copy] = copy >= copies;
+        LOPE_TRY(lope_device_write(envs->device, envs->port.resting, rollout->by_copy, envs->copies,
+                                   error));
+    }
+    LOPE_TRY(lope_program_run(&rollout->program, 0, plan->steps, error));
+    if (plan->whole_episodes)
+        LOPE_TRY(finish_episodes(rollout, listener, error));
+    if (plan->whole_episodes && plan->keeps_samples)
+        LOPE_TRY(list_samples(rollout, error));
+    if (envs->truncates_itself) {
+        word cuts[2];
+        LOPE_TRY(read_by_copy(rollout, rollout->record.cuts_made, cuts, error));
+        rollout->cut_slots = cuts[1] > rollout->cut_slots ? cuts[1] : rollout->cut_slots;
+    }
+    return envs->kind->check ? envs->kind->check(envs, error) : LOPE_OK;
+}

@@ -1,0 +1,20 @@
+// Allocation beyond what malloc offers.
+#ifndef LOPE_BASE_MEMORY_H
+#define LOPE_BASE_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// Zeroed, page-aligned memory that costs nothing until it is touched. NULL if there is none.
+void *lope_allocate_pages(size_t bytes);
+void lope_free_pages(void *pages, size_t bytes);
+
+// Makes room in a malloc'ed array for `needed` items. `items` is the address of its pointer.
+// False, with the array untouched, if memory ran out.
+bool lope_make_room(void *items, size_t *capacity, size_t needed, size_t item_size);
+
+static inline size_t lope_round_up(size_t value, size_t multiple) {
+    return (value + multiple - 1) / multiple * multiple;
+}
+
+#endif

@@ -1,0 +1,150 @@
+#include "base/threads.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <string.h>
+
+// Waking a sleeping thread costs as much as a small minibatch. So a waiting thread first spins,
+// then offers its core to other processes, and only then sleeps.
+enum {
+    SPINS = 400
+};
+static const double yielding_seconds = 1e-3;
+
+typedef struct worker {
+    lope_team *team;
+    int number;
+    pthread_t handle;
+} worker;
+
+struct lope_team {
+    alignas(128) atomic_int arrived;
+    atomic_uint round; // barriers passed
+    atomic_int sleepers;
+    alignas(128) atomic_int size;
+    int capacity;
+    void (*work)(void *context, int thread); // NULL: leave
+    void *context;
+    pthread_mutex_t mutex;
+    pthread_cond_t woken;
+    worker workers[];
+};
+
+static size_t team_bytes(int size) {
+    return sizeof(lope_team) + (size_t)size * sizeof(worker);
+}
+
+static void pause_briefly(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+static void await_round_after(lope_team *team, unsigned round) {
+    for (int spin = 0; spin < SPINS; spin++) {
+        if (atomic_load(&team->round) != round)
+            return;
+        pause_briefly();
+    }
+    double deadline = lope_seconds() + yielding_seconds;
+    while (lope_seconds() < deadline) {
+        if (atomic_load(&team->round) != round)
+            return;
+        sched_yield();
+    }
+    pthread_mutex_lock(&team->mutex);
+    atomic_fetch_add(&team->sleepers, 1);
+    while (atomic_load(&team->round) == round)
+        pthread_cond_wait(&team->woken, &team->mutex);
+    atomic_fetch_sub(&team->sleepers, 1);
+    pthread_mutex_unlock(&team->mutex);
+}
+
+void lope_team_barrier(lope_team *team) {
+    if (team->capacity == 1)
+        return;
+    unsigned round = atomic_load(&team->round);
+    if (atomic_fetch_add(&team->arrived, 1) + 1 < atomic_load(&team->size)) {
+        await_round_after(team, round);
+        return;
+    }
+    atomic_store_explicit(&team->arrived, 0, memory_order_relaxed);
+    atomic_store(&team->round, round + 1);
+    if (atomic_load(&team->sleepers) > 0) {
+        pthread_mutex_lock(&team->mutex);
+        pthread_cond_broadcast(&team->woken);
+        pthread_mutex_unlock(&team->mutex);
+    }
+}
+
+static void *serve(void *argument) {
+    worker *self = argument;
+    lope_team *team = self->team;
+    for (;;) {
+        lope_team_barrier(team);
+        if (!team->work)
+            return NULL;
+        team->work(team->context, self->number);
+        lope_team_barrier(team);
+    }
+}
+
+lope_status lope_team_create(int size, lope_team **created, lope_error *error) {
+    lope_team *team = lope_allocate_pages(team_bytes(size));
+    if (!team)
+        return lope_out_of_memory(error);
+    team->capacity = size;
+    atomic_store(&team->size, size);
+    pthread_mutex_init(&team->mutex, NULL);
+    pthread_cond_init(&team->woken, NULL);
+
+    // Workers inherit this mask, so the host's signals go to the host's threads.
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int started = 1, failure = 0;
+    for (; started < size; started++) {
+        worker *next = &team->workers[started];
+        *next = (worker){.team = team, .number = started};
+        failure = pthread_create(&next->handle, NULL, serve, next);
+        if (failure)
+            break;
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (failure) {
+        atomic_store(&team->size, started);
+        lope_team_destroy(team);
+        return lope_fail(error, LOPE_DEVICE, "cannot start %d threads (%s): lower `threads`", size,
+                         strerror(failure));
+    }
+    *created = team;
+    return LOPE_OK;
+}
+
+void lope_team_destroy(lope_team *team) {
+    if (!team)
+        return;
+    team->work = NULL;
+    lope_team_barrier(team);
+    for (int number = 1; number < atomic_load(&team->size); number++)
+        pthread_join(team->workers[number].handle, NULL);
+    pthread_cond_destroy(&team->woken);
+    pthread_mutex_destroy(&team->mutex);
+    lope_free_pages(team, team_bytes(team->capacity));
+}
+
+void lope_team_run(lope_team *team, void (*work)(void *context, int thread), void *context) {
+    team->work = work;
+    team->context = context;
+    lope_team_barrier(team);
+    work(context, 0);
+    lope_team_barrier(team);
+}

@@ -1,0 +1,18 @@
+// Choosing a device: the one place that turns what was asked for into what is used.
+#ifndef LOPE_COMPUTE_CHOICE_H
+#define LOPE_COMPUTE_CHOICE_H
+
+#include "compute/device.h"
+#include "config/config.h"
+
+// How large the work is, which decides what `auto` takes.
+typedef struct lope_workload {
+    double step_flops; // in the step that is repeated most, such as a minibatch
+    int host_copies;   // environment copies that the host steps
+} lope_workload;
+
+// Opens what `hardware` asks for, or says why it cannot. It never takes another device instead.
+lope_status lope_device_open(const lope_hardware *hardware, lope_workload workload,
+                             lope_device **device, lope_error *error);
+
+#endif

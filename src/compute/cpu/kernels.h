@@ -1,0 +1,37 @@
+// One instruction set's kernels.
+#ifndef LOPE_COMPUTE_CPU_KERNELS_H
+#define LOPE_COMPUTE_CPU_KERNELS_H
+
+#include "formula/block.h"
+
+#include <stddef.h>
+
+// A block, with what only the CPU's backward kernels need.
+typedef struct lope_cpu_block {
+    lope_block block;
+    float *gradient;              // this thread's sums, which stand for
+    lope_address gradient_origin; // the words from here
+    bool accumulates;             // false in a thread's first block, which overwrites them
+    const float *transposed;      // DENSE_BACKWARD: its weights as [outputs][x_stride]
+} lope_cpu_block;
+
+static inline float *lope_gradient_at(const lope_cpu_block *block, lope_address address) {
+    return block->gradient + (address - block->gradient_origin);
+}
+
+typedef struct lope_cpu_kernels {
+    const char *name;
+    void (*run[LOPE_OP_HOST_CALL])(const lope_cpu_block *block, const lope_op *op);
+    // Makes `transposed`, which has room for y_stride rows. NULL if the kernels need none.
+    void (*transpose)(const float *memory, const lope_linear_op *op, float *transposed);
+    // The sizes and indices of these three are multiples of 16.
+    void (*add)(float *sums, const float *terms, size_t count);
+    float (*sum_of_squares)(const float *values, size_t count);
+    void (*adam)(float *memory, const lope_adam_op *op, word step, float norm, word begin,
+                 word end);
+} lope_cpu_kernels;
+
+extern const lope_cpu_kernels lope_plain_kernels, lope_avx2_kernels, lope_avx512_kernels,
+    lope_neon_kernels;
+
+#endif

@@ -1,0 +1,130 @@
+// The matrix product behind the vector kernels, in register tiles of up to TILE_ROWS rows by
+// TILE_VECTORS vectors. The file that includes this sets TILE_VECTORS to suit its registers.
+#ifndef LOPE_COMPUTE_CPU_PRODUCT_H
+#define LOPE_COMPUTE_CPU_PRODUCT_H
+
+#include "formula/elementary.h"
+
+#define TILE_ROWS 6
+#define UNROLLED _Pragma("GCC unroll 16")
+
+// c = start + a b. The columns of b, c and start run on into their padding, to a whole vector.
+typedef struct product {
+    const float *a; // a[row * a_row + k * a_step], so that either way round will do
+    size_t a_row, a_step;
+    const float *b; // [depth][b_stride]
+    size_t b_stride;
+    float *c; // [rows][c_stride]
+    size_t c_stride;
+    size_t rows, columns, depth;
+    const float *start; // NULL: zero
+    size_t start_stride;
+    const float *kept; // unless NULL, c is a gradient, and is taken back through `activation`
+    word activation;
+} product;
+
+typedef struct tile {
+    lanes sums[TILE_ROWS][TILE_VECTORS];
+} tile;
+
+FORMULA void store_tile(const tile *sums, float *c, size_t stride, const float *kept,
+                        word activation, size_t rows, size_t vectors) {
+    UNROLLED for (size_t i = 0; i < rows; i++) {
+        UNROLLED for (size_t j = 0; j < vectors; j++) {
+            lanes value = sums->sums[i][j];
+            if (activation != LOPE_LINEAR)
+                value = lanes_activation_gradient(activation, value,
+                                                  lanes_load(kept + i * stride + j * LANES));
+            lanes_store(c + i * stride + j * LANES, value);
+        }
+    }
+}
+
+// `rows` and `vectors` are constants wherever this is inlined, so the sums stay in registers.
+FORMULA void multiply_tile(const product *p, size_t row, size_t column, size_t rows,
+                           size_t vectors) {
+    tile t;
+    const float *start = p->start ? p->start + row * p->start_stride + column : NULL;
+    UNROLLED for (size_t i = 0; i < rows; i++) {
+        UNROLLED for (size_t j = 0; j < vectors; j++) {
+            t.sums[i][j] =
+                start ? lanes_load(start + i * p->start_stride + j * LANES) : lanes_of(0.0f);
+        }
+    }
+    const size_t a_row = p->a_row, a_step = p->a_step, b_stride = p->b_stride;
+    const float *a = p->a + row * a_row, *b = p->b + column;
+    size_t depth = p->depth;
+    do {
+        lanes across[TILE_VECTORS];
+        UNROLLED for (size_t j = 0; j < vectors; j++) {
+            across[j] = lanes_load(b + j * LANES);
+        }
+        UNROLLED for (size_t i = 0; i < rows; i++) {
+            lanes factor = lanes_of(a[i * a_row]);
+            UNROLLED for (size_t j = 0; j < vectors; j++) {
+                t.sums[i][j] += factor * across[j];
+            }
+        }
+        a += a_step;
+        b += b_stride;
+    } while (--depth);
+
+    size_t stride = p->c_stride, corner = row * stride + column;
+    if (!p->kept || p->activation == LOPE_LINEAR)
+        store_tile(&t, p->c + corner, stride, NULL, LOPE_LINEAR, rows, vectors);
+    else if (p->activation == LOPE_TANH)
+        store_tile(&t, p->c + corner, stride, p->kept + corner, LOPE_TANH, rows, vectors);
+    else if (p->activation == LOPE_RELU)
+        store_tile(&t, p->c + corner, stride, p->kept + corner, LOPE_RELU, rows, vectors);
+    else
+        store_tile(&t, p->c + corner, stride, p->kept + corner, LOPE_GELU, rows, vectors);
+}
+
+// Multiplies `count` tiles, one below the other.
+typedef void tile_function(const product *p, size_t row, size_t column, size_t count);
+
+#define DEFINE_TILE(rows, vectors)                                                                 \
+    static void multiply_##rows##x##vectors(const product *p, size_t row, size_t column,           \
+                                            size_t count) {                                        \
+        for (; count > 0; count--, row += (rows))                                                  \
+            multiply_tile(p, row, column, rows, vectors);                                          \
+    }
+#define NAME_TILE(rows, vectors) multiply_##rows##x##vectors,
+#define EACH_HEIGHT(X, vectors)                                                                    \
+    X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
+#if TILE_VECTORS == 4
+#define EACH_TILE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
+#else
+#define EACH_TILE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2)
+#endif
+EACH_TILE(DEFINE_TILE)
+static tile_function *const tile_functions[] = {EACH_TILE(NAME_TILE)};
+
+// The size of the next of the pieces that `left` is cut into. The last two are made even, since a
+// sliver has too few sums to keep the multipliers busy.
+FORMULA size_t next_piece(size_t left, size_t most) {
+    if (left <= most)
+        return left;
+    return left < 2 * most ? (left + 1) / 2 : most;
+}
+
+// A panel of b stays in cache while the rows go by. `depth` is at least 1.
+static void multiply(const product *p) {
+    size_t vectors_left = (p->columns + LANES - 1) / LANES;
+    for (size_t column = 0; vectors_left > 0;) {
+        size_t vectors = next_piece(vectors_left, TILE_VECTORS);
+        tile_function *const *by_height = tile_functions + (vectors - 1) * TILE_ROWS;
+        size_t full = p->rows / TILE_ROWS;
+        full -= full > 0 && p->rows % TILE_ROWS != 0;
+        if (full > 0)
+            by_height[TILE_ROWS - 1](p, 0, column, full);
+        for (size_t row = full * TILE_ROWS, rows; row < p->rows; row += rows) {
+            rows = next_piece(p->rows - row, TILE_ROWS);
+            by_height[rows - 1](p, row, column, 1);
+        }
+        column += vectors * LANES;
+        vectors_left -= vectors;
+    }
+}
+
+#endif

@@ -1,0 +1,189 @@
+// The linear layers on any vector instruction set. plain.c says the same in plain loops.
+#ifndef LOPE_COMPUTE_CPU_VECTOR_KERNELS_H
+#define LOPE_COMPUTE_CPU_VECTOR_KERNELS_H
+
+#include "compute/cpu/formula_kernels.h"
+#include "compute/cpu/product.h"
+
+// Lane i of the result is the sum of the lanes of vectors[i].
+FORMULA lanes sum_each(lanes *vectors) {
+    UNROLLED for (size_t count = LANES / 2; count > 0; count /= 2) {
+        UNROLLED for (size_t i = 0; i < count; i++) {
+            vectors[i] = even_lanes(vectors[2 * i], vectors[2 * i + 1]) +
+                         odd_lanes(vectors[2 * i], vectors[2 * i + 1]);
+        }
+    }
+    return vectors[0];
+}
+
+FORMULA void transpose_square(lanes *vectors) {
+    UNROLLED for (size_t round = 1; round < LANES; round *= 2) {
+        lanes dealt[LANES];
+        UNROLLED for (size_t i = 0; i < LANES / 2; i++) {
+            dealt[i] = even_lanes(vectors[2 * i], vectors[2 * i + 1]);
+            dealt[LANES / 2 + i] = odd_lanes(vectors[2 * i], vectors[2 * i + 1]);
+        }
+        UNROLLED for (size_t i = 0; i < LANES; i++) {
+            vectors[i] = dealt[i];
+        }
+    }
+}
+
+static void transpose_weights(const float *memory, const lope_linear_op *op, float *transposed) {
+    const size_t inputs = op->inputs, outputs = op->outputs;
+    const size_t x_stride = op->x_stride, y_stride = op->y_stride;
+    for (size_t input = 0; input < inputs; input += LANES) {
+        for (size_t output = 0; output < outputs; output += LANES) {
+            const float *corner = memory + op->weights + input * y_stride + output;
+            lanes square[LANES];
+            UNROLLED for (size_t i = 0; i < LANES; i++) {
+                square[i] = input + i < inputs ? lanes_load(corner + i * y_stride) : lanes_of(0.0f);
+            }
+            transpose_square(square);
+            UNROLLED for (size_t i = 0; i < LANES; i++) {
+                lanes_store(transposed + (output + i) * x_stride + input, square[i]);
+            }
+        }
+    }
+}
+
+// `activation` is a constant wherever this is inlined.
+FORMULA void activate_rows(const lope_block *block, const lope_linear_op *op, word activation) {
+    float *y = column_at(block, op->y);
+    float *slopes =
+        activation == LOPE_GELU && op->kept != LOPE_NONE ? column_at(block, op->kept) : NULL;
+    const size_t stride = op->y_stride, outputs = op->outputs, end = block->rows * stride;
+    for (size_t row = 0; row < end; row += stride) {
+        for (size_t at = row; at < row + outputs; at += LANES) {
+            lanes kept;
+            lanes_store(y + at, lanes_activate(activation, lanes_load(y + at), &kept));
+            if (slopes)
+                lanes_store(slopes + at, kept);
+        }
+    }
+}
+
+static void run_dense(const lope_cpu_block *shared, const lope_op *any) {
+    const lope_block *block = &shared->block;
+    const lope_linear_op *op = &any->as.linear;
+    multiply(&(product){.a = column_at(block, op->x),
+                        .a_row = op->x_stride,
+                        .a_step = 1,
+                        .b = floats_at(block, op->weights),
+                        .b_stride = op->y_stride,
+                        .c = column_at(block, op->y),
+                        .c_stride = op->y_stride,
+                        .rows = block->rows,
+                        .columns = op->outputs,
+                        .depth = op->inputs,
+                        .start = floats_at(block, op->bias)});
+    if (op->activation == LOPE_TANH)
+        activate_rows(block, op, LOPE_TANH);
+    else if (op->activation == LOPE_RELU)
+        activate_rows(block, op, LOPE_RELU);
+    else if (op->activation == LOPE_GELU)
+        activate_rows(block, op, LOPE_GELU);
+}
+
+// A head has too few outputs to fill a vector, so its lanes run along the inputs instead.
+static void run_head(const lope_cpu_block *shared, const lope_op *any) {
+    const lope_block block = shared->block;
+    const lope_linear_op op = any->as.linear;
+    for (word row = 0; row < block.rows; row += LANES) {
+        const float *x = column_at(&block, op.x) + (size_t)row * op.x_stride;
+        for (word output = 0; output < op.outputs; output++) {
+            const float *weights = floats_at(&block, op.weights + output * op.x_stride);
+            lanes sums[LANES];
+            UNROLLED for (size_t i = 0; i < LANES; i++) {
+                sums[i] = lanes_of(0.0f);
+            }
+            for (size_t input = 0; input < op.inputs; input += LANES) {
+                lanes weight = lanes_load(weights + input);
+                UNROLLED for (size_t i = 0; i < LANES; i++) {
+                    sums[i] += weight * lanes_load(x + i * op.x_stride + input);
+                }
+            }
+            store_column(&block, op.y + output, row,
+                         sum_each(sums) + floats_at(&block, op.bias)[output]);
+        }
+    }
+}
+
+// x = (gradient of y) times `weights`, which is [outputs][x_stride], back through the activation.
+static void propagate(const lope_block *block, const lope_linear_op *op, size_t y_row,
+                      size_t y_output, const float *weights) {
+    if (op->kept == LOPE_NONE)
+        return;
+    multiply(&(product){.a = column_at(block, op->y),
+                        .a_row = y_row,
+                        .a_step = y_output,
+                        .b = weights,
+                        .b_stride = op->x_stride,
+                        .c = column_at(block, op->x),
+                        .c_stride = op->x_stride,
+                        .rows = block->rows,
+                        .columns = op->inputs,
+                        .depth = op->outputs,
+                        .kept = column_at(block, op->kept),
+                        .activation = op->activation});
+}
+
+static void run_dense_backward(const lope_cpu_block *shared, const lope_op *any) {
+    const lope_block *block = &shared->block;
+    const lope_linear_op *op = &any->as.linear;
+    float *weight_gradient = lope_gradient_at(shared, op->weight_gradient);
+    product sums = {.a = column_at(block, op->x),
+                    .a_row = 1,
+                    .a_step = op->x_stride,
+                    .b = column_at(block, op->y),
+                    .b_stride = op->y_stride,
+                    .c = weight_gradient,
+                    .c_stride = op->y_stride,
+                    .rows = op->inputs,
+                    .columns = op->outputs,
+                    .depth = block->rows,
+                    .start = shared->accumulates ? weight_gradient : NULL,
+                    .start_stride = op->y_stride};
+    multiply(&sums);
+
+    const float one = 1; // the bias is the weight of an input that is always 1
+    sums.a = &one;
+    sums.a_step = 0;
+    sums.rows = 1;
+    sums.c = lope_gradient_at(shared, op->bias_gradient);
+    sums.start = shared->accumulates ? sums.c : NULL;
+    multiply(&sums);
+    propagate(block, op, op->y_stride, 1, shared->transposed);
+}
+
+static void run_head_backward(const lope_cpu_block *shared, const lope_op *any) {
+    const lope_block *block = &shared->block;
+    const lope_linear_op *op = &any->as.linear;
+    float *weight_gradient = lope_gradient_at(shared, op->weight_gradient);
+    multiply(&(product){.a = column_at(block, op->y),
+                        .a_row = block->pitch,
+                        .a_step = 1,
+                        .b = column_at(block, op->x),
+                        .b_stride = op->x_stride,
+                        .c = weight_gradient,
+                        .c_stride = op->x_stride,
+                        .rows = op->outputs,
+                        .columns = op->inputs,
+                        .depth = block->rows,
+                        .start = shared->accumulates ? weight_gradient : NULL,
+                        .start_stride = op->x_stride});
+
+    float *bias_gradient = lope_gradient_at(shared, op->bias_gradient);
+    for (word output = 0; output < op->outputs; output++) {
+        lanes sums = lanes_of(0.0f);
+        for (word row = 0; row < block->rows; row += LANES)
+            sums +=
+                lanes_load_first(column_at(block, op->y + output) + row, live_lanes(block, row));
+        for (int count = LANES; count > 1; count /= 2)
+            sums = even_lanes(sums, sums) + odd_lanes(sums, sums);
+        bias_gradient[output] = sums[0] + (shared->accumulates ? bias_gradient[output] : 0.0f);
+    }
+    propagate(block, op, 1, block->pitch, floats_at(block, op->weights));
+}
+
+#endif

@@ -1,0 +1,23 @@
+// The built-in environments, which step on the device. Their dynamics are in formula/.
+#ifndef LOPE_ENV_BUILTIN_H
+#define LOPE_ENV_BUILTIN_H
+
+#include "env/catalog.h"
+#include "env/envs.h"
+
+typedef struct lope_builtin {
+    lope_catalog_entry entry;
+    word kind;
+    float action_bounds[2];
+    const char *option; // the one key that its env_config may have, or NULL
+    bool option_is_flag;
+    double option_default;
+} lope_builtin;
+
+// NULL if there is none.
+const lope_builtin *lope_builtin_named(const char *id);
+
+lope_status lope_builtin_envs_create(const lope_builtin *builtin, const json_t *config, word copies,
+                                     lope_envs **envs, lope_error *error);
+
+#endif

@@ -1,0 +1,50 @@
+#include "env/envs.h"
+
+#include "env/builtin.h"
+#include "env/catalog.h"
+#include "env/plugin.h"
+#include "formula/random.h"
+
+lope_status lope_envs_create(const char *env, const json_t *config, word copies, lope_envs **envs,
+                             lope_error *error) {
+    LOPE_TRY(lope_env_check_name(env, error));
+    if (lope_env_is_plugin(env))
+        return lope_plugin_envs_create(env, config, copies, envs, error);
+    return lope_builtin_envs_create(lope_builtin_named(env), config, copies, envs, error);
+}
+
+void lope_envs_destroy(lope_envs *envs) {
+    if (envs)
+        envs->kind->destroy(envs);
+}
+
+void lope_envs_register(const lope_envs *envs, lope_state *state, const char *name,
+                        lope_dtype dtype, size_t width, lope_address address, void *host) {
+    lope_state_add(state,
+                   (lope_state_entry){.dtype = dtype,
+                                      .shape = {2, {envs->copies, width}},
+                                      .scope = LOPE_PER_COPY,
+                                      .host = host,
+                                      .address = address},
+                   LOPE_COPY_PREFIX "%s", name);
+}
+
+void lope_envs_attach(lope_envs *envs, lope_device *device, lope_state *state) {
+    size_t copies = envs->copies, size = envs->spaces.observation_size;
+    lope_env_port *port = &envs->port;
+    envs->device = device;
+    port->actions = lope_device_reserve(device, copies * lope_action_width(&envs->spaces));
+    port->resting = lope_device_reserve(device, copies);
+    port->observations = lope_device_reserve(device, copies * size);
+    port->final_observations = lope_device_reserve(device, copies * size);
+    port->rewards = lope_device_reserve(device, copies);
+    port->endings = lope_device_reserve(device, copies);
+    lope_envs_register(envs, state, "observations", LOPE_F32, size, port->observations, NULL);
+    envs->kind->attach(envs, state);
+}
+
+void lope_start_counters(word counters[LOPE_COPY_COUNTERS], lope_key key, word copy) {
+    lope_key stream = random_key(key, copy, 0);
+    memcpy(counters + LOPE_COPY_KEY, &stream, sizeof stream);
+    counters[LOPE_COPY_EPISODE] = counters[LOPE_COPY_ELAPSED] = 0;
+}

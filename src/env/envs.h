@@ -1,0 +1,55 @@
+// A batch of copies of one environment, stepped inside a program through arrays on the device.
+#ifndef LOPE_ENV_ENVS_H
+#define LOPE_ENV_ENVS_H
+
+#include "compute/program.h"
+#include "compute/state.h"
+#include "env/spaces.h"
+
+typedef struct lope_envs lope_envs;
+
+// What a kind of environment supplies. Its own type begins with a lope_envs.
+typedef struct lope_envs_kind {
+    void (*destroy)(lope_envs *envs);
+    void (*attach)(lope_envs *envs, lope_state *state); // reserves and registers what is its own
+    // Starts an episode in every copy, with random streams that follow from the key.
+    lope_status (*reset)(lope_envs *envs, lope_key key, lope_error *error);
+    // Adds one step to a pass that has a row a copy.
+    void (*record_step)(lope_envs *envs, lope_program *program);
+
+    // The rest are NULL unless the host steps it.
+    lope_status (*check)(lope_envs *envs, lope_error *error); // reports a failure while stepping
+    void (*save)(lope_envs *envs); // brings the registered state up to date
+    void (*load)(lope_envs *envs); // takes up the registered state
+} lope_envs_kind;
+
+struct lope_envs {
+    const lope_envs_kind *kind;
+    char name[64];
+    lope_spaces spaces;
+    word copies;
+    word time_limit;       // steps; 0: none
+    bool truncates_itself; // it may truncate before the time limit
+    bool restorable;       // its episodes can be saved in the middle
+    bool on_host;
+    double reward_threshold; // NAN: none
+    lope_device *device;     // from lope_envs_attach, with the port
+    lope_env_port port;
+};
+
+// `env` is a built-in id or a plugin's path.
+lope_status lope_envs_create(const char *env, const json_t *config, word copies, lope_envs **envs,
+                             lope_error *error);
+void lope_envs_destroy(lope_envs *envs);
+
+// Gives it a device, and registers its state as envs/...
+void lope_envs_attach(lope_envs *envs, lope_device *device, lope_state *state);
+
+// For kinds: registers a [copies][width] array at `address`, or at `host` if that is not NULL.
+void lope_envs_register(const lope_envs *envs, lope_state *state, const char *name,
+                        lope_dtype dtype, size_t width, lope_address address, void *host);
+
+// For kinds: gives a copy its own random stream, and no episodes so far.
+void lope_start_counters(word counters[LOPE_COPY_COUNTERS], lope_key key, word copy);
+
+#endif

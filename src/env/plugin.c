@@ -1,0 +1,52 @@
+#include "env/plugin.h"
+
+#include "env/hosted.h"
+
+#include <stdlib.h>
+
+static lope_status find_plugin(lope_library *library, const lope_env_plugin **found,
+                               lope_error *error) {
+    typedef const lope_env_plugin *entry_function(void);
+    entry_function *entry = (entry_function *)lope_library_function(library, "lope_env_entry");
+    const lope_env_plugin *plugin = *found = entry ? entry() : NULL;
+    if (!plugin)
+        return lope_fail(error, LOPE_INVALID,
+                         "it has no lope_env_entry that returns a plugin (see lope/env.h)");
+    if (plugin->abi_version < 1 || plugin->abi_version > LOPE_ENV_ABI_VERSION)
+        return lope_fail(error, LOPE_INVALID,
+                         "its abi_version is %u, and this lope knows version %d: rebuild it "
+                         "against this lope's lope/env.h, or upgrade lope",
+                         plugin->abi_version, LOPE_ENV_ABI_VERSION);
+    if (!plugin->name || !plugin->create || !plugin->destroy || !plugin->reset || !plugin->step)
+        return lope_fail(error, LOPE_INVALID, "it must set name, create, destroy, reset and step");
+    if (!plugin->save != !plugin->load)
+        return lope_fail(error, LOPE_INVALID, "it must set both save and load, or neither");
+    return LOPE_OK;
+}
+
+static lope_status load(const char *path, const char *config, word copies, lope_envs **envs,
+                        lope_error *error) {
+    char local[4096]; // a bare name would be looked for among the system's libraries
+    if (!lope_format(local, sizeof local, "%s%s", strpbrk(path, "/\\") ? "" : "./", path))
+        return lope_fail(error, LOPE_INVALID, "its path is too long");
+    lope_library *library = NULL;
+    LOPE_TRY(lope_library_open(local, &library, error));
+    const lope_env_plugin *plugin = NULL;
+    lope_status status = find_plugin(library, &plugin, error);
+    if (status == LOPE_OK)
+        return lope_hosted_envs_create(plugin, library, config, copies, envs, error);
+    lope_library_close(library);
+    return status;
+}
+
+lope_status lope_plugin_envs_create(const char *path, const json_t *config, word copies,
+                                    lope_envs **envs, lope_error *error) {
+    char *text = config ? json_dumps(config, JSON_COMPACT) : lope_copy_text("{}");
+    if (!text)
+        return lope_out_of_memory(error);
+    lope_status status = load(path, text, copies, envs, error);
+    free(text);
+    if (status != LOPE_OK)
+        lope_prefix_error(error, "cannot use the plugin %.400s: ", path);
+    return status;
+}

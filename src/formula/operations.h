@@ -1,0 +1,346 @@
+// The operations that a program is made of, as plain data that any device can read.
+//
+// An operation works on the rows of a pass, and rows never see each other. It names two kinds of
+// storage: memory, which lasts, and scratch, which lasts for one pass. A "sample" is the index of
+// one transition in a rollout: step x copies + copy.
+#ifndef LOPE_FORMULA_OPERATIONS_H
+#define LOPE_FORMULA_OPERATIONS_H
+
+#include "formula/portable.h"
+
+typedef word lope_address; // in the device's memory, counted in words
+typedef word lope_column;  // in scratch, counted in words a row
+
+#define LOPE_NONE 0xFFFFFFFFu // no address or column
+
+typedef struct lope_key {
+    word low, high;
+} lope_key;
+
+enum {
+    LOPE_TANH,
+    LOPE_RELU,
+    LOPE_GELU,
+    LOPE_LINEAR
+};
+
+// A linear layer, in any of four operations. x is a row-major matrix in scratch.
+//   DENSE           y = activation(x W + bias), row-major. W is [inputs][y_stride].
+//   HEAD            y = x W' + bias, a column an output. W is [outputs][x_stride].
+//   DENSE_BACKWARD  y holds the gradient of the outputs before their activation. Sums the gradients
+//   HEAD_BACKWARD   of W and bias over the rows. Then, unless `kept` is NONE, replaces x with its
+//   own
+//                   gradient, taken back through the `activation` that made x.
+// Strides are multiples of 16. Parameters are zero in their padding.
+typedef struct lope_linear_op {
+    lope_column x, y;
+    word x_stride, y_stride;
+    word inputs, outputs;
+    lope_address weights, bias;
+    lope_address weight_gradient, bias_gradient;
+    word activation;
+    lope_column kept; // see lanes_activate. DENSE writes it unless it is y or NONE.
+} lope_linear_op;
+
+// Some of a rollout's samples.
+typedef struct lope_selection {
+    lope_address list; // NONE: the first `count`
+    word count;
+} lope_selection;
+
+// Chooses each row's sample. With a key, step s takes minibatch s of an endless run of shuffled
+// epochs. Without, the rows take the selection in order.
+typedef struct lope_pick_op {
+    lope_selection from;
+    lope_address key;
+    word bits; // enough to count the selection
+    word minibatch;
+    lope_column samples;
+} lope_pick_op;
+
+// Running or batch statistics are four arrays of one word a column, in this order.
+enum {
+    LOPE_MOMENT_MEAN,
+    LOPE_MOMENT_VARIANCE,
+    LOPE_MOMENT_SCALE, // 1 / sqrt(variance + 1e-8)
+    LOPE_MOMENT_COUNT,
+    LOPE_MOMENT_ARRAYS
+};
+
+// Brings observations into scratch, standardised.
+typedef struct lope_observe_op {
+    lope_address observations; // [samples][size]
+    word size;
+    lope_column samples;  // NONE: the row's own number
+    lope_address moments; // NONE: no filter
+    lope_address archive; // NONE, or [steps][copies][size], which receives them raw
+    word copies;
+    lope_column x;
+    word x_stride;
+    word padded_size; // zeros follow up to here
+} lope_observe_op;
+
+// The columns that describe each row's action distribution.
+typedef struct lope_distribution {
+    word size;           // choices, or dimensions
+    lope_column centre;  // logits, or means
+    lope_column log_std; // NONE: categorical
+} lope_distribution;
+
+// What the behaviour policy did, by sample.
+typedef struct lope_behaviour {
+    lope_address actions;       // [samples][1 or size]; a choice is held as a float
+    lope_address log_probs;     // [samples]
+    lope_address distributions; // [samples][size] log-probabilities, or [samples][2][size]
+} lope_behaviour;
+
+// Chooses an action for each copy.
+typedef struct lope_act_op {
+    lope_distribution distribution;
+    lope_address key;         // NONE: take the likeliest action
+    lope_address bounds;      // [size][4]: scale, shift, low, high
+    lope_address env_actions; // [copies][1 or size]
+    lope_behaviour behaviour; // all NONE: keep nothing
+    word copies;
+} lope_act_op;
+
+// How a step ended, as bits.
+enum {
+    LOPE_TERMINATED = 1,
+    LOPE_TRUNCATED = 2
+};
+
+// The arrays through which environments are stepped, a row a copy. A copy whose episode ends
+// resets itself in the same step.
+typedef struct lope_env_port {
+    lope_address actions;
+    lope_address resting; // words: a copy that is resting is not stepped
+    lope_address observations;
+    lope_address final_observations; // written when an episode ends
+    lope_address rewards;
+    lope_address endings; // words
+} lope_env_port;
+
+enum {
+    LOPE_CART_POLE,
+    LOPE_PENDULUM,
+    LOPE_ACROBOT,
+    LOPE_MOUNTAIN_CAR,
+    LOPE_MOUNTAIN_CAR_CONTINUOUS
+};
+
+enum {
+    LOPE_BUILTIN_VARIABLES = 4
+};
+
+// The words that are kept for each copy of an environment.
+enum {
+    LOPE_COPY_KEY = 0, // two words
+    LOPE_COPY_EPISODE = 2,
+    LOPE_COPY_ELAPSED = 3,
+    LOPE_COPY_COUNTERS = 4
+};
+
+// Steps built-in environments. As RESET_BUILTIN, starts each copy's first episode.
+typedef struct lope_builtin_op {
+    word kind;
+    word observation_size;
+    word time_limit;
+    word option_bits[2];    // its one option, a double
+    lope_address variables; // [copies][LOPE_BUILTIN_VARIABLES] doubles
+    lope_address counters;  // [copies][LOPE_COPY_COUNTERS]
+    lope_env_port port;
+} lope_builtin_op;
+
+// What follows a sample. From LOPE_NEXT_CUT up: the value of a cut observation, by its slot.
+enum {
+    LOPE_NEXT_SAMPLE,
+    LOPE_NEXT_NOTHING,
+    LOPE_NEXT_CUT
+};
+
+// Files each copy's step. A trajectory is cut by a time limit or by the end of the rollout.
+typedef struct lope_record_op {
+    lope_env_port port;
+    word observation_size;
+    word copies;
+    word samples_per_step; // `copies`, or 0 to keep only the latest step
+    word cut_after;        // steps, after which every trajectory is cut
+    word rest_after;       // steps, after which a copy rests once its episode ends
+    float gamma;
+    // By copy, over the episode
+    lope_address return_so_far, length_so_far, discounted_so_far;
+    // By copy, over the rollout
+    lope_address steps_taken, cuts_made;
+    lope_address cut_observations; // [slots][copies][observation_size]
+    // By sample. A length is 0 unless an episode ended there.
+    lope_address rewards, discounted_returns, next, episode_returns, episode_lengths;
+} lope_record_op;
+
+// Copies a column to memory.
+typedef struct lope_keep_op {
+    lope_column values;
+    lope_column samples; // NONE: the row's own number
+    lope_address to;
+} lope_keep_op;
+
+// Generalised advantage estimation, a row a copy.
+typedef struct lope_advantage_op {
+    word copies;
+    float gamma, lambda;
+    lope_address steps_taken;
+    lope_address rewards, next, values, cut_values;
+    lope_address return_moments; // NONE: rewards are not scaled
+    lope_address advantages, targets;
+} lope_advantage_op;
+
+// The mean and variance of each column of a table, in two passes. MEASURE has a row for each chunk
+// of each column. COMBINE has a row a column.
+typedef struct lope_moments_op {
+    lope_address table; // [samples][columns]
+    word columns;
+    lope_selection over;
+    word chunks;
+    lope_address partials; // [3][chunks][columns]: count, mean, sum of squared deviations
+    lope_address moments;
+    word running; // merge with what `moments` holds
+} lope_moments_op;
+
+// Appends finished episodes to a ring, in order, in two passes with a row a chunk: COUNT_EPISODES,
+// then FILE_EPISODES.
+typedef struct lope_episodes_op {
+    lope_address episode_returns, episode_lengths;
+    lope_selection over;
+    word chunks;
+    lope_address counts; // [1 + chunks]: `filed` as it was, then each chunk's episodes
+    word capacity;
+    lope_address filed; // one word: episodes appended since the host last zeroed it
+    lope_address ring_returns, ring_lengths;
+} lope_episodes_op;
+
+// The columns of PPO's table of statistics.
+enum {
+    LOPE_PPO_POLICY_LOSS,
+    LOPE_PPO_ENTROPY,
+    LOPE_PPO_KL,
+    LOPE_PPO_CLIPPED,
+    LOPE_PPO_POLICY_STATISTICS
+};
+
+enum {
+    LOPE_PPO_VALUE_LOSS,
+    LOPE_PPO_VALUE_LOSS_UNCLIPPED,
+    LOPE_PPO_VALUE_STATISTICS
+};
+
+// Each row's statistics, averaged over the steps from `first_step` on.
+typedef struct lope_tally {
+    lope_address table; // [rows][statistics]
+    word first_step;
+    float weight; // 1 / those steps
+} lope_tally;
+
+// The gradient of PPO's clipped surrogate, entropy bonus and KL penalty.
+typedef struct lope_policy_loss_op {
+    lope_distribution distribution, gradient;
+    lope_column samples;
+    lope_behaviour behaviour;
+    lope_address advantages, advantage_moments;
+    lope_address clip, entropy_coeff;
+    lope_address kl_coeff; // NONE: no penalty
+    float row_weight;      // 1 / the minibatch's size
+    lope_tally tally;
+} lope_policy_loss_op;
+
+// The gradient of the squared value error, capped at `cap`.
+typedef struct lope_value_loss_op {
+    lope_column values, gradient, samples;
+    lope_address targets;
+    float cap;
+    float row_weight; // the loss's coefficient / the minibatch's size
+    lope_tally tally;
+} lope_value_loss_op;
+
+// Moves the KL penalty's coefficient towards its target. One row.
+typedef struct lope_adapt_kl_op {
+    lope_address kl, coefficient;
+    float target;
+} lope_adapt_kl_op;
+
+enum {
+    LOPE_MAX_WATCHED = 12
+};
+
+// Notes the first of some words that is not finite, unless a fault is noted already. One row.
+typedef struct lope_watch_op {
+    lope_address watched[LOPE_MAX_WATCHED];
+    word count;
+    lope_address update; // one word: this update's number within the iteration
+    lope_address fault;  // [2]: 1 + the index into `watched`, and the update
+} lope_watch_op;
+
+// Clips a gradient by its global norm and takes an Adam step. A norm that is not finite stays in
+// `norm` and stops this and every later step, so that the cause can be found.
+typedef struct lope_adam_op {
+    lope_address parameters, gradient, first_moment, second_moment;
+    word size; // a multiple of 16
+    lope_address learning_rate;
+    lope_address steps_before; // a float: steps taken before step 0 of this run
+    lope_address norm;
+    float max_norm, epsilon;
+} lope_adam_op;
+
+// X(KIND, function, member of lope_op, rows a call): the operations that are one formula, which
+// every back end compiles. A call takes one row, or LANES of them.
+#define LOPE_FORMULA_OPERATIONS(X)                                                                 \
+    X(PICK, pick_samples, pick, LANES)                                                             \
+    X(OBSERVE, observe, observe, 1)                                                                \
+    X(ACT, act, act, LANES)                                                                        \
+    X(RESET_BUILTIN, reset_builtin, builtin, 1)                                                    \
+    X(STEP_BUILTIN, step_builtin, builtin, 1)                                                      \
+    X(RECORD, record_step, record, 1)                                                              \
+    X(KEEP, keep_column, keep, 1)                                                                  \
+    X(ADVANTAGE, estimate_advantages, advantage, 1)                                                \
+    X(MEASURE, measure_chunks, moments, LANES)                                                     \
+    X(COMBINE, combine_chunks, moments, 1)                                                         \
+    X(COUNT_EPISODES, count_episodes, episodes, 1)                                                 \
+    X(FILE_EPISODES, file_episodes, episodes, 1)                                                   \
+    X(POLICY_LOSS, policy_loss, policy_loss, LANES)                                                \
+    X(VALUE_LOSS, value_loss, value_loss, LANES)                                                   \
+    X(ADAPT_KL, adapt_kl, adapt_kl, 1)                                                             \
+    X(WATCH, watch, watch, 1)
+
+enum {
+#define LOPE_NAME_OPERATION(kind, function, member, rows) LOPE_OP_##kind,
+    LOPE_FORMULA_OPERATIONS(LOPE_NAME_OPERATION)
+#undef LOPE_NAME_OPERATION
+    // Each back end has its own kernels for these.
+    LOPE_OP_DENSE,
+    LOPE_OP_HEAD,
+    LOPE_OP_DENSE_BACKWARD,
+    LOPE_OP_HEAD_BACKWARD,
+    LOPE_OP_HOST_CALL, // the pass's lope_host_call
+    LOPE_OP_KINDS
+};
+
+typedef struct lope_op {
+    word kind;
+    union {
+        lope_linear_op linear;
+        lope_pick_op pick;
+        lope_observe_op observe;
+        lope_act_op act;
+        lope_builtin_op builtin;
+        lope_record_op record;
+        lope_keep_op keep;
+        lope_advantage_op advantage;
+        lope_moments_op moments;
+        lope_episodes_op episodes;
+        lope_policy_loss_op policy_loss;
+        lope_value_loss_op value_loss;
+        lope_adapt_kl_op adapt_kl;
+        lope_watch_op watch;
+    } as;
+} lope_op;
+
+#endif

@@ -1,0 +1,76 @@
+// Following each copy's trajectory: filing its steps, and estimating their advantages.
+#ifndef LOPE_FORMULA_TRAJECTORIES_H
+#define LOPE_FORMULA_TRAJECTORIES_H
+
+#include "formula/batching.h"
+
+// Keeps the observation that a cut trajectory is bootstrapped from. Returns its `next` code.
+FORMULA word cut_trajectory(const lope_block *block, const lope_record_op *op, word copy,
+                            lope_address observations) {
+    word slot = words_at(block, op->cuts_made)[copy]++, size = op->observation_size;
+    copy_floats(floats_at(block, op->cut_observations + (slot * op->copies + copy) * size),
+                floats_at(block, observations + copy * size), size);
+    return LOPE_NEXT_CUT + slot;
+}
+
+FORMULA void record_step(const lope_block *block, const lope_record_op *op, word row) {
+    word copy = block->first + row, sample = block->step * op->samples_per_step + copy;
+    if (words_at(block, op->port.resting)[copy])
+        return;
+    word taken = block->step + 1, ending = words_at(block, op->port.endings)[copy];
+    words_at(block, op->steps_taken)[copy] = taken;
+    if (block->step == 0)
+        words_at(block, op->cuts_made)[copy] = 0;
+
+    word next = LOPE_NEXT_SAMPLE;
+    if (ending & LOPE_TERMINATED)
+        next = LOPE_NEXT_NOTHING;
+    else if (ending & LOPE_TRUNCATED)
+        next = cut_trajectory(block, op, copy, op->port.final_observations);
+    else if (taken == op->cut_after)
+        next = cut_trajectory(block, op, copy, op->port.observations);
+    words_at(block, op->next)[sample] = next;
+
+    float reward = floats_at(block, op->port.rewards)[copy];
+    float total = floats_at(block, op->return_so_far)[copy] + reward;
+    float discounted = floats_at(block, op->discounted_so_far)[copy] * op->gamma + reward;
+    word length = words_at(block, op->length_so_far)[copy] + 1;
+    floats_at(block, op->rewards)[sample] = reward;
+    floats_at(block, op->discounted_returns)[sample] = discounted;
+    words_at(block, op->episode_lengths)[sample] = ending ? length : 0;
+    if (ending) {
+        floats_at(block, op->episode_returns)[sample] = total;
+        words_at(block, op->port.resting)[copy] = taken >= op->rest_after;
+        total = discounted = 0.0f;
+        length = 0;
+    }
+    floats_at(block, op->return_so_far)[copy] = total;
+    floats_at(block, op->discounted_so_far)[copy] = discounted;
+    words_at(block, op->length_so_far)[copy] = length;
+}
+
+// Schulman et al., 2016. A cut is bootstrapped from its own observation, and a true ending is not.
+FORMULA void estimate_advantages(const lope_block *block, const lope_advantage_op *op, word row) {
+    word copy = block->first + row;
+    bool scales = op->return_moments != LOPE_NONE;
+    float scale = scales ? floats_at(block, op->return_moments)[LOPE_MOMENT_SCALE] : 1.0f;
+    float next_value = 0.0f, advantage = 0.0f;
+    for (word step = words_at(block, op->steps_taken)[copy]; step-- > 0;) {
+        word sample = step * op->copies + copy, next = words_at(block, op->next)[sample];
+        if (next != LOPE_NEXT_SAMPLE)
+            next_value = advantage = 0.0f;
+        if (next >= LOPE_NEXT_CUT)
+            next_value =
+                floats_at(block, op->cut_values)[(next - LOPE_NEXT_CUT) * op->copies + copy];
+        float reward = floats_at(block, op->rewards)[sample];
+        if (scales)
+            reward = clamp_standard(reward * scale);
+        float value = floats_at(block, op->values)[sample];
+        advantage = (reward + op->gamma * next_value - value) + op->gamma * op->lambda * advantage;
+        floats_at(block, op->advantages)[sample] = advantage;
+        floats_at(block, op->targets)[sample] = advantage + value;
+        next_value = value;
+    }
+}
+
+#endif
