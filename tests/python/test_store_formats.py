@@ -111,7 +111,10 @@ def test_safetensors_reads_a_checkpoint_and_can_save_it_again(lope):
     assert metadata["lope_format"] == 1
     assert metadata["kind"] == "scheduled"
     assert metadata["checksums"].keys() == tensors.keys()
-    assert flatten(metadata["result"]) == pytest.approx(read_rows(trial)[-1], rel=2e-7)
+    assert flatten(metadata["result"]) == {
+        key: pytest.approx(value, rel=2e-7) if type(value) is float else value
+        for key, value in read_rows(trial)[-1].items()
+    }
     assert any(name.startswith("default_policy/model/") for name in tensors)
 
     save_file(tensors, lope.cwd / "copy.safetensors", text)
