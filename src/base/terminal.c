@@ -1,6 +1,9 @@
 #include "base/terminal.h"
 
+#include "base/text.h"
+
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -44,4 +47,51 @@ void lope_reserve_standard_streams(void) {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0)
             (void)open("/dev/null", O_RDWR); // takes the lowest free number, which is `stream`
+}
+
+int lope_divert_stdout(void) {
+    fflush(stdout);
+    int token = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (token >= 0)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    return token;
+}
+
+void lope_restore_stdout(int token) {
+    if (token < 0)
+        return;
+    fflush(stdout);
+    clearerr(stdout);
+    dup2(token, STDOUT_FILENO);
+    close(token);
+}
+
+static bool is_control(char letter) {
+    return (unsigned char)letter < ' ' || letter == '\x7f';
+}
+
+lope_quoted lope_quote_path(const char *path) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@";
+    lope_quoted word;
+    const char *lead = path[0] == '-' ? "./" : "";
+    if (*path && !path[strspn(path, plain)]) {
+        lope_format(word.text, sizeof word.text, "%s%s", lead, path);
+        return word;
+    }
+    bool escaped = false; // $'...' is the only way to write a control character visibly
+    for (const char *letter = path; *letter; letter++)
+        escaped = escaped || is_control(*letter);
+    lope_format(word.text, sizeof word.text, "%s'%s", escaped ? "$" : "", lead);
+    size_t used = strlen(word.text);
+    for (; *path && used + 8 < sizeof word.text; path++) {
+        char *end = word.text + used;
+        if (escaped && (is_control(*path) || *path == '\\' || *path == '\''))
+            lope_format(end, 8, "\\%03o", (unsigned char)*path);
+        else
+            memcpy(end, *path == '\'' ? "'\\''" : (char[5]){*path}, 5);
+        used += strlen(end);
+    }
+    memcpy(word.text + used, "'", 2);
+    return word;
 }

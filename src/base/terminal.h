@@ -1,4 +1,4 @@
-// The standard streams, and what the terminal behind stderr can show.
+// The standard streams, the terminal behind stderr, and the shell behind that.
 #ifndef LOPE_BASE_TERMINAL_H
 #define LOPE_BASE_TERMINAL_H
 
@@ -17,5 +17,16 @@ lope_terminal lope_terminal_describe(void);
 // Opens the null device on any standard stream that is closed. Otherwise the next file opened
 // would take its number, and messages would be written into that file.
 void lope_reserve_standard_streams(void);
+
+// Sends whatever is printed on stdout, by a plugin for one, to stderr instead. Gives a token with
+// which to undo that.
+int lope_divert_stdout(void);
+void lope_restore_stdout(int token);
+
+// A path as one word of a shell command: quoted if need be, and never mistaken for a flag.
+typedef struct lope_quoted {
+    char text[4200];
+} lope_quoted;
+lope_quoted lope_quote_path(const char *path);
 
 #endif

@@ -1,0 +1,267 @@
+#include "lope/lope.h"
+
+#include "config/show.h"
+#include "store/checkpoint.h"
+#include "store/json_text.h"
+#include "tune/plugins.h"
+#include "tune/stored.h"
+#include "tune/trial.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_MESSAGE_BYTES = 1 << 16 // kept for a host that never asks for them
+};
+
+struct lope_trainer {
+    lope_experiment experiment;
+    lope_learner *learner;
+    lope_goal goal;
+    lope_listener listener;
+    lope_buffer messages;
+    lope_buffer text; // what the caller was last given
+    bool has_given_summary;
+    lope_error failure; // of training; LOPE_OK until then
+};
+
+const char *lope_version(void) {
+    return LOPE_VERSION_TEXT;
+}
+
+// Every public function works on an error of its own, since the caller's may be NULL.
+static lope_status hand_back(lope_status status, const lope_error *own, lope_error *error) {
+    if (status != LOPE_OK && error)
+        *error = *own;
+    return status;
+}
+
+static lope_status require(const void *argument, const char *name, lope_error *error) {
+    return argument ? LOPE_OK : lope_fail(error, LOPE_INVALID, "`%s` must not be NULL", name);
+}
+
+static lope_status require_usable(const lope_trainer *trainer, lope_error *error) {
+    LOPE_TRY(require(trainer, "trainer", error));
+    if (trainer->failure.status == LOPE_OK)
+        return LOPE_OK;
+    *error = trainer->failure;
+    return lope_prefix_error(error, "the trainer failed earlier: ");
+}
+
+static void keep_message(void *context, lope_level level, const char *message) {
+    lope_buffer *messages = context;
+    if (messages->size >= MOST_MESSAGE_BYTES)
+        return;
+    lope_buffer_add_text(messages, level == LOPE_NOTE ? "note: " : "warning: ");
+    lope_buffer_add_text(messages, message);
+    lope_buffer_add_byte(messages, '\n');
+}
+
+static lope_status allocate(lope_trainer **trainer, lope_error *error) {
+    LOPE_TRY(require(trainer, "trainer", error));
+    *trainer = calloc(1, sizeof **trainer);
+    if (!*trainer)
+        return lope_out_of_memory(error);
+    (*trainer)->listener = (lope_listener){&(*trainer)->messages, keep_message, NULL};
+    return LOPE_OK;
+}
+
+static lope_status keep_if_whole(lope_status status, lope_trainer **trainer) {
+    if (status != LOPE_OK && trainer) {
+        lope_trainer_destroy(*trainer);
+        *trainer = NULL;
+    }
+    return status;
+}
+
+void lope_trainer_destroy(lope_trainer *trainer) {
+    if (!trainer)
+        return;
+    lope_learner_destroy(trainer->learner);
+    lope_experiment_release(&trainer->experiment);
+    lope_buffer_release(&trainer->messages);
+    lope_buffer_release(&trainer->text);
+    free(trainer);
+}
+
+static lope_status prepare(lope_trainer *trainer, lope_error *error) {
+    return lope_prepare_learner(&trainer->experiment, &trainer->listener, &trainer->learner,
+                                &trainer->goal, error);
+}
+
+static lope_status create(lope_trainer *trainer, const char *experiment, lope_error *error) {
+    LOPE_TRY(require(experiment, "experiment", error));
+    lope_sources sources = {.file = "experiment", .text = experiment, .size = strlen(experiment)};
+    LOPE_TRY(lope_experiment_load(&sources, &trainer->listener, &trainer->experiment, error));
+    LOPE_TRY(lope_anchor_plugin(&trainer->experiment, error));
+    return prepare(trainer, error);
+}
+
+lope_status lope_trainer_create(const char *experiment, lope_trainer **trainer, lope_error *error) {
+    lope_error own;
+    lope_status status = allocate(trainer, &own);
+    if (status == LOPE_OK)
+        status = create(*trainer, experiment, &own);
+    return hand_back(keep_if_whole(status, trainer), &own, error);
+}
+
+// The overrides, in the form of the flags that do the same.
+typedef struct amendments {
+    json_t *document;
+    lope_buffer config, stop;
+    lope_sources sources;
+} amendments;
+
+static const char *as_text(lope_buffer *buffer, const json_t *value, lope_json_style style) {
+    buffer->size = 0;
+    lope_buffer_add_json(buffer, value, style);
+    lope_buffer_add_byte(buffer, '\0');
+    if (buffer->failed)
+        lope_buffer_release(buffer);
+    return buffer->data;
+}
+
+static lope_status read_overrides(const char *overrides, amendments *read, lope_error *error) {
+    json_error_t problem;
+    read->document = json_loads(overrides, JSON_REJECT_DUPLICATES, &problem);
+    if (!json_is_object(read->document))
+        return lope_fail(error, LOPE_INVALID, "overrides: must be a JSON object%s%s",
+                         read->document ? "" : ": ", read->document ? "" : problem.text);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(read->document, key, value) {
+        const char *text = NULL;
+        if (strcmp(key, "config") == 0)
+            text = read->sources.config = as_text(&read->config, value, LOPE_JSON_EXACT);
+        else if (strcmp(key, "stop") == 0)
+            text = read->sources.stop = as_text(&read->stop, value, LOPE_JSON_EXACT);
+        else if (strcmp(key, "env") == 0 && json_is_string(value))
+            text = read->sources.env = json_string_value(value);
+        else
+            return lope_fail(error, LOPE_INVALID,
+                             "overrides: %s is not allowed; give config, stop, or env as a string",
+                             lope_show_text(key).text);
+        if (!text)
+            return lope_out_of_memory(error);
+    }
+    return LOPE_OK;
+}
+
+static lope_status restore(lope_trainer *trainer, const char *path, const lope_sources *sources,
+                           bool trust, lope_snapshot *snapshot, lope_error *error) {
+    lope_path file;
+    LOPE_TRY(require(path, "path", error));
+    LOPE_TRY(lope_stored_load(path, &trainer->listener, snapshot, &file, error));
+    LOPE_TRY(lope_stored_experiment(snapshot, file.text, sources, trust, &trainer->listener,
+                                    &trainer->experiment, error));
+    LOPE_TRY(prepare(trainer, error));
+    if (lope_learner_restore(trainer->learner, snapshot, error) != LOPE_OK)
+        return lope_prefix_error(error, "cannot carry on from %s: ", file.text);
+    return LOPE_OK;
+}
+
+lope_status lope_trainer_open(const char *path, const char *overrides, bool trust,
+                              lope_trainer **trainer, lope_error *error) {
+    lope_error own;
+    amendments read = {0};
+    lope_snapshot snapshot = {0};
+    lope_status status = allocate(trainer, &own);
+    if (status == LOPE_OK && overrides)
+        status = read_overrides(overrides, &read, &own);
+    if (status == LOPE_OK)
+        status = restore(*trainer, path, &read.sources, trust, &snapshot, &own);
+    lope_snapshot_release(&snapshot);
+    lope_buffer_release(&read.config);
+    lope_buffer_release(&read.stop);
+    json_decref(read.document);
+    return hand_back(keep_if_whole(status, trainer), &own, error);
+}
+
+// Takes over `value`, and reports NULL as a lack of memory.
+static lope_status give_json(lope_trainer *trainer, json_t *value, lope_json_style style,
+                             const char **result, lope_error *error) {
+    const char *text = value ? as_text(&trainer->text, value, style) : NULL;
+    json_decref(value);
+    if (result)
+        *result = text;
+    return text ? LOPE_OK : lope_out_of_memory(error);
+}
+
+static lope_status train(lope_trainer *trainer, const char **result, bool *done,
+                         lope_error *error) {
+    json_t *row = NULL;
+    LOPE_TRY(require_usable(trainer, error));
+    if (lope_learner_iterate(trainer->learner, &row, error) != LOPE_OK) {
+        trainer->failure = *error;
+        return error->status;
+    }
+    bool reached = lope_goal_reached(&trainer->goal, row,
+                                     lope_learner_progress(trainer->learner).window_is_full);
+    if (done)
+        *done = reached;
+    if (json_object_set_new(row, "done", json_boolean(reached)) == 0)
+        return give_json(trainer, row, LOPE_JSON_RESULT, result, error);
+    json_decref(row);
+    return lope_out_of_memory(error);
+}
+
+lope_status lope_trainer_train(lope_trainer *trainer, const char **result, bool *done,
+                               lope_error *error) {
+    lope_error own;
+    return hand_back(train(trainer, result, done, &own), &own, error);
+}
+
+static lope_status evaluate(lope_trainer *trainer, lope_evaluation_request request,
+                            const char **result, lope_error *error) {
+    lope_evaluation evaluation;
+    LOPE_TRY(require_usable(trainer, error));
+    if (request.episodes < 1)
+        return lope_fail(error, LOPE_INVALID, "episodes: %d is not allowed; it must be at least 1",
+                         request.episodes);
+    LOPE_TRY(lope_learner_evaluate(trainer->learner, &request, &evaluation, error));
+    return give_json(trainer, lope_evaluation_json(&evaluation), LOPE_JSON_EXACT, result, error);
+}
+
+lope_status lope_trainer_evaluate(lope_trainer *trainer, int episodes, uint64_t seed, bool explore,
+                                  const char **result, lope_error *error) {
+    lope_error own;
+    lope_evaluation_request request = {episodes, seed, explore};
+    return hand_back(evaluate(trainer, request, result, &own), &own, error);
+}
+
+static lope_status save(lope_trainer *trainer, const char *folder, lope_snapshot *snapshot,
+                        lope_error *error) {
+    LOPE_TRY(require_usable(trainer, error));
+    LOPE_TRY(require(folder, "folder", error));
+    LOPE_TRY(lope_learner_capture(trainer->learner, snapshot, error));
+    return lope_checkpoint_save(folder, snapshot, error);
+}
+
+lope_status lope_trainer_save(lope_trainer *trainer, const char *folder, lope_error *error) {
+    lope_error own;
+    lope_snapshot snapshot = {0};
+    lope_status status = save(trainer, folder, &snapshot, &own);
+    lope_snapshot_release(&snapshot);
+    return hand_back(status, &own, error);
+}
+
+const char *lope_trainer_messages(lope_trainer *trainer) {
+    if (!trainer)
+        return "";
+    lope_buffer *text = &trainer->text;
+    text->size = 0;
+    if (!trainer->has_given_summary) {
+        lope_buffer_add_text(text, lope_learner_summary(trainer->learner));
+        lope_buffer_add_byte(text, '\n');
+    }
+    if (trainer->messages.size > 0)
+        lope_buffer_add(text, trainer->messages.data, trainer->messages.size);
+    lope_buffer_add_byte(text, '\0');
+    if (text->failed) { // they wait for the next call
+        lope_buffer_release(text);
+        return "";
+    }
+    trainer->has_given_summary = true;
+    lope_buffer_release(&trainer->messages);
+    return text->data;
+}

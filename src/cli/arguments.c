@@ -1,0 +1,175 @@
+#include "cli/arguments.h"
+
+#include "cli/console.h"
+#include "config/show.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct flag_info {
+    const char *name;
+    const char *short_name; // or NULL
+    const char *value;      // what it takes, or NULL
+    const char *help;
+} flag_info;
+
+static const flag_info flags[LOPE_FLAG_COUNT] = {
+    [LOPE_FLAG_FILE] = {"--file", "-f", "FILE", "the experiment, in YAML or JSON"},
+    [LOPE_FLAG_RUN] = {"--run", NULL, "ALGO", "the algorithm; see lope list algorithms"},
+    [LOPE_FLAG_ENV] = {"--env", NULL, "ID", "a built-in environment, or a plugin's path"},
+    [LOPE_FLAG_CONFIG] = {"--config", NULL, "JSON", "merged into config; see lope list options"},
+    [LOPE_FLAG_STOP] = {"--stop", NULL, "JSON", "replaces stop: '{\"training_iteration\": 50}'"},
+    [LOPE_FLAG_SET] = {"--set", NULL, "PATH=VALUE", "one setting: config.lr=1e-3; may be repeated"},
+    [LOPE_FLAG_OUT] = {"--out", NULL, "DIR", "the folder (default lope_results/NAME-TIMESTAMP)"},
+    [LOPE_FLAG_EPISODES] = {"--episodes", NULL, "N", "how many to play (default 100)"},
+    [LOPE_FLAG_SEED] = {"--seed", NULL, "N", "decides every random choice"},
+    [LOPE_FLAG_EXPLORE] = {"--explore", NULL, NULL, "sample actions; otherwise take the likeliest"},
+    [LOPE_FLAG_THREADS] = {"--threads", NULL, "N", "CPU threads (default: lope chooses)"},
+    [LOPE_FLAG_DEVICE] = {"--device", NULL, "D", "auto, cpu, cuda[:N] or opencl[:N]"},
+    [LOPE_FLAG_TRUST] = {"--trust", NULL, NULL, "load the plugin that the stored run names"},
+    [LOPE_FLAG_JSON] = {"--json", NULL, NULL, "print one JSON value on stdout"},
+    [LOPE_FLAG_QUIET] = {"--quiet", "-q", NULL, "leave only warnings and errors on stderr"},
+    [LOPE_FLAG_HELP] = {"--help", "-h", NULL, "show this"},
+};
+
+static bool takes(const lope_syntax *syntax, int flag) {
+    unsigned always = LOPE_TAKES(JSON) | LOPE_TAKES(QUIET) | LOPE_TAKES(HELP);
+    return (syntax->flags | always) & (1U << flag);
+}
+
+const char *lope_nearest_word(const char *word, const char *const *names, size_t count) {
+    const char *nearest = NULL;
+    size_t letters = strlen(word + strspn(word, "-"));
+    int least = 2 + (int)letters / 3;
+    for (size_t i = 0; i < count; i++) {
+        bool begins = letters > 1 && strncmp(names[i], word, strlen(word)) == 0;
+        int distance = begins ? 1 : lope_edit_distance(word, names[i]);
+        if (distance < least) {
+            least = distance;
+            nearest = names[i];
+        }
+    }
+    return nearest;
+}
+
+static lope_status refuse_flag(const lope_syntax *syntax, const char *name, lope_error *error) {
+    const char *names[LOPE_FLAG_COUNT];
+    size_t count = 0;
+    for (int flag = 0; flag < LOPE_FLAG_COUNT; flag++)
+        if (takes(syntax, flag))
+            names[count++] = flags[flag].name;
+    const char *nearest = lope_nearest_word(name, names, count);
+    lope_set_error(error, LOPE_INVALID, "lope %s has no flag %s; ", syntax->name, name);
+    if (nearest)
+        return lope_extend_error(error, "did you mean %s?", nearest);
+    if (takes(syntax, LOPE_FLAG_SET))
+        lope_extend_error(error, "give options as --set PATH=VALUE, and ");
+    return lope_extend_error(error, "see lope %s --help", syntax->name);
+}
+
+// Reads the flag at words[*index], and its value, leaving `index` at the last word used.
+static lope_status read_flag(const lope_syntax *syntax, int count, char **words, int *index,
+                             lope_arguments *arguments, lope_error *error) {
+    const char *word = words[*index], *equals = strchr(word, '=');
+    char name[64];
+    lope_format(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    int flag = 0;
+    while (flag < LOPE_FLAG_COUNT && strcmp(name, flags[flag].name) != 0 &&
+           !(flags[flag].short_name && strcmp(name, flags[flag].short_name) == 0))
+        flag++;
+    if (flag == LOPE_FLAG_COUNT || !takes(syntax, flag))
+        return refuse_flag(syntax, name, error);
+
+    const char *value = equals ? equals + 1 : "";
+    if (!flags[flag].value && equals)
+        return lope_fail(error, LOPE_INVALID, "%s takes no value", name);
+    if (flags[flag].value && !equals && *index + 1 < count &&
+        strncmp(words[*index + 1], "--", 2) != 0)
+        value = words[++*index];
+    if (flags[flag].value && !*value)
+        return lope_fail(error, LOPE_INVALID, "%s needs a value: %s %s", name, name,
+                         flags[flag].value);
+
+    // A later word may override one value, but dropping a whole document would be a surprise.
+    bool is_document = flag == LOPE_FLAG_FILE || flag == LOPE_FLAG_CONFIG || flag == LOPE_FLAG_STOP;
+    if (is_document && arguments->values[flag])
+        return lope_fail(error, LOPE_INVALID,
+                         "%s is given twice; give it once, and amend it with --set", name);
+    if (flag == LOPE_FLAG_SET)
+        arguments->settings[arguments->setting_count++] = value;
+    arguments->values[flag] = value;
+    return LOPE_OK;
+}
+
+lope_status lope_arguments_parse(const lope_syntax *syntax, int count, char **words,
+                                 lope_arguments *arguments, lope_error *error) {
+    arguments->settings = calloc((size_t)count + 1, sizeof *arguments->settings);
+    if (!arguments->settings)
+        return lope_out_of_memory(error);
+
+    int operands = 0;
+    bool flags_ended = false;
+    for (int i = 0; i < count && !arguments->values[LOPE_FLAG_HELP]; i++) {
+        const char *word = words[i];
+        if (!flags_ended && strcmp(word, "--") == 0)
+            flags_ended = true;
+        else if (!flags_ended && word[0] == '-' && word[1])
+            LOPE_TRY(read_flag(syntax, count, words, &i, arguments, error));
+        else if (operands < syntax->most && *word)
+            arguments->operands[operands++] = word;
+        else
+            return lope_fail(error, LOPE_INVALID, "unexpected argument '%s'; usage: lope %s %s",
+                             lope_show_text(word).text, syntax->name, syntax->operands);
+    }
+    if (operands < syntax->least && !arguments->values[LOPE_FLAG_HELP])
+        return lope_fail(error, LOPE_INVALID, "an argument is missing; usage: lope %s %s",
+                         syntax->name, syntax->operands);
+    return LOPE_OK;
+}
+
+void lope_arguments_release(lope_arguments *arguments) {
+    free((void *)arguments->settings);
+    *arguments = (lope_arguments){0};
+}
+
+lope_sources lope_arguments_sources(const lope_arguments *arguments) {
+    const char *const *values = arguments->values;
+    return (lope_sources){.run = values[LOPE_FLAG_RUN],
+                          .env = values[LOPE_FLAG_ENV],
+                          .seed = values[LOPE_FLAG_SEED],
+                          .threads = values[LOPE_FLAG_THREADS],
+                          .config = values[LOPE_FLAG_CONFIG],
+                          .stop = values[LOPE_FLAG_STOP],
+                          .settings = arguments->settings,
+                          .setting_count = arguments->setting_count,
+                          .device = values[LOPE_FLAG_DEVICE]};
+}
+
+lope_status lope_arguments_integer(const lope_arguments *arguments, lope_flag flag, int64_t least,
+                                   int64_t most, int64_t *number, lope_error *error) {
+    const char *text = arguments->values[flag];
+    if (!text)
+        return LOPE_OK;
+    char *end = NULL;
+    errno = 0;
+    long long read = strtoll(text, &end, 10);
+    if (errno != 0 || *end || read < least || read > most)
+        return lope_fail(
+            error, LOPE_INVALID, "%s: %s is not allowed; it must be an integer from %lld to %lld",
+            flags[flag].name, lope_show_text(text).text, (long long)least, (long long)most);
+    *number = read;
+    return LOPE_OK;
+}
+
+void lope_print_flags(const lope_syntax *syntax) {
+    for (int flag = 0; flag < LOPE_FLAG_COUNT; flag++) {
+        const flag_info *info = &flags[flag];
+        if (!takes(syntax, flag))
+            continue;
+        char form[64];
+        lope_format(form, sizeof form, "%s%s%s %s", info->short_name ? info->short_name : "",
+                    info->short_name ? ", " : "", info->name, info->value ? info->value : "");
+        lope_print(stdout, "  %-18s%s", form, info->help);
+    }
+}

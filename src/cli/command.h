@@ -1,0 +1,37 @@
+// The commands, and what they share.
+#ifndef LOPE_CLI_COMMAND_H
+#define LOPE_CLI_COMMAND_H
+
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "tune/run.h"
+
+enum {
+    LOPE_EXIT_FAILED = 1,  // a run failed
+    LOPE_EXIT_REFUSED = 2, // bad usage, config, file or device
+    LOPE_EXIT_SIGNAL = 128 // plus the signal's number
+};
+
+typedef struct lope_command {
+    lope_syntax syntax;
+    const char *summary;     // a few words
+    const char *description; // a paragraph
+    const char *example;
+    // Returns the exit status. Under --json it leaves console->output, and prints nothing on
+    // stdout.
+    int (*run)(const lope_arguments *arguments, lope_console *console);
+} lope_command;
+
+extern const lope_command lope_train_command, lope_resume_command, lope_status_command,
+    lope_evaluate_command, lope_inspect_command, lope_list_command;
+
+// Prints the error, and gives the exit status that goes with it.
+int lope_report_error(lope_console *console, const lope_error *error);
+
+// Takes over `output`, as what --json prints, and gives the exit status. NULL is a lack of memory.
+int lope_report_output(lope_console *console, json_t *output);
+
+// Trains until the run ends, showing progress, then closes it and gives the exit status.
+int lope_follow_run(lope_run *run, lope_console *console);
+
+#endif

@@ -1,0 +1,77 @@
+#include "base/signals.h"
+#include "cli/amounts.h"
+#include "cli/command.h"
+#include "tune/stored.h"
+
+enum {
+    DEFAULT_EPISODES = 100,
+    MOST_EPISODES = 100000000
+};
+
+static lope_status read_request(const lope_arguments *arguments, lope_evaluation_request *request,
+                                lope_error *error) {
+    int64_t episodes = DEFAULT_EPISODES, seed = 0;
+    LOPE_TRY(
+        lope_arguments_integer(arguments, LOPE_FLAG_EPISODES, 1, MOST_EPISODES, &episodes, error));
+    LOPE_TRY(lope_arguments_integer(arguments, LOPE_FLAG_SEED, 0, INT64_MAX, &seed, error));
+    *request = (lope_evaluation_request){(int)episodes, (uint64_t)seed,
+                                         arguments->values[LOPE_FLAG_EXPLORE] != NULL};
+    return LOPE_OK;
+}
+
+static lope_status play(const lope_arguments *arguments, lope_console *console,
+                        lope_snapshot *snapshot, lope_evaluation *evaluation, lope_error *error) {
+    lope_listener listener = lope_console_listener(console);
+    lope_evaluation_request request;
+    lope_path file;
+    LOPE_TRY(read_request(arguments, &request, error));
+    LOPE_TRY(lope_stored_load(arguments->operands[0], &listener, snapshot, &file, error));
+
+    lope_sources amendments = lope_arguments_sources(arguments);
+    amendments.seed = NULL; // it seeds the episodes
+    lope_experiment experiment;
+    LOPE_TRY(lope_stored_experiment(snapshot, file.text, &amendments,
+                                    arguments->values[LOPE_FLAG_TRUST] != NULL, &listener,
+                                    &experiment, error));
+    lope_catch_stop_signals();
+    lope_status status = lope_evaluate_snapshot(&experiment.training, snapshot, &request, &listener,
+                                                evaluation, error);
+    if (status == LOPE_OK)
+        lope_console_tell(console, "%s on %s, from %s", experiment.training.run,
+                          experiment.training.env, file.text);
+    lope_experiment_release(&experiment);
+    return status;
+}
+
+static int evaluate(const lope_arguments *arguments, lope_console *console) {
+    lope_snapshot snapshot = {0};
+    lope_evaluation result;
+    lope_error error;
+    console->holding = true;
+    lope_status status = play(arguments, console, &snapshot, &result, &error);
+    lope_snapshot_release(&snapshot);
+    if (status != LOPE_OK)
+        return lope_report_error(console, &error);
+    lope_console_stop_holding(console);
+    if (!console->json) {
+        lope_print(stdout, "mean return %s over %s, on %s",
+                   lope_show_score(result.return_mean).text,
+                   lope_show_plural(result.episodes, "episode").text, result.device);
+        lope_print(stdout, "  deviation %s, lowest %s, highest %s, mean length %s",
+                   lope_show_score(result.return_std).text, lope_show_score(result.return_min).text,
+                   lope_show_score(result.return_max).text,
+                   lope_show_score(result.length_mean).text);
+    }
+    return lope_report_output(console, lope_evaluation_json(&result));
+}
+
+const lope_command lope_evaluate_command = {
+    {"evaluate", "PATH", 1, 1,
+     LOPE_TAKES(ENV) | LOPE_TAKES(SET) | LOPE_TAKES(EPISODES) | LOPE_TAKES(SEED) |
+         LOPE_TAKES(EXPLORE) | LOPE_TAKES(THREADS) | LOPE_TAKES(DEVICE) | LOPE_TAKES(TRUST)},
+    "play episodes with a trained policy",
+    "Plays whole episodes with the policy in a checkpoint, whichever device trained it. PATH is a "
+    "checkpoint's folder or file, a trial's folder (its latest checkpoint) or an experiment's "
+    "(the best trial's best).",
+    "lope evaluate results --episodes 1000",
+    evaluate};

@@ -1,0 +1,134 @@
+// What train and resume do once their run has begun.
+#include "base/signals.h"
+#include "base/terminal.h"
+#include "cli/amounts.h"
+#include "cli/command.h"
+#include "cli/view.h"
+#include "env/catalog.h"
+#include "tune/overview.h"
+
+#include <math.h>
+
+// Whole numbers as counts, and others with the digits that a threshold may need.
+static lope_amount show_value(double value) {
+    lope_amount amount = lope_show_count(value);
+    if (value < 0 || value != floor(value))
+        lope_format(amount.text, sizeof amount.text, "%.6g", value);
+    return amount;
+}
+
+static void tell_default_goal(lope_console *console, const lope_goal *goal) {
+    char text[256] = "";
+    for (int i = 0; i < goal->count && goal->rules[i].is_default; i++) {
+        const lope_rule *rule = &goal->rules[i];
+        lope_amount value = show_value(rule->value);
+        if (rule->is_budget)
+            lope_console_tell(console, "note: no stop was given, so training ends %safter %s steps",
+                              text, value.text);
+        else
+            lope_format(text, sizeof text, "at a mean return of %s or ", value.text);
+    }
+}
+
+static lope_amount show_reason(const lope_trial *trial) {
+    const lope_rule *rule = lope_trial_reached(trial);
+    lope_amount reason;
+    lope_format(reason.text, sizeof reason.text, "%s %s %s", rule->name,
+                rule->below ? "fell to" : "reached", show_value(rule->value).text);
+    return reason;
+}
+
+static const char *trust_flag(const lope_run *run) {
+    return lope_env_is_plugin(lope_run_experiment(run)->training.env) ? " --trust" : "";
+}
+
+static void tell_results(lope_console *console, const lope_run *run) {
+    const lope_trial *trial = lope_run_trial(run);
+    const json_t *row = lope_trial_row(trial);
+    double score = lope_result_number(row, LOPE_RETURN_METRIC);
+    double window = lope_run_experiment(run)->training.config.metrics_num_episodes_for_smoothing;
+    double episodes = fmin(window, lope_result_number(row, LOPE_EPISODES_METRIC));
+    if (row && isnan(score))
+        lope_console_tell(console, "  return      none yet: no episode has ended");
+    else if (row)
+        lope_console_tell(console, "  return      %s over the last %s", lope_show_score(score).text,
+                          lope_show_plural(episodes, "episode").text);
+    if (row)
+        lope_console_tell(console, "  trained     %s", lope_show_work(row).text);
+
+    lope_path checkpoint;
+    if (!lope_trial_checkpoint(trial, &checkpoint))
+        return;
+    bool is_stale = lope_trial_is_done(trial) && json_is_null(json_object_get(row, "checkpoint"));
+    lope_console_tell(console, "  checkpoint  %s%s", checkpoint.text,
+                      is_stale ? " (from earlier: checkpoint.at_end is off)" : "");
+    lope_console_tell(console, "  evaluate    lope evaluate %s%s",
+                      lope_quote_path(checkpoint.text).text, trust_flag(run));
+}
+
+static int tell_failure(lope_console *console, const lope_run *run, const lope_error *error) {
+    lope_report_error(console, error);
+    lope_path checkpoint;
+    if (lope_trial_checkpoint(lope_run_trial(run), &checkpoint))
+        lope_console_insist(console, "  last good checkpoint  %s", checkpoint.text);
+    lope_console_insist(console, "  once that is fixed    lope resume %s%s%s",
+                        lope_quote_path(lope_run_folder(run)).text, trust_flag(run),
+                        error->status == LOPE_DIVERGED ? " [--set PATH=VALUE]" : "");
+    return LOPE_EXIT_FAILED;
+}
+
+static int train(lope_run *run, lope_console *console) {
+    const lope_trial *trial = lope_run_trial(run);
+    lope_quoted folder = lope_quote_path(lope_run_folder(run));
+    if (lope_trial_reached(trial)) {
+        lope_console_tell(console, "Nothing to do: %s already.", show_reason(trial).text);
+        tell_results(console, run);
+        lope_console_tell(console, "  go further  lope resume %s%s --stop JSON", folder.text,
+                          trust_flag(run));
+        return 0;
+    }
+
+    lope_view view;
+    lope_error error;
+    lope_status status = LOPE_OK;
+    lope_view_start(&view, console, trial);
+    while ((status = lope_run_step(run, &error)) == LOPE_OK && !lope_trial_reached(trial))
+        lope_view_update(&view);
+
+    if (status == LOPE_OK) {
+        lope_console_tell(console, "Finished: %s.", show_reason(trial).text);
+        tell_results(console, run);
+        return 0;
+    }
+    if (status != LOPE_INTERRUPTED)
+        return tell_failure(console, run, &error);
+    lope_console_tell(console, "Interrupted by signal %d; nothing is lost.", lope_stop_signal());
+    tell_results(console, run);
+    lope_console_tell(console, "  resume      lope resume %s%s", folder.text, trust_flag(run));
+    return LOPE_EXIT_SIGNAL + lope_stop_signal();
+}
+
+int lope_follow_run(lope_run *run, lope_console *console) {
+    const lope_trial *trial = lope_run_trial(run);
+    lope_console_tell(console, "%s", lope_learner_summary(lope_trial_learner(trial)));
+    lope_console_stop_holding(console);
+    tell_default_goal(console, lope_trial_goal(trial));
+    if (!lope_trial_reached(trial))
+        lope_console_tell(console, "Results go to %s", lope_run_folder(run));
+    int exit_status = train(run, console);
+
+    lope_path folder;
+    lope_error error;
+    json_t *overview = NULL;
+    lope_status status = lope_path_set(&folder, lope_run_folder(run), &error);
+    lope_run_close(run);
+    if (status == LOPE_OK && console->json)
+        status = lope_overview(folder.text, NULL, &overview, &error);
+    if (overview) {
+        json_decref(console->output);
+        console->output = overview;
+    }
+    if (status != LOPE_OK && exit_status != LOPE_EXIT_FAILED)
+        return lope_report_error(console, &error);
+    return exit_status;
+}

@@ -1,0 +1,46 @@
+#include "base/signals.h"
+#include "cli/command.h"
+
+#include <stdlib.h>
+
+static lope_status start(const lope_arguments *arguments, lope_console *console, lope_run **run,
+                         lope_error *error) {
+    lope_sources sources = lope_arguments_sources(arguments);
+    const char *operand = arguments->operands[0], *flagged = arguments->values[LOPE_FLAG_FILE];
+    if (operand && flagged)
+        return lope_fail(error, LOPE_INVALID, "two experiment files, %s and %s; give one", operand,
+                         flagged);
+    sources.file = operand ? operand : flagged;
+    char *text = NULL;
+    if (sources.file)
+        LOPE_TRY(lope_read_file(sources.file, LOPE_MAX_FILE_BYTES, &text, &sources.size, error));
+    sources.text = text;
+
+    lope_catch_stop_signals();
+    lope_listener listener = lope_console_listener(console);
+    lope_status status =
+        lope_run_start(&sources, arguments->values[LOPE_FLAG_OUT], &listener, run, error);
+    free(text);
+    return status;
+}
+
+static int train(const lope_arguments *arguments, lope_console *console) {
+    lope_run *run = NULL;
+    lope_error error;
+    console->holding = true;
+    if (start(arguments, console, &run, &error) != LOPE_OK)
+        return lope_report_error(console, &error);
+    return lope_follow_run(run, console);
+}
+
+const lope_command lope_train_command = {
+    {"train", "[FILE]", 0, 1,
+     LOPE_TAKES(FILE) | LOPE_TAKES(RUN) | LOPE_TAKES(ENV) | LOPE_TAKES(CONFIG) | LOPE_TAKES(STOP) |
+         LOPE_TAKES(SET) | LOPE_TAKES(OUT) | LOPE_TAKES(SEED) | LOPE_TAKES(THREADS) |
+         LOPE_TAKES(DEVICE)},
+    "start an experiment",
+    "Trains the experiment in FILE, as amended by the flags, or the one that the flags alone "
+    "describe. With no stop, training ends at the environment's reward threshold or after one "
+    "million steps. Ctrl-C writes a checkpoint and exits.",
+    "lope train --run PPO --env CartPole-v1 --set config.lr=1e-3",
+    train};

@@ -1,0 +1,106 @@
+#include "tune/goal.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    DEFAULT_STEPS = 1000000
+};
+
+static bool only_rises(const lope_metric *metric) {
+    static const char *const paths[] = {"training_iteration", "time_total_s", LOPE_STEPS_METRIC,
+                                        LOPE_EPISODES_METRIC};
+    for (size_t i = 0; i < LOPE_COUNT(paths); i++)
+        if (strcmp(metric->path, paths[i]) == 0)
+            return true;
+    return false;
+}
+
+static lope_status add_rule(lope_goal *goal, const json_t *keys, const char *metric, lope_rule rule,
+                            lope_error *error) {
+    LOPE_TRY(lope_metric_resolve(keys, metric, &rule.metric, error));
+    rule.name = metric;
+    rule.is_budget = !rule.below && only_rises(&rule.metric);
+    goal->rules[goal->count++] = rule;
+    return LOPE_OK;
+}
+
+static lope_status add_rules(const lope_experiment *experiment, const json_t *keys,
+                             double reward_threshold, lope_goal *goal, lope_error *error) {
+    for (int i = 0; i < experiment->stop_count; i++) {
+        const lope_stop *stop = &experiment->stops[i];
+        lope_rule rule = {.value = stop->value, .below = stop->below};
+        if (add_rule(goal, keys, stop->metric, rule, error) != LOPE_OK)
+            return lope_experiment_blame(experiment, stop->key, error);
+    }
+    if (experiment->stop_count == 0) {
+        lope_rule rule = {.value = reward_threshold, .is_default = true};
+        if (isfinite(reward_threshold))
+            LOPE_TRY(add_rule(goal, keys, "episode_return_mean", rule, error));
+        rule.value = DEFAULT_STEPS;
+        LOPE_TRY(add_rule(goal, keys, LOPE_STEPS_METRIC, rule, error));
+    }
+    if (isfinite(experiment->time_budget_s)) {
+        lope_rule rule = {.value = experiment->time_budget_s};
+        LOPE_TRY(add_rule(goal, keys, "time_total_s", rule, error));
+    }
+    return LOPE_OK;
+}
+
+static lope_status check_name(const lope_experiment *experiment, const json_t *keys,
+                              const char *key, const char *name, lope_error *error) {
+    lope_metric metric;
+    if (name && lope_metric_resolve(keys, name, &metric, error) != LOPE_OK)
+        return lope_experiment_blame(experiment, key, error);
+    return LOPE_OK;
+}
+
+lope_status lope_goal_make(const lope_experiment *experiment, const lope_learner *learner,
+                           lope_goal *goal, lope_error *error) {
+    json_t *keys = lope_learner_result_keys(learner);
+    if (!keys)
+        return lope_out_of_memory(error);
+    goal->count = 0;
+    double threshold = lope_learner_progress(learner).reward_threshold;
+    lope_status status = add_rules(experiment, keys, threshold, goal, error);
+    if (status == LOPE_OK)
+        status = check_name(experiment, keys, "metric", experiment->metric, error);
+    if (status == LOPE_OK)
+        status = check_name(experiment, keys, "checkpoint.score_attribute",
+                            experiment->checkpoint.score_attribute, error);
+    json_decref(keys);
+    return status;
+}
+
+const lope_rule *lope_goal_reached(const lope_goal *goal, const json_t *result,
+                                   bool window_is_full) {
+    for (int i = 0; i < goal->count; i++) {
+        const lope_rule *rule = &goal->rules[i];
+        if (!window_is_full && strcmp(rule->metric.path, LOPE_RETURN_METRIC) == 0)
+            continue;
+        double value = lope_metric_value(&rule->metric, result);
+        if (rule->below ? value <= rule->value : value >= rule->value)
+            return rule;
+    }
+    return NULL;
+}
+
+double lope_goal_fraction(const lope_goal *goal, const json_t *result) {
+    double fraction = NAN; // fmax passes over it
+    for (int i = 0; i < goal->count; i++) {
+        const lope_rule *rule = &goal->rules[i];
+        if (!rule->is_budget)
+            continue;
+        double spent = result ? lope_metric_value(&rule->metric, result) : 0;
+        fraction = fmax(fraction, spent >= rule->value ? 1 : spent / rule->value);
+    }
+    return fraction;
+}
+
+double lope_result_number(const json_t *result, const char *path) {
+    lope_metric metric;
+    if (!result || strlen(path) >= sizeof metric.path)
+        return NAN;
+    memcpy(metric.path, path, strlen(path) + 1);
+    return lope_metric_value(&metric, result);
+}

@@ -1,0 +1,44 @@
+// When a trial stops: its `stop` keys and its time budget, checked against each result.
+#ifndef LOPE_TUNE_GOAL_H
+#define LOPE_TUNE_GOAL_H
+
+#include "algo/learner.h"
+#include "config/experiment.h"
+#include "config/metric.h"
+
+// Paths in a result.
+#define LOPE_RETURN_METRIC "env_runners/episode_return_mean"
+#define LOPE_EPISODES_METRIC "env_runners/num_episodes_lifetime"
+#define LOPE_STEPS_METRIC "num_env_steps_sampled_lifetime"
+
+typedef struct lope_rule {
+    const char *name; // as the user gave it
+    lope_metric metric;
+    double value;
+    bool below;
+    bool is_budget;  // the metric only rises, so the rule is sure to be met
+    bool is_default; // chosen by lope, for want of a `stop`
+} lope_rule;
+
+// Any one rule is enough. The names borrow from the experiment.
+typedef struct lope_goal {
+    lope_rule rules[LOPE_MAX_STOPS + 1];
+    int count;
+} lope_goal;
+
+// Fails, naming the key, if `stop`, `metric` or `checkpoint.score_attribute` is a name that the
+// learner never reports.
+lope_status lope_goal_make(const lope_experiment *experiment, const lope_learner *learner,
+                           lope_goal *goal, lope_error *error);
+
+// The first rule that `result` meets, or NULL. One on the mean return needs a full window.
+const lope_rule *lope_goal_reached(const lope_goal *goal, const json_t *result,
+                                   bool window_is_full);
+
+// How much of the tightest budget is spent, from 0 to 1. NAN if no rule is a budget.
+double lope_goal_fraction(const lope_goal *goal, const json_t *result);
+
+// The number at one of the paths above, or NAN. `result` may be NULL.
+double lope_result_number(const json_t *result, const char *path);
+
+#endif

@@ -1,0 +1,15 @@
+// A plugin that a run names: finding it from anywhere, and loading it only with consent.
+#ifndef LOPE_TUNE_PLUGINS_H
+#define LOPE_TUNE_PLUGINS_H
+
+#include "config/experiment.h"
+
+// Makes a plugin's path absolute, so that what is stored works from any working directory.
+lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error);
+
+// Refuses if `experiment` would run code that only a stored file chose. `stored_env` is the `env`
+// of that file, and `amendments` is what the user gave.
+lope_status lope_require_trust(const lope_experiment *experiment, const char *stored_env,
+                               const lope_sources *amendments, bool trust, lope_error *error);
+
+#endif

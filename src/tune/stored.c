@@ -1,0 +1,113 @@
+#include "tune/stored.h"
+
+#include "env/catalog.h"
+#include "store/shelf.h"
+#include "tune/folder.h"
+#include "tune/overview.h"
+#include "tune/plugins.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    MOST_ATTEMPTS = 50
+};
+
+static lope_status find_best(const char *folder, const lope_listener *listener,
+                             lope_path *checkpoint, lope_error *error) {
+    json_t *overview = NULL;
+    LOPE_TRY(lope_overview(folder, listener, &overview, error));
+    const json_t *trial = lope_overview_best(overview);
+    const char *path = json_string_value(json_object_get(trial, "best_checkpoint"));
+    if (!path) // if there is one it is unreadable, and loading it will say why
+        path = json_string_value(json_object_get(trial, "checkpoint"));
+    lope_status status = path ? lope_path_set(checkpoint, path, error)
+                              : lope_fail(error, LOPE_INVALID, "%s has no checkpoint yet", folder);
+    json_decref(overview);
+    return status;
+}
+
+static lope_status find_latest(const char *folder, lope_path *checkpoint, lope_error *error) {
+    lope_shelf *shelf = NULL;
+    LOPE_TRY(lope_shelf_open(folder, NULL, NULL, &shelf, error));
+    const lope_checkpoint_entry *latest = lope_shelf_latest(shelf);
+    lope_status status =
+        latest
+            ? lope_shelf_path(shelf, latest, checkpoint, error)
+            : lope_fail(error, LOPE_INVALID,
+                        "%s holds no checkpoint; give a checkpoint's folder or its " LOPE_STATE_FILE
+                        ", a trial's folder or an experiment's",
+                        folder);
+    lope_shelf_close(shelf);
+    return status;
+}
+
+static lope_status find_file(const char *path, const lope_listener *listener, lope_path *file,
+                             lope_error *error) {
+    bool found = false, is_experiment = false;
+    LOPE_TRY(lope_checkpoint_find(path, file, &found, error));
+    if (found)
+        return LOPE_OK;
+    LOPE_TRY(lope_folder_has_experiment(path, &is_experiment, error));
+    LOPE_TRY(is_experiment ? find_best(path, listener, file, error)
+                           : find_latest(path, file, error));
+    return lope_path_join(file, file->text, LOPE_STATE_FILE, error);
+}
+
+// A run in progress may replace a checkpoint between its being found and its being opened.
+lope_status lope_stored_load(const char *path, const lope_listener *listener,
+                             lope_snapshot *snapshot, lope_path *file, lope_error *error) {
+    LOPE_TRY(find_file(path, listener, file, error));
+    for (int attempt = 1;; attempt++) {
+        lope_status status = lope_checkpoint_load(file->text, snapshot, error);
+        lope_path newer;
+        lope_error unused;
+        if (status == LOPE_OK || attempt == MOST_ATTEMPTS ||
+            find_file(path, NULL, &newer, &unused) != LOPE_OK ||
+            strcmp(newer.text, file->text) == 0)
+            return status;
+        *file = newer;
+    }
+}
+
+lope_status lope_stored_experiment(const lope_snapshot *snapshot, const char *file,
+                                   const lope_sources *amendments, bool trust,
+                                   const lope_listener *listener, lope_experiment *experiment,
+                                   lope_error *error) {
+    json_t *training = lope_snapshot_get(snapshot, "training");
+    const char *stored_env = json_string_value(json_object_get(training, "env"));
+    if (!stored_env) {
+        json_decref(training);
+        return lope_fail(error, LOPE_INVALID, "%s is damaged: its metadata holds no settings",
+                         file);
+    }
+    lope_sources sources = *amendments;
+    sources.file = file;
+    sources.json = training;
+    sources.stored = true;
+    lope_status status = lope_experiment_load(&sources, listener, experiment, error);
+    if (status == LOPE_OK) {
+        status = lope_require_trust(experiment, stored_env, amendments, trust, error);
+        if (status == LOPE_OK && lope_env_check_name(experiment->training.env, error) != LOPE_OK)
+            status = lope_experiment_blame(experiment, "env", error);
+        if (status == LOPE_OK)
+            status = lope_anchor_plugin(experiment, error);
+        if (status != LOPE_OK)
+            lope_experiment_release(experiment);
+    }
+    json_decref(training);
+    return status;
+}
+
+static json_t *number(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *lope_evaluation_json(const lope_evaluation *evaluation) {
+    return json_pack("{s:i, s:o, s:o, s:o, s:o, s:o, s:s}", "episodes", evaluation->episodes,
+                     "episode_return_mean", number(evaluation->return_mean), "episode_return_std",
+                     number(evaluation->return_std), "episode_return_min",
+                     number(evaluation->return_min), "episode_return_max",
+                     number(evaluation->return_max), "episode_len_mean",
+                     number(evaluation->length_mean), "device", evaluation->device);
+}
