@@ -32,10 +32,6 @@ include_directories(include src)
 function(lope_layer name)
     file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.c)
     list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
-    if(NOT sources) # scaffolding
-        file(CONFIGURE OUTPUT empty.c CONTENT "typedef int empty;") # scaffolding
-        set(sources ${PROJECT_BINARY_DIR}/empty.c) # scaffolding
-    endif() # scaffolding
     add_library(lope_${name} STATIC ${sources})
     target_link_libraries(lope_${name} PUBLIC ${ARGN})
 endfunction()
@@ -88,10 +84,8 @@ lope_layer(tune lope_algo)
 lope_layer(api lope_tune)
 lope_layer(cli lope_tune)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.c) # scaffolding
 add_executable(lope src/cli/main.c)
 target_link_libraries(lope PRIVATE lope_cli)
-endif() # scaffolding
 
 # liblope holds every layer but the command line. Only what is marked LOPE_API is exported.
 foreach(layer base config compute nn env store algo tune api)
@@ -108,9 +102,7 @@ lope_programs(examples examples lope_shared)
 lope_plugins(examples/plugin)
 lope_programs(bench bench lope_compute)
 
-if(TARGET lope) # scaffolding
 include(cmake/install.cmake)
-endif() # scaffolding
 if(LOPE_BUILD_TESTS)
     enable_testing()
     include(cmake/tests.cmake)
