@@ -51,11 +51,12 @@ static bool list_algorithms(const lope_console *console, json_t *entries) {
 }
 
 static void print_option(const lope_option_info *option) {
-    char text[sizeof option->allowed + sizeof option->aliases + 32];
-    lope_print(stdout, "  %s%s%s", option->name, *option->default_value ? " = " : "",
-               option->default_value);
+    char text[sizeof *option + 32];
+    lope_print(stdout, "  %s", option->name);
     lope_print_paragraph(stdout, 6, option->help);
-    lope_format(text, sizeof text, "Takes %s.%s%s%s", option->allowed,
+    lope_format(text, sizeof text, "Takes %s. Default: %s.%s%s%s", option->allowed,
+                strcmp(option->default_value, "required") == 0 ? "none; it is required"
+                                                               : option->default_value,
                 *option->aliases ? " Also: " : "", option->aliases, *option->aliases ? "." : "");
     lope_print_paragraph(stdout, 6, text);
 }
