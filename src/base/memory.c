@@ -8,6 +8,8 @@
 void *lope_allocate_pages(size_t bytes) {
     void *pages =
         mmap(NULL, bytes ? bytes : 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages != MAP_FAILED && bytes >= (size_t)16 << 20) // a wide layer outruns the TLB
+        madvise(pages, bytes, MADV_HUGEPAGE);
     return pages == MAP_FAILED ? NULL : pages;
 }
 

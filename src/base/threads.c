@@ -21,6 +21,8 @@ typedef struct worker {
     lope_team *team;
     int number;
     pthread_t handle;
+    atomic_int core;   // where it was at its latest barrier
+    double moved_when; // its own
 } worker;
 
 struct lope_team {
@@ -48,12 +50,34 @@ static void pause_briefly(void) {
 #endif
 }
 
-static void await_round_after(lope_team *team, unsigned round) {
+// A scheduler that packs threads together to save power can leave two of a team taking turns on one
+// core for seconds. The later of them steps across to a core that the team is not using, and is
+// then free to go anywhere again.
+static void leave_shared_core(lope_team *team, worker *self) {
+    int core = atomic_load(&self->core);
+    bool shared = false;
+    for (int other = 0; other < self->number; other++)
+        shared |= atomic_load(&team->workers[other].core) == core;
+    if (!shared || core < 0 || lope_seconds() - self->moved_when < 10e-3)
+        return;
+    self->moved_when = lope_seconds();
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t unused = allowed;
+    for (int other = 0; other < atomic_load(&team->size); other++)
+        CPU_CLR((size_t)atomic_load(&team->workers[other].core), &unused);
+    if (CPU_COUNT(&unused) > 0 && sched_setaffinity(0, sizeof unused, &unused) == 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+static void await_round_after(lope_team *team, worker *self, unsigned round) {
     for (int spin = 0; spin < SPINS; spin++) {
         if (atomic_load(&team->round) != round)
             return;
         pause_briefly();
     }
+    leave_shared_core(team, self);
     double deadline = lope_seconds() + yielding_seconds;
     while (lope_seconds() < deadline) {
         if (atomic_load(&team->round) != round)
@@ -68,12 +92,16 @@ static void await_round_after(lope_team *team, unsigned round) {
     pthread_mutex_unlock(&team->mutex);
 }
 
-void lope_team_barrier(lope_team *team) {
+void lope_team_barrier(lope_team *team, int thread) {
     if (team->capacity == 1)
         return;
+    worker *self = &team->workers[thread];
+    int core = sched_getcpu();
+    if (core != atomic_load_explicit(&self->core, memory_order_relaxed))
+        atomic_store(&self->core, core);
     unsigned round = atomic_load(&team->round);
     if (atomic_fetch_add(&team->arrived, 1) + 1 < atomic_load(&team->size)) {
-        await_round_after(team, round);
+        await_round_after(team, self, round);
         return;
     }
     atomic_store_explicit(&team->arrived, 0, memory_order_relaxed);
@@ -89,11 +117,11 @@ static void *serve(void *argument) {
     worker *self = argument;
     lope_team *team = self->team;
     for (;;) {
-        lope_team_barrier(team);
+        lope_team_barrier(team, self->number);
         if (!team->work)
             return NULL;
         team->work(team->context, self->number);
-        lope_team_barrier(team);
+        lope_team_barrier(team, self->number);
     }
 }
 
@@ -102,6 +130,7 @@ lope_status lope_team_create(int size, lope_team **created, lope_error *error) {
     if (!team)
         return lope_out_of_memory(error);
     team->capacity = size;
+    atomic_store(&team->workers[0].core, sched_getcpu());
     atomic_store(&team->size, size);
     pthread_mutex_init(&team->mutex, NULL);
     pthread_cond_init(&team->woken, NULL);
@@ -113,7 +142,8 @@ lope_status lope_team_create(int size, lope_team **created, lope_error *error) {
     int started = 1, failure = 0;
     for (; started < size; started++) {
         worker *next = &team->workers[started];
-        *next = (worker){.team = team, .number = started};
+        next->team = team;
+        next->number = started;
         failure = pthread_create(&next->handle, NULL, serve, next);
         if (failure)
             break;
@@ -133,7 +163,7 @@ void lope_team_destroy(lope_team *team) {
     if (!team)
         return;
     team->work = NULL;
-    lope_team_barrier(team);
+    lope_team_barrier(team, 0);
     for (int number = 1; number < atomic_load(&team->size); number++)
         pthread_join(team->workers[number].handle, NULL);
     pthread_cond_destroy(&team->woken);
@@ -144,7 +174,7 @@ void lope_team_destroy(lope_team *team) {
 void lope_team_run(lope_team *team, void (*work)(void *context, int thread), void *context) {
     team->work = work;
     team->context = context;
-    lope_team_barrier(team);
+    lope_team_barrier(team, 0);
     work(context, 0);
-    lope_team_barrier(team);
+    lope_team_barrier(team, 0);
 }

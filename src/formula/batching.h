@@ -61,17 +61,17 @@ FORMULA void observe(const lope_block *block, const lope_observe_op *op, word ro
         word slot = block->step * op->copies + sample;
         copy_floats(floats_at(block, op->archive + slot * size), raw, size);
     }
-    if (op->moments == LOPE_NONE) {
-        copy_floats(x, raw, size);
-    } else {
-        const GLOBAL float *mean = floats_at(block, op->moments + LOPE_MOMENT_MEAN * size);
-        const GLOBAL float *scale = floats_at(block, op->moments + LOPE_MOMENT_SCALE * size);
-        for (word i = 0; i < size; i += LANES) {
-            word live = size - i < LANES ? size - i : LANES;
-            lanes centred = lanes_load_first(raw + i, live) - lanes_load_first(mean + i, live);
-            lanes standard = centred * lanes_load_first(scale + i, live);
-            lanes_store(x + i, lanes_clamp(standard, -STANDARD_LIMIT, STANDARD_LIMIT));
+    for (word i = 0; i < size; i += LANES) {
+        word live = size - i < LANES ? size - i : LANES;
+        lanes value = lanes_load_first(raw + i, live);
+        if (op->moments != LOPE_NONE) {
+            const GLOBAL float *mean = floats_at(block, op->moments + LOPE_MOMENT_MEAN * size + i);
+            const GLOBAL float *scale =
+                floats_at(block, op->moments + LOPE_MOMENT_SCALE * size + i);
+            value = (value - lanes_load_first(mean, live)) * lanes_load_first(scale, live);
+            value = lanes_clamp(value, -STANDARD_LIMIT, STANDARD_LIMIT);
         }
+        lanes_store(x + i, value);
     }
     for (word i = size; i < op->padded_size; i++)
         x[i] = 0.0f;

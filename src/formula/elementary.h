@@ -38,13 +38,18 @@ FORMULA lanes lanes_sin(lanes x) {
     return x * (((high * q + 1.0f / 120) * q - 1.0f / 6) * q + 1.0f);
 }
 
-// A rational minimax fit on [-8, 8].
-FORMULA lanes lanes_tanh(lanes x) {
+// tanh is TANH_SCALE x this / `*denominator`: a rational minimax fit on [-8, 8].
+#define TANH_SCALE 46.4718953f
+FORMULA lanes tanh_fraction(lanes x, lanes *denominator) {
     x = lanes_clamp(x, -8.0f, 8.0f);
     lanes q = x * x;
-    lanes above = ((q * 1.1428435298e-5f + 2.9510250121e-3f) * q + 1.2925664178e-1f) * q;
-    lanes below = ((q * 2.4592143777e-7f + 2.3866933414e-4f) * q + 2.3815559362e-2f) * q;
-    return x * (above + 9.9999985438e-1f) / ((below + 4.6258879772e-1f) * q + 1.0f);
+    *denominator = (((q + 970.510486f) * q + 96842.1443f) * q + 1881042.99f) * q + 4066339.27f;
+    return x * (((q + 258.217764f) * q + 11310.0909f) * q + 87501.0295f);
+}
+
+FORMULA lanes lanes_tanh(lanes x) {
+    lanes denominator, numerator = tanh_fraction(x, &denominator);
+    return TANH_SCALE * numerator / denominator;
 }
 
 // x times the normal distribution function (Abramowitz and Stegun 26.2.17), and its derivative.

@@ -5,11 +5,16 @@
 
 #include <stdlib.h>
 
+// Whole tiles and whole vectors, and few enough that a block's activations stay in cache.
+enum {
+    BLOCK_ROWS = 96
+};
+
 // How one pass is shared out. Its threads each take a run of rows, in blocks.
 typedef struct pass_plan {
     int first_thread, threads;
     word grain; // a thread's rows start at a multiple of this
-    word block_rows, pitch;
+    word block_rows;
     float *partials; // [threads - 1][gradient_size]; the first thread sums into the gradient itself
     size_t partial_words;
 } pass_plan;
@@ -66,9 +71,7 @@ static pass_plan plan_pass(const lope_program *program, size_t index, int thread
         plan.threads = pass->rows < plan.grain ? 1 : (int)(pass->rows / plan.grain);
 
     word rows = divide_up(divide_up(pass->rows, plan.grain), (word)plan.threads) * plan.grain;
-    word most = getenv("BLK") ? atoi(getenv("BLK")) : 128;
-    plan.block_rows = (word)lope_round_up(divide_up(rows, divide_up(rows, most)), 16);
-    plan.pitch = plan.block_rows;
+    plan.block_rows = (word)lope_round_up(divide_up(rows, divide_up(rows, BLOCK_ROWS)), 16);
     return plan;
 }
 
@@ -96,7 +99,7 @@ lope_status lope_cpu_plan(lope_program *program, lope_error *error) {
         *shared = plan_pass(program, index, device->thread_count);
         plan->uses_team |= shared->first_thread + shared->threads > 1;
 
-        size_t words = (size_t)pass->columns * shared->pitch;
+        size_t words = (size_t)pass->columns * shared->block_rows;
         for (size_t i = 0; i < pass->op_count; i++)
             words += transposed_words(device, &program->ops[pass->first_op + i]);
         for (int i = 0; i < shared->threads; i++)
@@ -168,7 +171,7 @@ static void run_pass(const run *work, size_t index, int thread, word first_step,
         return;
     float *memory = work->device->memory, *scratch = work->device->threads[thread].workspace;
     lope_cpu_block block = {
-        .block = {.memory = memory, .scratch = scratch, .pitch = plan->pitch},
+        .block = {.memory = memory, .scratch = scratch, .pitch = plan->block_rows},
         .gradient = memory + pass->gradient,
         .gradient_origin = pass->gradient,
     };
@@ -182,7 +185,7 @@ static void run_pass(const run *work, size_t index, int thread, word first_step,
         block.accumulates = first > rows.begin;
         for (word step = 0; step < steps; step++) {
             block.block.step = first_step + step;
-            run_block(work, pass, &block, scratch + (size_t)pass->columns * plan->pitch);
+            run_block(work, pass, &block, scratch + (size_t)pass->columns * plan->block_rows);
         }
     }
 }
@@ -212,9 +215,9 @@ static float finish_gradient(const run *work, int thread) {
     return squares;
 }
 
-static void wait_for_team(const run *work) {
+static void wait_for_team(const run *work, int thread) {
     if (((const program_plan *)work->program->plan)->uses_team)
-        lope_team_barrier(work->device->team);
+        lope_team_barrier(work->device->team, thread);
 }
 
 static void learn(const run *work, int thread, word step) {
@@ -229,10 +232,10 @@ static void learn(const run *work, int thread, word step) {
         threads = plan->first_thread + plan->threads;
     }
     if (shares_gradients)
-        wait_for_team(work);
+        wait_for_team(work, thread);
     float *norm = device->memory + program->adam.norm, squares = finish_gradient(work, thread);
     device->threads[thread].squares = thread == 0 && !isfinite(*norm) ? *norm : squares;
-    wait_for_team(work);
+    wait_for_team(work, thread);
 
     squares = 0;
     for (int other = 0; other < threads; other++)
@@ -245,7 +248,7 @@ static void learn(const run *work, int thread, word step) {
         device->kernels->adam(device->memory, &program->adam, step, sqrtf(squares),
                               origin + share.begin, origin + share.end);
     }
-    wait_for_team(work);
+    wait_for_team(work, thread);
 }
 
 static void run_thread(void *context, int thread) {
@@ -261,7 +264,7 @@ static void run_thread(void *context, int thread) {
         for (word step = 0; step < work->steps; step++) {
             for (size_t index = 0; index < program->pass_count; index++) {
                 run_pass(work, index, thread, work->first_step + step, 1);
-                wait_for_team(work);
+                wait_for_team(work, thread);
             }
         }
     }

@@ -28,7 +28,7 @@ static float sum_of_squares(const float *values, size_t count) {
     double total = 0;
     for (size_t start = 0; start < count; start += PIECE) {
         size_t end = count - start < PIECE ? count : start + PIECE, i = start;
-        lanes sums[4] = {0};
+        lanes sums[4] = {lanes_of(0.0f), lanes_of(0.0f), lanes_of(0.0f), lanes_of(0.0f)};
         for (; i + (size_t)4 * LANES <= end; i += (size_t)4 * LANES) {
             for (size_t j = 0; j < 4; j++) {
                 lanes value = lanes_load(values + i + j * LANES);

@@ -5,9 +5,9 @@
 #include "compute/cpu/formula_kernels.h"
 #include "compute/cpu/product.h"
 
-// Lane i of the result is the sum of the lanes of vectors[i].
-FORMULA lanes sum_each(lanes *vectors) {
-    UNROLLED for (size_t count = LANES / 2; count > 0; count /= 2) {
+// Adds neighbouring lanes until `count` vectors fit in one, each in its own LANES / count lanes.
+FORMULA lanes fold(lanes *vectors, size_t count) {
+    UNROLLED for (count /= 2; count > 0; count /= 2) {
         UNROLLED for (size_t i = 0; i < count; i++) {
             vectors[i] = even_lanes(vectors[2 * i], vectors[2 * i + 1]) +
                          odd_lanes(vectors[2 * i], vectors[2 * i + 1]);
@@ -47,14 +47,29 @@ static void transpose_weights(const float *memory, const lope_linear_op *op, flo
     }
 }
 
+// Two vectors for one division, where the divider would otherwise set the pace.
+FORMULA void tanh_of_pair(float *y) {
+    lanes first_below, first = tanh_fraction(lanes_load(y), &first_below);
+    lanes second_below, second = tanh_fraction(lanes_load(y + LANES), &second_below);
+    lanes share = TANH_SCALE / (first_below * second_below);
+    lanes_store(y, first * second_below * share);
+    lanes_store(y + LANES, second * first_below * share);
+}
+
 // `activation` is a constant wherever this is inlined.
 FORMULA void activate_rows(const lope_block *block, const lope_linear_op *op, word activation) {
     float *y = column_at(block, op->y);
     float *slopes =
         activation == LOPE_GELU && op->kept != LOPE_NONE ? column_at(block, op->kept) : NULL;
-    const size_t stride = op->y_stride, outputs = op->outputs, end = block->rows * stride;
+    size_t stride = op->y_stride, outputs = op->outputs, end = block->rows * stride;
+    if (outputs == stride && stride % 32 == 0) // one long row has the same pairs and no loop ends
+        outputs = stride = end;
     for (size_t row = 0; row < end; row += stride) {
-        for (size_t at = row; at < row + outputs; at += LANES) {
+        size_t at = row;
+        if (activation == LOPE_TANH && LANES == 16)
+            for (; at + LANES < row + outputs; at += (size_t)2 * LANES)
+                tanh_of_pair(y + at);
+        for (; at < row + outputs; at += LANES) {
             lanes kept;
             lanes_store(y + at, lanes_activate(activation, lanes_load(y + at), &kept));
             if (slopes)
@@ -85,26 +100,39 @@ static void run_dense(const lope_cpu_block *shared, const lope_op *any) {
         activate_rows(block, op, LOPE_GELU);
 }
 
+// The products of GROUP rows of x with `weights`, folded into one vector.
+#define GROUP (LANES < 8 ? LANES : 8)
+FORMULA lanes dot_group(const float *x, size_t stride, const float *weights, size_t inputs) {
+    lanes sums[GROUP];
+    UNROLLED for (size_t i = 0; i < GROUP; i++) {
+        sums[i] = lanes_of(0.0f);
+    }
+    for (size_t input = 0; input < inputs; input += LANES) {
+        lanes weight = lanes_load(weights + input);
+        UNROLLED for (size_t i = 0; i < GROUP; i++) {
+            sums[i] += weight * lanes_load(x + i * stride + input);
+        }
+    }
+    return fold(sums, GROUP);
+}
+
 // A head has too few outputs to fill a vector, so its lanes run along the inputs instead.
 static void run_head(const lope_cpu_block *shared, const lope_op *any) {
     const lope_block block = shared->block;
     const lope_linear_op op = any->as.linear;
-    for (word row = 0; row < block.rows; row += LANES) {
-        const float *x = column_at(&block, op.x) + (size_t)row * op.x_stride;
-        for (word output = 0; output < op.outputs; output++) {
-            const float *weights = floats_at(&block, op.weights + output * op.x_stride);
-            lanes sums[LANES];
-            UNROLLED for (size_t i = 0; i < LANES; i++) {
-                sums[i] = lanes_of(0.0f);
+    for (word output = 0; output < op.outputs; output++) {
+        const float *weights = floats_at(&block, op.weights + output * op.x_stride);
+        float bias = floats_at(&block, op.bias)[output];
+        for (word row = 0; row < block.rows; row += LANES) {
+            lanes groups[LANES / GROUP];
+            UNROLLED for (size_t i = 0; i < LANES / GROUP; i++) {
+                size_t first = row + i * GROUP;
+                groups[i] = lanes_of(0.0f);
+                if (first < block.rows)
+                    groups[i] = dot_group(column_at(&block, op.x) + first * op.x_stride,
+                                          op.x_stride, weights, op.inputs);
             }
-            for (size_t input = 0; input < op.inputs; input += LANES) {
-                lanes weight = lanes_load(weights + input);
-                UNROLLED for (size_t i = 0; i < LANES; i++) {
-                    sums[i] += weight * lanes_load(x + i * op.x_stride + input);
-                }
-            }
-            store_column(&block, op.y + output, row,
-                         sum_each(sums) + floats_at(&block, op.bias)[output]);
+            store_column(&block, op.y + output, row, fold(groups, LANES / GROUP) + bias);
         }
     }
 }
