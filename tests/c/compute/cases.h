@@ -1,0 +1,34 @@
+// The cases of test_operations. A new kind of operation needs one here.
+#ifndef LOPE_TESTS_COMPUTE_CASES_H
+#define LOPE_TESTS_COMPUTE_CASES_H
+
+#include "recording.h"
+
+#define EACH_CASE(X)                                                                               \
+    /* batch_cases.c */                                                                            \
+    X(picking)                                                                                     \
+    X(observing)                                                                                   \
+    X(calling_the_host)                                                                            \
+    X(measuring)                                                                                   \
+    X(filing_episodes)                                                                             \
+    X(watching)                                                                                    \
+    /* network_cases.c */                                                                          \
+    X(going_forward)                                                                               \
+    X(going_backward)                                                                              \
+    X(optimising)                                                                                  \
+    X(meeting_a_nan)                                                                               \
+    /* policy_cases.c */                                                                           \
+    X(acting)                                                                                      \
+    X(policy_losses)                                                                               \
+    X(value_losses)                                                                                \
+    X(adapting_kl)                                                                                 \
+    /* rollout_cases.c */                                                                          \
+    X(stepping_environments)                                                                       \
+    X(recording_steps)                                                                             \
+    X(estimating_advantages)                                                                       \
+    X(rolling_out)
+
+#define DECLARE_CASE(name) case_function name;
+EACH_CASE(DECLARE_CASE)
+
+#endif

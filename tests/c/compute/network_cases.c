@@ -1,0 +1,136 @@
+// Linear layers, their gradients, and Adam.
+#include "cases.h"
+
+enum {
+    ACTIVATIONS = LOPE_LINEAR + 1,
+    MAX_NETWORKS = 3
+};
+
+static network draw_shape(rig *self, word activation, word depth, word widest) {
+    network net = {.activation = activation, .depth = depth};
+    for (word i = 0; i <= depth; i++)
+        net.widths[i] = draw_width(self, i == 0 ? "inputs" : "hidden", widest);
+    net.widths[depth + 1] = draw_width(self, "outputs", 17);
+    if (draw_below(self, 2))
+        net.learned_constants = draw_width(self, "constants", 17);
+    return net;
+}
+
+static void record_outputs(rig *self, const network *net) {
+    record_output(self, "outputs", net->outputs, net->widths[net->depth + 1], SUMMING);
+    record_output(self, "constants", net->constants, net->learned_constants, SUMMING);
+}
+
+void going_forward(rig *self) {
+    word activation = option(self, "activation", ACTIVATIONS);
+    network net = draw_shape(self, activation, option(self, "depth", MAX_DEPTH + 1), 257);
+    draw_network(self, &net, exact_array(self, "parameters", network_size(&net)), LOPE_NONE);
+    lope_address inputs = draw_inputs(self, &net, self->rows);
+    lope_program_pass(&self->program, self->rows);
+    record_forward(self, &net, observation_of(self, inputs, net.widths[0], LOPE_NONE), false);
+    record_outputs(self, &net);
+    run_steps(self, 0, 1);
+}
+
+// Adam's step is the gradient's sign while its second moment is tiny, so this one has a past.
+static lope_adam_op reserve_adam(rig *self, word size, float learning_rate) {
+    lope_adam_op adam = {.parameters = float_array(self, "parameters", size, ROUNDING),
+                         .gradient = float_array(self, "gradient", size, SUMMING),
+                         .first_moment = float_array(self, "first moment", size, SUMMING / 4),
+                         .second_moment = float_array(self, "second moment", size, ROUNDING),
+                         .size = size,
+                         .learning_rate = one_float(self, "learning rate", learning_rate),
+                         .steps_before = one_float(self, "steps before", 1000),
+                         .norm = float_array(self, "norm", 1, SUMMING),
+                         .max_norm = INFINITY,
+                         .epsilon = 1e-8f};
+    self->image[adam.norm].real = 0;
+    return adam;
+}
+
+// Call it while the gradient still tells parameters from padding.
+static void draw_moments(rig *self, const lope_adam_op *adam) {
+    for (word i = 0; i < adam->size; i++) {
+        bool is_padding = self->image[adam->gradient + i].bits != GUARD;
+        self->image[adam->first_moment + i].real = is_padding ? 0 : draw_between(self, -0.2, 0.2);
+        self->image[adam->second_moment + i].real = is_padding ? 0 : draw_between(self, 0.05, 0.2);
+    }
+}
+
+// One pass, which takes the gradient of the outputs from a table. Returns the inputs' address.
+static lope_address record_learning(rig *self, network *net, word samples) {
+    word rows = self->rows, outputs = net->widths[net->depth + 1] + net->learned_constants;
+    double size = 1 / sqrt(rows); // so that sums over the rows stay near 1
+    lope_address inputs = draw_inputs(self, net, samples);
+    lope_address slopes = random_floats(self, "slopes", samples * outputs, -size, size);
+    lope_program_pass(&self->program, rows);
+    lope_column picked = record_pick(self, (lope_selection){LOPE_NONE, samples}, rows, true);
+    record_forward(self, net, observation_of(self, inputs, net->widths[0], picked), true);
+    record_outputs(self, net);
+    record_backward(self, net, record_columns(self, slopes, outputs, picked));
+    return inputs;
+}
+
+// Records a whole program. Returns the address of the last network's inputs.
+static lope_address record_networks(rig *self, network *nets, word count, word samples,
+                                    lope_adam_op *adam) {
+    word size = 0;
+    for (word i = 0; i < count; i++)
+        size += network_size(&nets[i]);
+    *adam = reserve_adam(self, size, 0.01f);
+    lope_address inputs = LOPE_NONE;
+    for (word i = 0, offset = 0; i < count; offset += network_size(&nets[i++])) {
+        draw_network(self, &nets[i], adam->parameters + offset, adam->gradient + offset);
+        inputs = record_learning(self, &nets[i], samples);
+    }
+    draw_moments(self, adam);
+    return inputs;
+}
+
+void going_backward(rig *self) {
+    word activation = option(self, "activation", ACTIVATIONS);
+    network net = draw_shape(self, activation, option(self, "depth", MAX_DEPTH + 1), 257);
+    lope_adam_op adam;
+    record_networks(self, &net, 1, self->rows + 3, &adam);
+    lope_program_optimise(&self->program, &adam);
+    // A second step must see the new weights, but they are off ReLU's grid.
+    run_steps(self, 0, activation == LOPE_RELU ? 1 : 2);
+}
+
+void optimising(rig *self) {
+    static const float max_norms[] = {INFINITY, 1000, 0.05f};
+    word count = 1 + option(self, "further networks", MAX_NETWORKS);
+    float max_norm = max_norms[option(self, "clipping", LOPE_COUNT(max_norms))];
+    network nets[MAX_NETWORKS];
+    for (word i = 0; i < count; i++)
+        nets[i] = draw_shape(self, LOPE_TANH, draw_below(self, MAX_DEPTH + 1), 33);
+    lope_adam_op adam;
+    record_networks(self, nets, count, 2 * self->rows + 1, &adam);
+    adam.max_norm = max_norm;
+    adam.epsilon = 0.05f * (float)draw_below(self, 3);
+    self->image[adam.steps_before].real = (float)draw_below(self, 3) * 40;
+    lope_program_optimise(&self->program, &adam);
+    run_steps(self, draw_below(self, 2), 4);
+}
+
+// The NaN reaches its own row's outputs and the norm, and no weight moves, then or later.
+void meeting_a_nan(rig *self) {
+    word activation = option(self, "activation", ACTIVATIONS), count = 1 + draw_below(self, 2);
+    bool passes = option(self, "passes", 2);
+    network nets[2];
+    for (word i = 0; i < count; i++)
+        nets[i] = draw_shape(self, activation, 1 + draw_below(self, MAX_DEPTH), 33);
+    lope_adam_op adam;
+    lope_address inputs = record_networks(self, nets, count, self->rows, &adam);
+    lope_program_optimise(&self->program, &adam);
+    leave_unspecified(self, adam.gradient);
+    self->expects_nan = true;
+
+    cell *input = &self->image[inputs + draw_below(self, self->rows * nets[count - 1].widths[0])];
+    input->real = NAN;
+    run_steps(self, 0, 1);
+    if (passes) {
+        input->real = 0;
+        run_steps(self, 1, 2);
+    }
+}

@@ -1,0 +1,207 @@
+// Action distributions and PPO's losses.
+#include "cases.h"
+
+#include "formula/random.h"
+
+enum {
+    FIRST_STEP = 2,
+    STEPS = 3
+};
+
+static const double half_log_two_pi = 0.9189385332046727;
+
+static double log_total(const cell *logits, word size) {
+    double total = 0;
+    for (word i = 0; i < size; i++)
+        total += exp(logits[i].real);
+    return log(total);
+}
+
+// A [samples][width] table of logits, or of means and then log standard deviations.
+static lope_address draw_distributions(rig *self, const char *name, word samples, word size,
+                                       bool gaussian) {
+    if (!gaussian)
+        return random_floats(self, name, samples * size, -4, 4);
+    lope_address table = random_floats(self, name, samples * 2 * size, -1, 1);
+    for (word sample = 0; sample < samples; sample++)
+        fill_floats(self, table + (2 * sample + 1) * size, size, -0.7, 0.3);
+    return table;
+}
+
+static lope_distribution distribution_at(lope_column first, word size, bool gaussian) {
+    return (lope_distribution){size, first, gaussian ? first + size : LOPE_NONE};
+}
+
+// True if rounding could change what this row chooses in some step.
+static bool is_borderline(const cell *logits, word size, lope_key key, word row) {
+    double normaliser = log_total(logits, size), passed = 0;
+    for (word i = 0; i + 1 < size; i++) {
+        passed += exp(logits[i].real - normaliser);
+        for (word step = FIRST_STEP; step < FIRST_STEP + STEPS; step++)
+            if (fabs(random_uniform(key, step, row) - passed) < 1e-4)
+                return true;
+    }
+    return false;
+}
+
+static void settle_logits(rig *self, lope_address table, word size, lope_address key) {
+    for (word row = 0; row < self->rows; row++) {
+        cell *logits = self->image + table + row * size;
+        if (key == LOPE_NONE) { // ties, which the first must win
+            for (word i = 0; i < size; i++)
+                logits[i].real = floorf(logits[i].real);
+            continue;
+        }
+        lope_key bits = {self->image[key].bits, self->image[key + 1].bits};
+        while (is_borderline(logits, size, bits, row))
+            fill_floats(self, table + row * size, size, -4, 4);
+    }
+}
+
+static lope_address draw_bounds(rig *self, word size) {
+    lope_address bounds = exact_array(self, "bounds", 4 * size);
+    for (word i = 0; i < size; i++) {
+        cell *at = self->image + bounds + 4 * i;
+        at[0].real = draw_between(self, 0.5, 2);
+        at[1].real = draw_between(self, -0.5, 0.5);
+        at[2].real = i % 3 == 2 ? -INFINITY : draw_between(self, -2, -1);
+        at[3].real = i % 3 == 2 ? INFINITY : draw_between(self, 1, 2);
+    }
+    return bounds;
+}
+
+void acting(rig *self) {
+    bool gaussian = option(self, "gaussian", 2), explores = option(self, "explores", 2);
+    word manner = option(self, "manner", 3); // keeps nothing; keeps all; and one row has a NaN
+    word rows = self->rows, size = draw_width(self, "size", gaussian ? 17 : 50);
+    word width = gaussian ? 2 * size : size, action_width = gaussian ? size : 1;
+    word samples = (FIRST_STEP + STEPS) * rows;
+    lope_address table = draw_distributions(self, "outputs", rows, size, gaussian);
+    lope_act_op op = {.key = explores ? random_words(self, "key", 2, UINT32_MAX) : LOPE_NONE,
+                      .bounds = gaussian ? draw_bounds(self, size) : LOPE_NONE,
+                      .env_actions = float_array(self, "bounded", rows * action_width, SUMMING),
+                      .behaviour = {LOPE_NONE, LOPE_NONE, LOPE_NONE},
+                      .copies = rows};
+    if (!gaussian)
+        settle_logits(self, table, size, op.key);
+    if (manner > 0)
+        op.behaviour =
+            (lope_behaviour){float_array(self, "actions", samples * action_width, SUMMING),
+                             float_array(self, "log-probabilities", samples, SUMMING),
+                             float_array(self, "distributions", samples * width, ROUNDING)};
+    self->expects_nan = manner == 2;
+    if (self->expects_nan)
+        self->image[table + draw_below(self, rows * width)].real = NAN;
+
+    lope_program_pass(&self->program, rows);
+    op.distribution =
+        distribution_at(record_columns(self, table, width, LOPE_NONE), size, gaussian);
+    LOPE_ADD_OP(&self->program, LOPE_OP_ACT, act, op);
+    run_steps(self, FIRST_STEP, STEPS);
+}
+
+// Draws a sample's action, and returns its log-probability under `present`.
+static double draw_action(rig *self, const cell *present, word size, bool gaussian, cell *action) {
+    if (!gaussian) {
+        word choice = draw_below(self, size);
+        action->real = (float)choice;
+        return present[choice].real - log_total(present, size);
+    }
+    double log_prob = 0;
+    for (word i = 0; i < size; i++) {
+        double noise = draw_between(self, -2, 2), log_std = present[size + i].real;
+        action[i].real = (float)(present[i].real + noise * exp(log_std));
+        log_prob -= noise * noise / 2 + log_std + half_log_two_pi;
+    }
+    return log_prob;
+}
+
+// The ratios fall on each side of both edges of a clip of 0.2, and near neither.
+static lope_behaviour draw_behaviour(rig *self, lope_address present, word samples, word size,
+                                     bool gaussian) {
+    static const double ratios[] = {0.3, 0.75, 0.85, 1, 1.15, 1.25, 2};
+    word width = gaussian ? 2 * size : size, action_width = gaussian ? size : 1;
+    lope_behaviour behaviour = {exact_array(self, "actions", samples * action_width),
+                                exact_array(self, "log-probabilities", samples),
+                                draw_distributions(self, "behaviour", samples, size, gaussian)};
+    for (word sample = 0; sample < samples; sample++) {
+        double log_prob = draw_action(self, self->image + present + sample * width, size, gaussian,
+                                      self->image + behaviour.actions + sample * action_width);
+        double ratio =
+            ratios[draw_below(self, LOPE_COUNT(ratios))] * draw_between(self, 0.98, 1.02);
+        self->image[behaviour.log_probs + sample].real = (float)(log_prob - log(ratio));
+        if (gaussian)
+            continue;
+        cell *old = self->image + behaviour.distributions + sample * size;
+        float normaliser = (float)log_total(old, size);
+        for (word i = 0; i < size; i++)
+            old[i].real -= normaliser;
+    }
+    return behaviour;
+}
+
+// Over all the steps, over the later ones, or over none.
+static lope_tally choose_tally(rig *self, word statistics, double tolerance) {
+    static const word skipped[] = {0, 1, STEPS};
+    return (lope_tally){float_array(self, "tally", self->rows * statistics, tolerance),
+                        FIRST_STEP + skipped[option(self, "tally", LOPE_COUNT(skipped))], 0.4f};
+}
+
+void policy_losses(rig *self) {
+    bool gaussian = option(self, "gaussian", 2), penalises = option(self, "KL", 2);
+    word rows = self->rows, samples = 2 * rows + 1;
+    word size = draw_width(self, "size", gaussian ? 17 : 50), width = gaussian ? 2 * size : size;
+    // A ratio's relative error is the absolute error of a log-probability, which grows with size.
+    double tolerance = gaussian ? 5 * SUMMING : SUMMING;
+    lope_address present = draw_distributions(self, "outputs", samples, size, gaussian);
+    lope_policy_loss_op op = {.behaviour = draw_behaviour(self, present, samples, size, gaussian),
+                              .clip = one_float(self, "clip", 0.2f),
+                              .entropy_coeff = one_float(self, "entropy coefficient", 0.3f),
+                              .kl_coeff = penalises ? one_float(self, "KL", 0.6f) : LOPE_NONE,
+                              .row_weight = 0.7f,
+                              .tally = choose_tally(self, LOPE_PPO_POLICY_STATISTICS, tolerance)};
+    op.advantages = random_floats(self, "advantages", samples, -1, 3);
+    op.advantage_moments = random_floats(self, "moments", LOPE_MOMENT_ARRAYS, 0.5, 1.5);
+
+    lope_program *program = &self->program;
+    lope_program_pass(program, rows);
+    op.samples = record_pick(self, (lope_selection){LOPE_NONE, samples}, rows, true);
+    op.distribution =
+        distribution_at(record_columns(self, present, width, op.samples), size, gaussian);
+    op.gradient = distribution_at(lope_program_scratch(program, width), size, gaussian);
+    LOPE_ADD_OP(program, LOPE_OP_POLICY_LOSS, policy_loss, op);
+    record_output(self, "gradient", op.gradient.centre, width, tolerance);
+    run_steps(self, FIRST_STEP, STEPS);
+}
+
+void value_losses(rig *self) {
+    word rows = self->rows, samples = 2 * rows + 1;
+    lope_value_loss_op op = {.targets = random_floats(self, "targets", samples, -5, 5),
+                             .cap = option(self, "capped", 2) ? 4 : INFINITY,
+                             .row_weight = 0.7f};
+    op.tally = choose_tally(self, LOPE_PPO_VALUE_STATISTICS, ROUNDING);
+    lope_address values = exact_array(self, "values", samples);
+    for (word i = 0; i < samples; i++) { // no error is near 2, where the cap begins
+        float error = draw_below(self, 2) ? draw_between(self, 0, 1.9) : draw_between(self, 2.1, 4);
+        self->image[values + i].real = self->image[op.targets + i].real + (i % 2 ? error : -error);
+    }
+
+    lope_program *program = &self->program;
+    lope_program_pass(program, rows);
+    op.samples = record_pick(self, (lope_selection){LOPE_NONE, samples}, rows, true);
+    op.values = record_columns(self, values, 1, op.samples);
+    op.gradient = lope_program_scratch(program, 1);
+    LOPE_ADD_OP(program, LOPE_OP_VALUE_LOSS, value_loss, op);
+    record_output(self, "gradient", op.gradient, 1, ROUNDING);
+    run_steps(self, FIRST_STEP, STEPS);
+}
+
+void adapting_kl(rig *self) {
+    static const float divergences[] = {0.004f, 0.01f, 0.03f}, coefficients[] = {3e-8f, 0.2f, 8e7f};
+    float kl = divergences[option(self, "divergence", LOPE_COUNT(divergences))];
+    float coefficient = coefficients[option(self, "coefficient", LOPE_COUNT(coefficients))];
+    lope_program_pass(&self->program, 1);
+    LOPE_ADD_OP(&self->program, LOPE_OP_ADAPT_KL, adapt_kl,
+                {one_float(self, "KL", kl), one_float(self, "coefficient", coefficient), 0.01f});
+    run_steps(self, 0, 4);
+}
