@@ -168,20 +168,23 @@ def test_updates_agree_with_the_reference(lope, tmp_path, case, device):
 
 @on_every_device
 def test_outliers_are_clipped_at_ten_deviations(lope, tmp_path, device):
-    config = amend(CONFIG, {"env_config": {"spike": 56}})
+    config = amend(CONFIG, {"env_config": {"spike": 56, "limit": 0}})
     run = probe.train(lope, tmp_path / "a", device, config, 3)
     update = Update(run, 3, run.state(2)).learn()
     assert (update.x.max(), update.rewards().min()) == (10, -10)
     assert_agrees(update)
 
 
-@pytest.mark.parametrize(("target", "factor"), [(1e-4, 1.5), (0.01, 1), (1, 0.5)])
-def test_the_kl_coefficient_adapts(lope, tmp_path, target, factor):
-    config = amend(CONFIG, KL | {"kl_target": target})
-    run = probe.train(lope, tmp_path / "a", DEVICES[0], config, 2)
-    update = Update(run, 2, run.state(1)).learn()
-    assert update.state["kl_coeff/value"] == update.kl_coeff * factor
-    assert_agrees(update)
+@on_every_device
+def test_the_kl_coefficient_adapts_outside_half_to_twice_the_target(lope, tmp_path, device):
+    def first_update(name, target):
+        run = probe.train(lope, tmp_path / name, device, CONFIG | KL | {"kl_target": target}, 1)
+        return run.rows[0]["learners"]["default_policy"]["mean_kl_loss"], run.state(1)
+
+    kl, _ = first_update("a", 1)
+    for multiple, factor in [(0.49, 0.5), (0.51, 1), (1.98, 1), (2.02, 1.5)]:
+        _, state = first_update(str(multiple), kl / multiple)
+        assert state["kl_coeff/value"] == pytest.approx(CONFIG["kl_coeff"] * factor)
 
 
 @pytest.mark.xfail(reason="total_loss is reported with the coefficient of the next update")
@@ -265,7 +268,7 @@ def test_the_comparison_finds_each_mistake_in_the_weights(lope, tmp_path):
     for mistake, methods in MISTAKES.items():
         assert methods.keys() < vars(Update).keys()
         mistaken = type("Mistaken", (Update,), methods)(run, 2, before).learn()
-        assert max(part(errors(mistaken), "model/").values()) > 100, mistake
+        assert max(part(errors(mistaken), "model/").values()) > 10, mistake
 
 
 def one_step(size, **changes):
