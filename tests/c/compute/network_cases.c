@@ -117,7 +117,7 @@ void optimising(rig *self) {
 void meeting_a_nan(rig *self) {
     word activation = option(self, "activation", ACTIVATIONS), count = 1 + draw_below(self, 2);
     bool passes = option(self, "passes", 2);
-    network nets[2];
+    network nets[2] = {0};
     for (word i = 0; i < count; i++)
         nets[i] = draw_shape(self, activation, 1 + draw_below(self, MAX_DEPTH), 33);
     lope_adam_op adam;

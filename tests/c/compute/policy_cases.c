@@ -13,7 +13,7 @@ static const double half_log_two_pi = 0.9189385332046727;
 static double log_total(const cell *logits, word size) {
     double total = 0;
     for (word i = 0; i < size; i++)
-        total += exp(logits[i].real);
+        total += exp((double)logits[i].real);
     return log(total);
 }
 
@@ -202,6 +202,7 @@ void adapting_kl(rig *self) {
     float coefficient = coefficients[option(self, "coefficient", LOPE_COUNT(coefficients))];
     lope_program_pass(&self->program, 1);
     LOPE_ADD_OP(&self->program, LOPE_OP_ADAPT_KL, adapt_kl,
-                {one_float(self, "KL", kl), one_float(self, "coefficient", coefficient), 0.01f});
+                {one_float(self, "KL", kl), one_float(self, "coefficient", coefficient), 0.01f,
+                 one_float(self, "before", 0)});
     run_steps(self, 0, 4);
 }

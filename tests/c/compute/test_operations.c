@@ -94,7 +94,7 @@ static void compare_once(comparison *all, const char *name, case_function *play,
 
 // Every combination of the case's options, with every number of rows or with one of the first few.
 static void compare_case(comparison *all, const char *name, case_function *play) {
-    static const word rows[] = {17, 1, 7, 63, 2, 15, 16, 64, 100, 129, 300, 531};
+    static const word rows[] = {17, 1, 7, 63, 2, 15, 16, 64, 100, 129, 300, 401};
     enum {
         QUICK_ROWS = 5
     };

@@ -51,7 +51,8 @@ static void a_program_outlives_the_growth_of_its_memory(void **state) {
     lope_address kl = put(program.device, &coefficient, 1);
     lope_address address = put(program.device, &coefficient, 1);
     lope_program_pass(&program, 1);
-    LOPE_ADD_OP(&program, LOPE_OP_ADAPT_KL, adapt_kl, {kl, address, 100});
+    LOPE_ADD_OP(&program, LOPE_OP_ADAPT_KL, adapt_kl,
+                {kl, address, 100, lope_device_reserve(program.device, 1)});
     for (int turn = 0; turn < 3; turn++) {
         SUCCEEDS(lope_program_run(&program, 0, 1, &error));
         lope_device_reserve(program.device, 100000);

@@ -17,7 +17,7 @@ static float point(int index, double low, double high) {
 static void exp_has_a_small_relative_error(void **state) {
     (void)state;
     for (int i = 0; i <= POINTS; i++) {
-        float x = point(i, -87, 88);
+        double x = point(i, -87, 88);
         assert_near(lanes_exp(x) / exp(x), 1, 3e-7);
     }
     assert_true(lanes_exp(0) == 1);
@@ -35,7 +35,7 @@ static void exp_saturates_short_of_zero_and_infinity(void **state) {
 static void log_has_a_small_relative_error_even_near_one(void **state) {
     (void)state;
     for (int i = 0; i <= POINTS; i++) {
-        const float xs[] = {expf(point(i, -87, 88)), point(i, 0.5, 2), point(i, 0.999, 1.001)};
+        const double xs[] = {expf(point(i, -87, 88)), point(i, 0.5, 2), point(i, 0.999, 1.001)};
         for (size_t j = 0; j < LOPE_COUNT(xs); j++)
             assert_near(lanes_log(xs[j]), log(xs[j]), 3e-7 * fabs(log(xs[j])));
     }
@@ -44,7 +44,7 @@ static void log_has_a_small_relative_error_even_near_one(void **state) {
 static void sin_has_a_small_relative_error(void **state) {
     (void)state;
     for (int i = 0; i <= POINTS; i++) {
-        float x = point(i, -M_PI / 2, M_PI / 2);
+        double x = point(i, -M_PI / 2, M_PI / 2);
         assert_near(lanes_sin(x), sin(x), 3e-7 * fabs(sin(x)));
     }
 }
@@ -52,7 +52,7 @@ static void sin_has_a_small_relative_error(void **state) {
 static void tanh_has_a_small_relative_error_and_is_odd(void **state) {
     (void)state;
     for (int i = 0; i <= POINTS; i++) {
-        const float xs[] = {point(i, 0, 10), expf(point(i, -60, 88))};
+        const double xs[] = {point(i, 0, 10), expf(point(i, -60, 88))};
         for (size_t j = 0; j < LOPE_COUNT(xs); j++) {
             assert_near(lanes_tanh(xs[j]), tanh(xs[j]), 6e-7 * tanh(xs[j]));
             assert_true(lanes_tanh(-xs[j]) == -lanes_tanh(xs[j]));

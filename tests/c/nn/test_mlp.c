@@ -177,8 +177,8 @@ static float learn(model *self, double learning_rate, word steps) {
 
 static void assert_block(const model *self, lope_address block, const double *expected,
                          double tolerance) {
-    double found[MOST_PARAMETERS];
-    move_block(self, block, found, false);
+    double found[MOST_PARAMETERS] = {0};
+    assert_int_equal(move_block(self, block, found, false), self->count);
     for (size_t i = 0; i < self->count; i++)
         assert_near(found[i], expected[i], tolerance);
 }
@@ -266,7 +266,7 @@ static void check_divergence_at(lope_program *program, float target, double max_
     assert_true(isfinite(learn(&self, 0.01, 2)));
     const lope_adam_op *adam = &self.optimiser.op;
     const lope_address blocks[] = {adam->parameters, adam->first_moment, adam->second_moment};
-    double before[LOPE_COUNT(blocks)][MOST_PARAMETERS];
+    double before[LOPE_COUNT(blocks)][MOST_PARAMETERS] = {{0}};
     for (size_t i = 0; i < LOPE_COUNT(blocks); i++)
         move_block(&self, blocks[i], before[i], false);
 

@@ -111,9 +111,9 @@ static void check_categorical(lope_program *program) {
 
     double total = 0, probabilities[SIZE], pair_probabilities[SIZE * SIZE];
     for (int i = 0; i < SIZE; i++)
-        total += exp(logits[i] - 500);
+        total += exp(logits[i] - 500.0);
     for (int i = 0; i < SIZE; i++)
-        probabilities[i] = exp(logits[i] - 500) / total;
+        probabilities[i] = exp(logits[i] - 500.0) / total;
     for (int i = 0; i < SIZE * SIZE; i++)
         pair_probabilities[i] = probabilities[i / SIZE] * probabilities[i % SIZE];
     word counts[SIZE] = {0}, by_copy[SIZE * SIZE] = {0}, by_step[SIZE * SIZE] = {0};
@@ -148,7 +148,7 @@ static void check_gaussian(lope_program *program) {
     for (int sample = 0; sample < SAMPLES; sample++) {
         double density = 1;
         for (int i = 0; i < SIZE; i++) {
-            double deviation = exp(outputs[SIZE + i]);
+            double deviation = exp((double)outputs[SIZE + i]);
             double noise = (actions[sample][i] - (double)outputs[i]) / deviation;
             shares[sample * SIZE + i] = normal_below(noise);
             density *= exp(-noise * noise / 2) / (deviation * sqrt(2 * M_PI));
