@@ -3,4 +3,4 @@ run: PPO
 env: CartPole-v1
 stop: {num_env_steps_sampled_lifetime: 100000}
 config:
-  lr: [[0, 0.001], [100000, 0]]
+  lr: [[0, 0.0015], [100000, 0]]

@@ -115,7 +115,7 @@ static const lope_option learning_options[] = {
 };
 
 static const lope_option ppo_options[] = {
-    {"config.lambda", LOPE_OPTION_NUMBER, CONFIG(lambda), FROM(0, 1), .fallback = "0.95",
+    {"config.lambda", LOPE_OPTION_NUMBER, CONFIG(lambda), FROM(0, 1), .fallback = "0.98",
      .aliases = {"config.lambda_"},
      .help = "The decay of generalised advantage estimation."},
     {"config.clip_param", LOPE_OPTION_SCHEDULE, CONFIG(clip_param), NOT_NEGATIVE, .fallback = "0.2",
@@ -210,8 +210,8 @@ typedef struct own_default {
 } own_default;
 
 static const own_default ppo_defaults[] = {
-    {"config.lr", "1e-3"},
-    {"config.num_epochs", "8"},
+    {"config.lr", "[[0, 1.5e-3], [300000, 3e-4]]"},
+    {"config.num_epochs", "5"},
     {"config.minibatch_size", "256"},
     {"config.grad_clip", "0.5"},
 };
