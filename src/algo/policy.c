@@ -45,6 +45,7 @@ void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *st
         policy->action_bounds = lope_device_reserve(device, (size_t)4 * policy->spaces.action_size);
     if (policy->filters) {
         policy->filter = lope_moments_reserve(device, policy->spaces.observation_size, true);
+        policy->filter_health = lope_moments_reserve(device, 1, false);
         lope_moments_register(&policy->filter, LOPE_POLICY_NAME "/observation_filter", state);
     }
 }
@@ -82,6 +83,16 @@ lope_status lope_policy_draw_weights(const lope_policy *policy, lope_device *dev
 
 void lope_policy_release(lope_policy *policy) {
     lope_parameters_release(&policy->parameters);
+}
+
+void lope_policy_record_filter(const lope_policy *policy, lope_program *program,
+                               lope_address observations, lope_selection samples) {
+    if (!policy->filters)
+        return;
+    lope_moments_record(program, &policy->filter, &observations, 1, samples);
+    lope_address variances = lope_moment_at(&policy->filter, LOPE_MOMENT_VARIANCE, 0);
+    lope_moments_record(program, &policy->filter_health, &variances, 1,
+                        (lope_selection){LOPE_NONE, policy->filter.columns});
 }
 
 static void record_observation(const lope_policy *policy, lope_program *program, lope_source source,

@@ -33,6 +33,7 @@ typedef struct lope_policy {
     float initial_log_std;
     bool filters;
     lope_moments filter;
+    lope_moments filter_health; // of its variances: the mean is finite only if they all are
     lope_address action_bounds;
 } lope_policy;
 
@@ -67,6 +68,10 @@ lope_status lope_policy_initialise(const lope_policy *policy, lope_device *devic
 lope_status lope_policy_draw_weights(const lope_policy *policy, lope_device *device, lope_key key,
                                      lope_error *error);
 void lope_policy_release(lope_policy *policy);
+
+// Records the passes that bring the observation filter up to date, if there is one.
+void lope_policy_record_filter(const lope_policy *policy, lope_program *program,
+                               lope_address observations, lope_selection samples);
 
 // Adds to the open pass what computes LOPE_ACTOR's or LOPE_CRITIC's outputs.
 void lope_policy_record(const lope_policy *policy, lope_program *program, int role,

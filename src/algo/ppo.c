@@ -44,9 +44,9 @@ typedef struct ppo {
 
     lope_address settings;
     double learning_rate, clip, entropy_coeff; // in the latest update
-    lope_address kl_coeff;
-    double kl_coeff_option; // the option from which the coefficient has adapted
-    lope_moments returns;   // running, for normalize_rewards
+    lope_address kl_coeff;                     // [2]: for the next update, and in the latest
+    double kl_coeff_option;                    // the option from which the coefficient has adapted
+    lope_moments returns;                      // running, for normalize_rewards
     lope_moments summaries[SUMMARIES];
     lope_address policy_tally, value_tally;
     lope_moments policy_statistics, value_statistics;
@@ -173,15 +173,14 @@ static void record_conclude(ppo *self) {
     lope_moments_record(program, &self->policy_statistics, &self->policy_tally, 1, rows);
     lope_moments_record(program, &self->value_statistics, &self->value_tally, 1, rows);
     // The filter moves only now, so that acting and learning saw the same observations.
-    if (policy->filters)
-        lope_moments_record(program, &policy->filter, &context->rollout.observations, 1,
-                            context->rollout.samples);
+    lope_policy_record_filter(policy, program, context->rollout.observations,
+                              context->rollout.samples);
     lope_window_record(&context->window, program, &context->rollout);
     lope_program_pass(program, 1);
     if (self->config->use_kl_loss)
         LOPE_ADD_OP(program, LOPE_OP_ADAPT_KL, adapt_kl,
                     {mean_of(&self->policy_statistics, LOPE_PPO_KL), self->kl_coeff,
-                     (float)self->config->kl_target});
+                     (float)self->config->kl_target, self->kl_coeff + 1});
     lope_watchdog_record(&self->watchdog, program);
 }
 
@@ -234,7 +233,7 @@ static lope_status check(void *opaque, lope_error *error) {
 static lope_status report(void *opaque, json_t **statistics, lope_error *error) {
     const ppo *self = opaque;
     float policy[LOPE_PPO_POLICY_STATISTICS], value[LOPE_PPO_VALUE_STATISTICS];
-    float residual = 0, variance = 0, norm = 0, kl_coeff = 0;
+    float residual = 0, variance = 0, norm = 0, kl_coeff[2] = {0};
     const struct {
         lope_address from;
         float *to;
@@ -245,12 +244,12 @@ static lope_status report(void *opaque, json_t **statistics, lope_error *error) 
         {lope_moment_at(&self->summaries[ADVANTAGES], LOPE_MOMENT_VARIANCE, 0), &residual, 1},
         {lope_moment_at(&self->summaries[TARGETS], LOPE_MOMENT_VARIANCE, 0), &variance, 1},
         {self->optimiser.op.norm, &norm, 1},
-        {self->kl_coeff, &kl_coeff, self->config->use_kl_loss},
+        {self->kl_coeff, kl_coeff, self->config->use_kl_loss ? 2 : 0},
     };
     for (size_t i = 0; i < LOPE_COUNT(reads); i++)
         LOPE_TRY(lope_device_read(self->device, reads[i].from, reads[i].to, reads[i].words, error));
 
-    double total = policy[LOPE_PPO_POLICY_LOSS] + (double)kl_coeff * policy[LOPE_PPO_KL] +
+    double total = policy[LOPE_PPO_POLICY_LOSS] + (double)kl_coeff[1] * policy[LOPE_PPO_KL] +
                    self->config->vf_loss_coeff * value[LOPE_PPO_VALUE_LOSS] -
                    self->entropy_coeff * policy[LOPE_PPO_ENTROPY];
     const lope_named_value values[] = {
@@ -266,7 +265,7 @@ static lope_status report(void *opaque, json_t **statistics, lope_error *error) 
         {"default_optimizer_learning_rate", self->learning_rate},
         {"curr_clip_param", self->clip},
         {"curr_entropy_coeff", self->entropy_coeff},
-        {"curr_kl_coeff", kl_coeff},
+        {"curr_kl_coeff", kl_coeff[0]},
     };
     *statistics = lope_measurements(values, LOPE_COUNT(values));
     return *statistics ? LOPE_OK : lope_out_of_memory(error);
@@ -286,6 +285,9 @@ static void choose_what_to_watch(ppo *self) {
     lope_watchdog *watchdog = &self->watchdog;
     const lope_moments *policy = &self->policy_statistics;
     lope_watchdog_create(watchdog, self->device, SETTING(self, update));
+    if (self->context->agent.policy.filters)
+        lope_watchdog_add(watchdog, mean_of(&self->context->agent.policy.filter_health, 0),
+                          "the variance of the observations");
     lope_watchdog_add(watchdog, mean_of(&self->summaries[LOG_PROBS], 0), "the policy's actions");
     lope_watchdog_add(watchdog, mean_of(&self->summaries[REWARDS], 0), "the rewards");
     lope_watchdog_add(watchdog, lope_moment_at(&self->returns, LOPE_MOMENT_VARIANCE, 0),
@@ -314,7 +316,7 @@ static lope_status create(lope_context *context, void **created, lope_error *err
                           state);
 
     self->settings = lope_device_reserve(device, sizeof(settings) / sizeof(word));
-    self->kl_coeff = lope_device_reserve(device, 1);
+    self->kl_coeff = lope_device_reserve(device, 2);
     lope_state_add(state, (lope_state_entry){.dtype = LOPE_F32, .address = self->kl_coeff},
                    LOPE_POLICY_NAME "/kl_coeff/value");
     lope_state_add(state, (lope_state_entry){.dtype = LOPE_F64, .host = &self->kl_coeff_option},

@@ -26,7 +26,7 @@ lope_status lope_watchdog_check(const lope_watchdog *watchdog, const lope_contex
     LOPE_TRY(lope_parameters_find_fault(parameters, device, parameters->values, &weights, error));
     return lope_fail(error, LOPE_DIVERGED,
                      "a NaN or an infinity first appeared in %s%s, in update %u of iteration %lld. "
-                     "A lower lr, a grad_clip or normalize_rewards may help",
+                     "Too high an lr, or huge rewards or observations, are the usual causes",
                      weights ? "the weights " : "",
                      weights ? weights : watchdog->names[fault[0] - 1], fault[1] + 1,
                      (long long)context->counters.iterations + 1);

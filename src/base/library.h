@@ -7,7 +7,7 @@
 typedef struct lope_library lope_library;
 typedef void (*lope_function)(void); // cast it to its real type
 
-// A name with no slash is searched for as the system does. The message is the loader's own.
+// A name with no slash is searched for as the system does. The message is the loader's reason.
 lope_status lope_library_open(const char *name, lope_library **library, lope_error *error);
 void lope_library_close(lope_library *library);
 

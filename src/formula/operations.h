@@ -265,6 +265,7 @@ typedef struct lope_value_loss_op {
 typedef struct lope_adapt_kl_op {
     lope_address kl, coefficient;
     float target;
+    lope_address before; // receives the coefficient as it was
 } lope_adapt_kl_op;
 
 enum {

@@ -66,6 +66,7 @@ FORMULA void adapt_kl(const lope_block *block, const lope_adapt_kl_op *op, word 
     (void)row;
     float kl = *floats_at(block, op->kl);
     GLOBAL float *coefficient = floats_at(block, op->coefficient);
+    *floats_at(block, op->before) = *coefficient;
     if (kl > 2.0f * op->target && *coefficient < 1e8f)
         *coefficient *= 1.5f;
     else if (kl<0.5f * op->target && * coefficient> 1e-8f)

@@ -147,7 +147,6 @@ def test_a_failure_is_named_and_the_run_goes_on_once_it_is_fixed(
     runs.assert_same_run(tmp_path / "run", tmp_path / "unbroken")
 
 
-@pytest.mark.xfail(reason="the overflow is blamed on the policy's action in another copy")
 def test_an_observation_that_overflows_the_filter_is_named(lope, faulty):
     failed = lope(*train("run", 7, env=faulty), env=having("huge observation"), status=1)
     (error,) = lines(failed, "error")

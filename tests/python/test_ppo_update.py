@@ -113,8 +113,6 @@ def errors(update):
         is_setting = name.startswith(("curr_", "default_"))
         allowed = 1e-6 * expected + 1e-12 if is_setting else 2e-5 * abs(expected) + 2e-6
         found[name] = abs(reported[name] - expected) / allowed
-    if update.statistics["curr_kl_coeff"] != update.kl_coeff:
-        del found["total_loss"]  # has a test of its own
     return found
 
 
@@ -187,7 +185,6 @@ def test_the_kl_coefficient_adapts_outside_half_to_twice_the_target(lope, tmp_pa
         assert state["kl_coeff/value"] == pytest.approx(CONFIG["kl_coeff"] * factor)
 
 
-@pytest.mark.xfail(reason="total_loss is reported with the coefficient of the next update")
 def test_the_total_loss_has_the_kl_coefficient_that_was_used(lope, tmp_path):
     run = probe.train(lope, tmp_path / "a", DEVICES[0], amend(CONFIG, KL), 2)
     update = Update(run, 2, run.state(1)).learn()
