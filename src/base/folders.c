@@ -1,5 +1,7 @@
 #include "base/folders.h"
 
+#include "base/memory.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -127,13 +129,8 @@ static lope_status read_names(DIR *folder, const char *path, lope_names *names, 
             return errno == 0 ? LOPE_OK : lope_fail_on_path(error, "list", path);
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
-        if (names->count == capacity) {
-            capacity = 2 * capacity + 16;
-            char **grown = realloc(names->names, capacity * sizeof *grown);
-            if (!grown)
-                return lope_out_of_memory(error);
-            names->names = grown;
-        }
+        if (!lope_make_room(&names->names, &capacity, names->count + 1, sizeof *names->names))
+            return lope_out_of_memory(error);
         char *name = lope_copy_text(entry->d_name);
         if (!name)
             return lope_out_of_memory(error);

@@ -1,7 +1,11 @@
 #include "base/signals.h"
 #include "cli/amounts.h"
 #include "cli/command.h"
+#include "config/listing.h"
+#include "config/options.h"
 #include "tune/stored.h"
+
+#include <string.h>
 
 enum {
     DEFAULT_EPISODES = 100,
@@ -19,6 +23,24 @@ static lope_status read_request(const lope_arguments *arguments, lope_evaluation
     return LOPE_OK;
 }
 
+static void report_idle_settings(const lope_experiment *experiment, const lope_listener *listener) {
+    static const char flag[] = "--set ";
+    int algorithm = 0;
+    lope_algorithm_find(experiment->training.run, &algorithm, &(lope_error){0});
+    const char *key = NULL;
+    json_t *origin = NULL;
+    json_object_foreach(experiment->origins, key, origin) {
+        lope_option option;
+        bool matters =
+            strcmp(key, "env") == 0 || strcmp(key, "config.env_config") == 0 ||
+            (lope_option_find(algorithm, key, &option) >= 0 && lope_option_is_hardware(&option));
+        if (!matters && strncmp(json_string_value(origin), flag, strlen(flag)) == 0)
+            lope_say(listener, LOPE_WARNING,
+                     "%s has no effect. lope evaluate follows --episodes, --seed and --explore.",
+                     json_string_value(origin));
+    }
+}
+
 static lope_status play(const lope_arguments *arguments, lope_console *console,
                         lope_snapshot *snapshot, lope_evaluation *evaluation, lope_error *error) {
     lope_listener listener = lope_console_listener(console);
@@ -33,6 +55,7 @@ static lope_status play(const lope_arguments *arguments, lope_console *console,
     LOPE_TRY(lope_stored_experiment(snapshot, file.text, &amendments,
                                     arguments->values[LOPE_FLAG_TRUST] != NULL, &listener,
                                     &experiment, error));
+    report_idle_settings(&experiment, &listener);
     lope_catch_stop_signals();
     lope_status status = lope_evaluate_snapshot(&experiment.training, snapshot, &request, &listener,
                                                 evaluation, error);

@@ -37,3 +37,23 @@ json_t *lope_experiment_changes(const lope_experiment *before, const lope_experi
     json_decref(changes);
     return NULL;
 }
+
+lope_status lope_experiment_fit_weights(const lope_experiment *experiment, const json_t *trained,
+                                        lope_error *error) {
+    static const char *const paths[] = {
+        "config.model.fcnet_hiddens",   "config.model.fcnet_activation",
+        "config.model.vf_share_layers", "config.model.free_log_std",
+        "config.observation_filter",    "config.normalize_actions"};
+    for (size_t index = 0; index < LOPE_COUNT(paths); index++) {
+        json_t *before = lope_tree_get(trained, paths[index]);
+        json_t *after = lope_tree_get(experiment->document, paths[index]);
+        if (!before || json_equal(before, after))
+            continue;
+        lope_set_error(error, LOPE_INVALID,
+                       "cannot change from %s to %s, since the stored weights were learned for it; "
+                       "train a new run instead",
+                       show(before).text, show(after).text);
+        return lope_experiment_blame(experiment, paths[index], error);
+    }
+    return LOPE_OK;
+}

@@ -103,12 +103,27 @@ static void report_no_effect(const lope_listener *listener, const lope_given *gi
                  reason);
 }
 
+// RLlib's KL penalty is on by default, so its files give the weight alone.
+static void report_idle_kl(const lope_draft *draft, const lope_config *config,
+                           const lope_listener *listener) {
+    static const char *const paths[] = {"config.kl_coeff", "config.kl_target"};
+    if (config->use_kl_loss || config->kl_coeff == 0)
+        return;
+    for (size_t index = 0; index < LOPE_COUNT(paths); index++) {
+        int number = lope_option_find(draft->algorithm, paths[index], &(lope_option){0});
+        if (number >= 0 && draft->options[number].layer && !draft->options[number].layer->stored)
+            report_no_effect(listener, &draft->options[number],
+                             "The KL penalty needs config.use_kl_loss: true.");
+    }
+}
+
 static void report(const lope_draft *draft, const lope_experiment *experiment,
                    const lope_listener *listener) {
     lope_option option;
     for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++)
         if (option.type == LOPE_OPTION_IGNORED)
             report_no_effect(listener, &draft->options[index], option.help);
+    report_idle_kl(draft, &experiment->training.config, listener);
     char reason[256];
     lope_format(reason, sizeof reason, "\"%s\" takes precedence; --device overrides both.",
                 experiment->training.config.hardware.asked_by);

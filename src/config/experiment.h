@@ -80,4 +80,9 @@ lope_status lope_experiment_blame(const lope_experiment *experiment, const char 
 // differs. All three are strings, fit to print. NULL if memory ran out.
 json_t *lope_experiment_changes(const lope_experiment *before, const lope_experiment *after);
 
+// Refuses a change to a setting that gives the weights their meaning, even one that leaves their
+// shapes alone. `trained` is the training document that was stored with them.
+lope_status lope_experiment_fit_weights(const lope_experiment *experiment, const json_t *trained,
+                                        lope_error *error);
+
 #endif

@@ -1,6 +1,7 @@
 // Listing and ranking a trial's checkpoints.
 #include "store/shelf_entries.h"
 
+#include "base/memory.h"
 #include "config/metric.h"
 
 #include <inttypes.h>
@@ -56,14 +57,9 @@ static bool holds_at(const lope_shelf *shelf, size_t index, lope_position positi
 }
 
 lope_status lope_shelf_make_room(lope_shelf *shelf, lope_error *error) {
-    if (shelf->count < shelf->capacity)
-        return LOPE_OK;
-    size_t capacity = 2 * shelf->capacity + 8;
-    lope_checkpoint_entry *entries = realloc(shelf->entries, capacity * sizeof *entries);
-    if (!entries)
+    if (!lope_make_room(&shelf->entries, &shelf->capacity, shelf->count + 1,
+                        sizeof *shelf->entries))
         return lope_out_of_memory(error);
-    shelf->entries = entries;
-    shelf->capacity = capacity;
     return LOPE_OK;
 }
 

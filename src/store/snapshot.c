@@ -1,5 +1,6 @@
 #include "store/snapshot.h"
 
+#include "base/memory.h"
 #include "config/show.h"
 
 #include <stdlib.h>
@@ -9,14 +10,9 @@ lope_status lope_snapshot_add(lope_snapshot *snapshot, const char *name, lope_dt
                               lope_shape shape, void **data, lope_error *error) {
     if (lope_snapshot_find(snapshot, name))
         return lope_fail(error, LOPE_INVALID, "two tensors are named '%s'", name);
-    if (snapshot->count == snapshot->capacity) {
-        size_t capacity = 2 * snapshot->capacity + 16;
-        lope_tensor *tensors = realloc(snapshot->tensors, capacity * sizeof *tensors);
-        if (!tensors)
-            return lope_out_of_memory(error);
-        snapshot->tensors = tensors;
-        snapshot->capacity = capacity;
-    }
+    if (!lope_make_room(&snapshot->tensors, &snapshot->capacity, snapshot->count + 1,
+                        sizeof *snapshot->tensors))
+        return lope_out_of_memory(error);
     size_t elements = lope_shape_elements(shape);
     lope_tensor tensor = {lope_copy_text(name), dtype, shape,
                           calloc(elements > 0 ? elements : 1, lope_dtype_size(dtype))};

@@ -88,6 +88,8 @@ lope_status lope_stored_experiment(const lope_snapshot *snapshot, const char *fi
     lope_status status = lope_experiment_load(&sources, listener, experiment, error);
     if (status == LOPE_OK) {
         status = lope_require_trust(experiment, stored_env, amendments, trust, error);
+        if (status == LOPE_OK)
+            status = lope_experiment_fit_weights(experiment, training, error);
         if (status == LOPE_OK && lope_env_check_name(experiment->training.env, error) != LOPE_OK)
             status = lope_experiment_blame(experiment, "env", error);
         if (status == LOPE_OK)

@@ -113,7 +113,11 @@ static lope_status restore_checkpoint(lope_trial *trial, const char *path, lope_
     lope_snapshot snapshot = {0};
     if (lope_checkpoint_load(path, &snapshot, error) != LOPE_OK)
         return error->status == LOPE_MEMORY ? LOPE_MEMORY : name_the_way_back(trial, error);
-    lope_status status = lope_learner_restore(trial->learner, &snapshot, error);
+    json_t *trained = lope_snapshot_get(&snapshot, "training");
+    lope_status status = lope_experiment_fit_weights(trial->experiment, trained, error);
+    json_decref(trained);
+    if (status == LOPE_OK)
+        status = lope_learner_restore(trial->learner, &snapshot, error);
     trial->row = lope_snapshot_get(&snapshot, "result");
     lope_snapshot_release(&snapshot);
     if (status != LOPE_OK)

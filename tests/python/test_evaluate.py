@@ -140,3 +140,33 @@ def test_a_failing_environment_fails_the_run_which_can_be_resumed(lope, plugin):
     assert "\x1b" not in done.stderr + lope("status", "run").stdout
     assert "is on fire" in lope("evaluate", "run", "--trust", status=1, env=fails).stderr
     assert lope.json("resume", "run", "--trust")["trials"][0]["status"] == "finished"
+
+
+@pytest.mark.parametrize(
+    ("key", "trained", "changed"),
+    [
+        ("config.model.fcnet_hiddens", "[16]", "[8]"),
+        ("config.model.fcnet_activation", "tanh", "relu"),
+        ("config.model.vf_share_layers", "false", "true"),
+        ("config.model.free_log_std", "true", "false"),
+        ("config.observation_filter", "MeanStdFilter", "NoFilter"),
+        ("config.normalize_actions", "true", "false"),
+    ],
+)
+def test_what_the_weights_were_learned_for_cannot_change(lope, tmp_path, key, trained, changed):
+    lope(*train("run", 1, env="Pendulum-v1"))
+    before = contents(tmp_path)
+    for command in [["evaluate", "run"], ["resume", "run", *stop_at(2)]]:
+        message = lope.refuses(*command, "--set", f"{key}={changed}")
+        assert f"--set {key}={changed}: {key}: cannot change from {trained} to {changed}" in message
+    assert contents(tmp_path) == before
+    lope("resume", "run", *stop_at(2), "--set", f"{key}={trained}")
+
+
+def test_a_setting_that_evaluation_does_not_use_is_reported(lope):
+    lope(*train("run", 1, env="Pendulum-v1"))
+    for setting in ["seed=5", "config.evaluation_config.explore=true", "stop.time_total_s=1"]:
+        key = setting.split("=")[0]
+        assert f"{key} has no effect" in lope("evaluate", "run", "--set", setting).stderr
+    for setting in ["config.env_config.g=5", "config.threads=1", "env=Pendulum-v1"]:
+        assert "warning" not in lope("evaluate", "run", "--set", setting).stderr

@@ -129,7 +129,8 @@ static void mistakes_are_named(void **state) {
         {"{\"lr\": 1}", "lr is not allowed"},
         {"{\"env\": 1}", "env as a string"},
         {"{\"config\": {\"gamma\": 2}}", "gamma"},
-        {"{\"config\": {\"model\": {\"fcnet_hiddens\": [9]}}}", "cannot carry on from"}};
+        {"{\"config\": {\"model\": {\"fcnet_hiddens\": [9]}}}", "cannot change from [8] to [9]"},
+        {"{\"env\": \"Acrobot-v1\"}", "cannot carry on from"}};
     for (size_t i = 0; i < LOPE_COUNT(cases); i++)
         assert_failed(lope_trainer_open(folder, cases[i][0], false, &bad, &error), LOPE_INVALID,
                       cases[i][1]);

@@ -280,6 +280,38 @@ static void some_keys_have_no_effect(void **state) {
     assert_contains(REFUSAL(.text = CONFIG "  framework: torch\n  gamma: 2"), "config.gamma");
 }
 
+static void a_kl_setting_without_the_penalty_is_reported(void **state) {
+    (void)state;
+    const lope_experiment *idle = LOAD(.text = CONFIG "  kl_coeff: 1\n  kl_target: 0.1\n");
+    assert_contains(warnings(), "a.yaml:4: config.kl_coeff has no effect. The KL penalty needs");
+    assert_contains(warnings(), "a.yaml:5: config.kl_target has no effect.");
+    RESUME(idle, SETTINGS("config.gamma=0.5"));
+    assert_string_equal(warnings(), "");
+    RESUME(idle, SETTINGS("config.kl_coeff=2"));
+    assert_contains(warnings(), "config.kl_coeff has no effect.");
+    LOAD(.text = CONFIG "  kl_coeff: 0\n");
+    assert_string_equal(warnings(), "");
+    LOAD(.text = CONFIG "  kl_coeff: 1\n  use_kl_loss: true\n");
+    assert_string_equal(warnings(), "");
+}
+
+static void keys_of_rllib_that_lope_lacks_are_explained(void **state) {
+    (void)state;
+    const lope_experiment *harmless =
+        LOAD(.text = CONFIG "  use_gae: True\n  clip_rewards: false\n  horizon: null\n"
+                            "  multiagent: {}\n  evaluation_duration_unit: episodes\n");
+    assert_true(json_equal(harmless->document, LOAD(.text = HEAD)->document));
+    static const char *const cases[][2] = {
+        {CONFIG "  use_gae: false", ":4: config.use_gae is false, but lope always uses GAE"},
+        {CONFIG "  horizon: 200", "config.horizon is 200, but an episode's time limit"},
+        {CONFIG "  explore: false", "training always explores"},
+        {CONFIG "  evaluation_config: {env_config: {a: 1}}", "evaluation uses config.env_config"},
+        {CONFIG "  model_config: {}", "the nearest known one is config.model"},
+    };
+    for (size_t index = 0; index < LOPE_COUNT(cases); index++)
+        assert_contains(REFUSAL(.text = cases[index][0]), cases[index][1]);
+}
+
 static void schedules_are_linear_between_points(void **state) {
     (void)state;
     lope_schedule schedule = {3, {100, 200, 600}, {1, 3, 0}};
@@ -292,11 +324,18 @@ static void schedules_are_linear_between_points(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(every_option_reaches_its_field),  TEST(null_and_auto_switch_things_off),
-        TEST(the_table_is_consistent),         TEST(older_spellings_mean_the_same),
-        TEST(bad_values_name_what_is_allowed), TEST(lists_have_a_longest_length),
-        TEST(unknown_keys_name_the_nearest),   TEST(tuning_is_refused),
-        TEST(some_keys_have_no_effect),        TEST(schedules_are_linear_between_points),
+        TEST(every_option_reaches_its_field),
+        TEST(null_and_auto_switch_things_off),
+        TEST(the_table_is_consistent),
+        TEST(older_spellings_mean_the_same),
+        TEST(bad_values_name_what_is_allowed),
+        TEST(lists_have_a_longest_length),
+        TEST(unknown_keys_name_the_nearest),
+        TEST(tuning_is_refused),
+        TEST(some_keys_have_no_effect),
+        TEST(schedules_are_linear_between_points),
+        TEST(a_kl_setting_without_the_penalty_is_reported),
+        TEST(keys_of_rllib_that_lope_lacks_are_explained),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
