@@ -12,6 +12,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
 endif()
 # ISO C forbids fused multiply-adds unless asked.
 set_property(SOURCE ${cpu_kernels} APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast -fno-math-errno)
-# GCC 12's straight-line vectoriser drops the rounding from a pair of (double)(float) casts.
-set_property(SOURCE ${cpu_kernels} APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)
 target_sources(lope_compute PRIVATE ${cpu}/cpu.c ${cpu}/executor.c ${cpu_kernels})
+
+file(GLOB gpu_sources CONFIGURE_DEPENDS src/compute/gpu/*.c)
+target_sources(lope_compute PRIVATE ${gpu_sources})
+if(NOT LOPE_KERNELS_ONLY)
+    include(cmake/gpu.cmake)
+endif()

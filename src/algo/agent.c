@@ -4,16 +4,32 @@
 
 #include <stdlib.h>
 
-lope_status lope_agent_create(lope_agent *agent, const lope_training *training, word copies,
-                              word rows, bool learns, lope_error *error) {
-    LOPE_TRY(lope_envs_create(training->env, training->env_config, copies, &agent->envs, error));
-    lope_policy_define(&agent->policy, &agent->envs->spaces, &training->config);
+static lope_workload workload_of(const lope_agent *agent, const lope_config *config, bool learns) {
     // A weight costs two operations forward and four backward. Acting uses about half the weights.
-    lope_workload workload = {
-        .step_flops = (double)agent->policy.parameters.size * rows * (learns ? 6 : 1),
-        .host_copies = agent->envs->on_host ? (int)copies : 0,
-    };
-    LOPE_TRY(lope_device_open(&training->config.hardware, workload, &agent->device, error));
+    double weights = (double)agent->policy.parameters.size, copies = agent->envs->copies;
+    lope_workload workload = {.step_flops = weights * copies,
+                              .host_copies = agent->envs->on_host ? (int)copies : 0};
+    if (learns) {
+        workload.step_flops = 6 * weights * config->minibatch_size;
+        workload.env_steps = config->steps_per_copy;
+        workload.learning_steps =
+            copies * config->steps_per_copy * config->num_epochs / config->minibatch_size;
+    }
+    return workload;
+}
+
+lope_status lope_agent_create(lope_agent *agent, const lope_training *training, word copies,
+                              bool learns, const lope_listener *listener, lope_error *error) {
+    const lope_config *config = &training->config;
+    LOPE_TRY(lope_envs_create(training->env, training->env_config, copies, &agent->envs, error));
+    lope_policy_define(&agent->policy, &agent->envs->spaces, config);
+    LOPE_TRY(lope_device_open(&config->hardware, workload_of(agent, config, learns), &agent->device,
+                              error));
+    if (lope_device_precision(agent->device) != config->hardware.precision)
+        lope_say(listener, LOPE_WARNING,
+                 "%s computes in fp32: precision: %s needs CUDA and a card of compute capability "
+                 "8.0 or newer",
+                 lope_device_name(agent->device), lope_precision_name(config->hardware.precision));
     lope_policy_attach(&agent->policy, agent->device, &agent->state);
     lope_envs_attach(agent->envs, agent->device, &agent->state);
     return LOPE_OK;

@@ -4,6 +4,7 @@
 #define LOPE_ALGO_AGENT_H
 
 #include "algo/policy.h"
+#include "base/listener.h"
 #include "config/training.h"
 #include "env/envs.h"
 #include "store/snapshot.h"
@@ -16,10 +17,10 @@ typedef struct lope_agent {
     lope_state state;
 } lope_agent;
 
-// Chooses the device for steps of `rows` rows, which are minibatches if it `learns`.
-// Nothing is initialised yet, so that the caller can reserve its own memory first.
+// Chooses the device, for learning or only for acting. Nothing is initialised yet, so that the
+// caller can reserve its own memory first.
 lope_status lope_agent_create(lope_agent *agent, const lope_training *training, word copies,
-                              word rows, bool learns, lope_error *error);
+                              bool learns, const lope_listener *listener, lope_error *error);
 void lope_agent_release(lope_agent *agent);
 
 // A new reference to what a checkpoint keeps as "spaces": {"env", "observation", "action"}.

@@ -82,9 +82,10 @@ void lope_evaluator_release(lope_evaluator *evaluator) {
 }
 
 static lope_status load_agent(lope_agent *agent, const lope_training *training,
-                              const lope_snapshot *snapshot, word copies, lope_error *error) {
+                              const lope_snapshot *snapshot, word copies,
+                              const lope_listener *listener, lope_error *error) {
     bool same_env = false;
-    LOPE_TRY(lope_agent_create(agent, training, copies, copies, false, error));
+    LOPE_TRY(lope_agent_create(agent, training, copies, false, listener, error));
     if (agent->state.out_of_memory)
         return lope_out_of_memory(error);
     LOPE_TRY(lope_agent_check_spaces(agent, snapshot, &same_env, error));
@@ -98,8 +99,9 @@ lope_status lope_evaluate_snapshot(const lope_training *training, const lope_sna
                                    const lope_listener *listener, lope_evaluation *evaluation,
                                    lope_error *error) {
     lope_agent agent = {0};
-    lope_status status = load_agent(&agent, training, snapshot,
-                                    lope_evaluation_copies(training, request->episodes), error);
+    lope_status status =
+        load_agent(&agent, training, snapshot, lope_evaluation_copies(training, request->episodes),
+                   listener, error);
     lope_evaluator evaluator = {.envs = agent.envs};
     if (status == LOPE_OK)
         status =

@@ -21,7 +21,7 @@ struct lope_learner {
     lope_listener listener;
     lope_evaluator evaluator; // its environments are made when first needed, and are the learner's
     double seconds, pending_seconds;
-    char summary[512];
+    char summary[800];
 };
 
 static void register_counters(lope_counters *counters, lope_state *state) {
@@ -62,8 +62,8 @@ static lope_status assemble(lope_learner *learner, lope_error *error) {
     if (!learner->algorithm)
         return lope_fail(error, LOPE_INVALID, "there is no algorithm %s", context->training.run);
 
-    LOPE_TRY(lope_agent_create(agent, &context->training, (word)config->copies,
-                               (word)config->minibatch_size, true, error));
+    LOPE_TRY(lope_agent_create(agent, &context->training, (word)config->copies, true,
+                               &learner->listener, error));
     lope_rollout_plan plan = {.steps = (word)config->steps_per_copy,
                               .whole_episodes = config->batch_mode == LOPE_COMPLETE_EPISODES,
                               .keeps_samples = true,

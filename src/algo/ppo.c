@@ -273,6 +273,8 @@ static lope_status report(void *opaque, json_t **statistics, lope_error *error) 
 
 static lope_status start(void *opaque, bool restored, lope_error *error) {
     ppo *self = opaque;
+    LOPE_TRY(lope_program_prepare(&self->optimise, error));
+    LOPE_TRY(lope_program_prepare(&self->estimate, error));
     if (!restored)
         LOPE_TRY(lope_moments_initialise(&self->returns, self->device, error));
     if (restored && self->kl_coeff_option == self->config->kl_coeff)

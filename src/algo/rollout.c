@@ -123,6 +123,7 @@ lope_status lope_rollout_restart(lope_rollout *rollout, lope_key key, lope_error
     LOPE_TRY(lope_device_fill(envs->device, record->return_so_far, 0, envs->copies, error));
     LOPE_TRY(lope_device_fill(envs->device, record->length_so_far, 0, envs->copies, error));
     LOPE_TRY(lope_device_fill(envs->device, record->discounted_so_far, 0, envs->copies, error));
+    LOPE_TRY(lope_program_prepare(&rollout->program, error));
     return envs->kind->reset(envs, key, error);
 }
 

@@ -4,6 +4,10 @@
 
 #include "base/error.h"
 
+// The GPU drivers, as this system names them.
+#define LOPE_CUDA_LIBRARY "libcuda.so.1"
+#define LOPE_OPENCL_LIBRARY "libOpenCL.so.1"
+
 typedef struct lope_library lope_library;
 typedef void (*lope_function)(void); // cast it to its real type
 

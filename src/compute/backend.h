@@ -21,7 +21,9 @@ typedef struct lope_backend {
 struct lope_device {
     const lope_backend *backend;
     char name[32];
-    char description[256];
+    char description[640];
+    lope_precision precision;
+    bool has_doubles;
     size_t words;    // obtained
     size_t reserved; // promised
     size_t largest;  // single reservation

@@ -1,28 +1,221 @@
 #include "compute/choice.h"
 
 #include "base/cpu.h"
+#include "compute/backend.h"
 #include "compute/cpu/cpu.h"
+#include "compute/survey.h"
 
 #include <stdlib.h>
 
 // Less than this a thread, and the barriers between steps cost more than the thread gains.
 static const double flops_a_thread = 3e6;
 
-static int choose_threads(lope_workload workload) {
-    double useful = fmax(workload.step_flops / flops_a_thread, fmin(workload.host_copies, 8));
+static int choose_threads(const lope_hardware *hardware, double step_flops, int host_copies) {
+    if (hardware->threads > 0)
+        return hardware->threads;
+    double useful = fmax(step_flops / flops_a_thread, fmin(host_copies, 8));
     int threads = (int)fmin(fmin(useful, lope_usable_cores()), LOPE_MAX_THREADS);
     return threads < 2 ? 1 : threads - threads % 2; // two networks share them evenly
 }
 
+// Compares rough times for one update. A GPU's is mostly launches, until the batch is large.
+static bool gains_from_gpu(lope_workload workload, int threads) {
+    double flops = workload.step_flops * workload.learning_steps;
+    double on_cpu = flops / (100e9 * fmin(threads, 16));
+    double on_gpu = flops / 10e12 + 150e-6 * workload.learning_steps +
+                    (workload.host_copies > 0 ? 120e-6 : 40e-6) * workload.env_steps;
+    return on_cpu > 1.5 * on_gpu;
+}
+
+static lope_status refuse(const lope_obstacle *obstacle, lope_error *error) {
+    return lope_fail(error, LOPE_DEVICE, "%s. %s", obstacle->cause, obstacle->remedy);
+}
+
+// The position of `id` in CUDA_VISIBLE_DEVICES, which is its index, or -1. This finds the older
+// form of a MIG id, which is no UUID.
+static int visible_position(const char *id) {
+    const char *entry = getenv("CUDA_VISIBLE_DEVICES");
+    for (int position = 0; entry && *entry; position++) {
+        entry += strspn(entry, " ");
+        if (strcspn(entry, ", ") == strlen(id) && strncmp(entry, id, strlen(id)) == 0)
+            return position;
+        entry += strcspn(entry, ",");
+        entry += *entry == ',';
+    }
+    return -1;
+}
+
+static bool uuid_starts_with(const char *uuid, const char *start) {
+    for (; *start; start++, uuid++)
+        if (*uuid != (*start >= 'A' && *start <= 'F' ? *start - 'A' + 'a' : *start))
+            return false;
+    return true;
+}
+
+// The card that an index, or the start of an id, names. -1 if none does, or several.
+static int named_card(const lope_survey *survey, const char *selector) {
+    if (selector[0] >= '0' && selector[0] <= '9') {
+        long index = strtol(selector, NULL, 10);
+        return index < survey->count ? (int)index : -1;
+    }
+    int found = -1, matches = 0;
+    for (int index = 0; index < survey->count; index++) {
+        if (selector[4] && uuid_starts_with(survey->cards[index].uuid, selector + 4)) {
+            found = index;
+            matches++;
+        }
+    }
+    if (matches == 0)
+        found = visible_position(selector);
+    return matches <= 1 && found < survey->count ? found : -1;
+}
+
+static lope_status refuse_selector(const lope_survey *survey, const char *selector,
+                                   lope_error *error) {
+    enum {
+        LISTED = 4
+    };
+    lope_set_error(error, LOPE_DEVICE, "%s:%s does not name one of the devices here:", survey->name,
+                   selector);
+    for (int index = 0; index < survey->count && index < LISTED; index++) {
+        const lope_card *card = &survey->cards[index];
+        lope_extend_error(error, "%s %s (%.60s%s%s)", index ? "," : "", card->id, card->model,
+                          *card->uuid ? ", " : "", card->uuid);
+    }
+    if (survey->count > LISTED)
+        lope_extend_error(error, " and %d more", survey->count - LISTED);
+    const char *visible = *survey->cards[0].uuid ? getenv("CUDA_VISIBLE_DEVICES") : NULL;
+    if (visible)
+        lope_extend_error(
+            error,
+            ". CUDA_VISIBLE_DEVICES='%.100s' hides any others, and indices count from 0 within it",
+            visible);
+    if (strncmp(selector, "MIG-", 4) == 0)
+        lope_extend_error(error,
+                          ". A process sees only the MIG instance that CUDA_VISIBLE_DEVICES names");
+    return lope_extend_error(error, ". Name one of them");
+}
+
+// How fit a card is to be taken when none is named.
+typedef enum rank {
+    ANY_DEVICE,
+    ANY_GPU,
+    SEPARATE_GPU
+} rank;
+
+static rank rank_of(const lope_card *card) {
+    if (!card->is_gpu)
+        return ANY_DEVICE;
+    return card->is_built_in ? ANY_GPU : SEPARATE_GPU;
+}
+
+// The first usable card of the highest rank, which must be `least` or more. Otherwise -1, and why.
+static int best_card(const lope_survey *survey, rank least, lope_obstacle *obstacle) {
+    int best = -1, blocked = -1;
+    for (int index = survey->count - 1; index >= 0; index--) {
+        const lope_card *card = &survey->cards[index];
+        if (rank_of(card) >= least && *card->obstacle.cause)
+            blocked = index;
+        else if (rank_of(card) >= (best < 0 ? least : rank_of(&survey->cards[best])))
+            best = index;
+    }
+    *obstacle = blocked < 0 ? survey->obstacle : survey->cards[blocked].obstacle;
+    if (!*obstacle->cause)
+        *obstacle = (lope_obstacle){"it has no GPU", "Install the GPU maker's OpenCL driver"};
+    for (int index = 0; best < 0 && blocked < 0 && index < survey->count; index++)
+        if (survey->cards[index].is_gpu)
+            *obstacle =
+                (lope_obstacle){"its GPU is built into the processor", "Ask for it by name"};
+    return best;
+}
+
+typedef struct request {
+    const lope_hardware *hardware;
+    int host_threads;
+    lope_survey *survey; // room for one
+} request;
+
+static lope_status open_card(const request *wanted, lope_device_kind kind, int index,
+                             lope_device **device, lope_error *error) {
+    return lope_card_open(kind, index, wanted->hardware->precision, wanted->host_threads, device,
+                          error);
+}
+
+static lope_status open_named(const request *wanted, lope_device **device, lope_error *error) {
+    const lope_hardware *hardware = wanted->hardware;
+    lope_survey *survey = wanted->survey;
+    lope_survey_gpus(hardware->kind, survey);
+    lope_obstacle obstacle;
+    int index = best_card(survey, ANY_DEVICE, &obstacle);
+    if (*hardware->selector && survey->count > 0) {
+        index = named_card(survey, hardware->selector);
+        if (index < 0)
+            return refuse_selector(survey, hardware->selector, error);
+        if (*survey->cards[index].obstacle.cause)
+            return refuse(&survey->cards[index].obstacle, error);
+    }
+    return index < 0 ? refuse(&obstacle, error)
+                     : open_card(wanted, hardware->kind, index, device, error);
+}
+
+// CUDA's best, or else OpenCL's. If neither has one, `error` gives both causes.
+static lope_status open_any(const request *wanted, rank least, bool with_remedy,
+                            lope_device **device, lope_error *error) {
+    const lope_device_kind kinds[] = {LOPE_DEVICE_CUDA, LOPE_DEVICE_OPENCL};
+    lope_obstacle obstacles[LOPE_COUNT(kinds)];
+    for (size_t i = 0; i < LOPE_COUNT(kinds); i++) {
+        lope_survey_gpus(kinds[i], wanted->survey);
+        int index = best_card(wanted->survey, least, &obstacles[i]);
+        if (index >= 0)
+            return open_card(wanted, kinds[i], index, device, error);
+    }
+    return lope_fail(error, LOPE_DEVICE, "no GPU is usable. CUDA: %s. OpenCL: %s%s%s",
+                     obstacles[0].cause, obstacles[1].cause, with_remedy ? ". " : "",
+                     with_remedy ? obstacles[0].remedy : "");
+}
+
+static void add_reason(lope_device *device, const char *reason) {
+    size_t used = strlen(device->description);
+    lope_format(device->description + used, sizeof device->description - used, ", because %s",
+                reason);
+}
+
+static lope_status open_gpu(const lope_hardware *hardware, int host_copies, lope_device **device,
+                            lope_error *error) {
+    request wanted = {hardware, choose_threads(hardware, 0, host_copies / 2),
+                      malloc(sizeof(lope_survey))};
+    if (!wanted.survey)
+        return lope_out_of_memory(error);
+    lope_status status = LOPE_OK;
+    if (hardware->kind == LOPE_DEVICE_AUTO)
+        status = open_any(&wanted, SEPARATE_GPU, false, device, error);
+    else if (hardware->kind == LOPE_DEVICE_ANY_GPU)
+        status = open_any(&wanted, ANY_GPU, true, device, error);
+    else
+        status = open_named(&wanted, device, error);
+    free(wanted.survey);
+    return status;
+}
+
 lope_status lope_device_open(const lope_hardware *hardware, lope_workload workload,
                              lope_device **device, lope_error *error) {
-    if (hardware->kind != LOPE_DEVICE_AUTO && hardware->kind != LOPE_DEVICE_CPU)
-        return lope_fail(error, LOPE_DEVICE,
-                         "%s asks for a GPU, and this version of lope runs only on the CPU: use "
-                         "--device cpu",
-                         hardware->asked_by);
-    if (hardware->precision != LOPE_FP32)
-        return lope_fail(error, LOPE_DEVICE, "the CPU computes only in fp32: set precision: fp32");
-    int threads = hardware->threads ? hardware->threads : choose_threads(workload);
-    return lope_cpu_open(getenv("LOPE_INSTRUCTION_SET"), threads, device, error);
+    bool is_auto = hardware->kind == LOPE_DEVICE_AUTO;
+    if (!is_auto && hardware->kind != LOPE_DEVICE_CPU) {
+        if (open_gpu(hardware, workload.host_copies, device, error) == LOPE_OK)
+            return LOPE_OK;
+        lope_prefix_error(error, "%s cannot be met: ", hardware->asked_by);
+        return lope_extend_error(error, ". Or use --device cpu; lope doctor shows what there is");
+    }
+
+    int threads = choose_threads(hardware, workload.step_flops, workload.host_copies);
+    lope_error reason = {.message = "the work is too small to gain from a GPU"};
+    if (is_auto && gains_from_gpu(workload, threads) &&
+        open_gpu(hardware, workload.host_copies, device, &reason) == LOPE_OK) {
+        add_reason(*device, "the work is large enough to gain from a GPU");
+        return LOPE_OK;
+    }
+    LOPE_TRY(lope_cpu_open(getenv("LOPE_INSTRUCTION_SET"), threads, device, error));
+    if (is_auto)
+        add_reason(*device, reason.message);
+    return LOPE_OK;
 }

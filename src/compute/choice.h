@@ -3,15 +3,17 @@
 #define LOPE_COMPUTE_CHOICE_H
 
 #include "compute/device.h"
-#include "config/config.h"
 
 // How large the work is, which decides what `auto` takes.
 typedef struct lope_workload {
-    double step_flops; // in the step that is repeated most, such as a minibatch
-    int host_copies;   // environment copies that the host steps
+    double step_flops;     // in the step that is repeated most, such as a minibatch
+    double learning_steps; // such steps in an update; 0 if it only acts
+    double env_steps;      // of each copy, in an update
+    int host_copies;       // environment copies that the host steps
 } lope_workload;
 
 // Opens what `hardware` asks for, or says why it cannot. It never takes another device instead.
+// With `auto`, the device's description ends with the reason for the choice.
 lope_status lope_device_open(const lope_hardware *hardware, lope_workload workload,
                              lope_device **device, lope_error *error);
 

@@ -22,6 +22,20 @@ const char *lope_device_description(const lope_device *device) {
     return device->description;
 }
 
+lope_precision lope_device_precision(const lope_device *device) {
+    return device->precision;
+}
+
+const char *lope_precision_name(lope_precision precision) {
+    static const char *const names[] = {
+        [LOPE_FP32] = "fp32", [LOPE_TF32] = "tf32", [LOPE_BF16] = "bf16"};
+    return names[precision];
+}
+
+bool lope_device_has_doubles(const lope_device *device) {
+    return device->has_doubles;
+}
+
 lope_address lope_device_reserve(lope_device *device, size_t words) {
     lope_address address = (lope_address)device->reserved;
     device->reserved += lope_round_up(words, 16);

@@ -4,6 +4,7 @@
 #define LOPE_COMPUTE_DEVICE_H
 
 #include "base/error.h"
+#include "config/config.h"
 #include "formula/operations.h"
 
 typedef struct lope_device lope_device;
@@ -15,6 +16,13 @@ const char *lope_device_name(const lope_device *device);
 
 // The name with what matters about it, such as "cpu (avx512, 2 threads)".
 const char *lope_device_description(const lope_device *device);
+
+// What the operands of its matrix products are rounded to.
+lope_precision lope_device_precision(const lope_device *device);
+const char *lope_precision_name(lope_precision precision);
+
+// Whether it can run the operations that compute in double precision: the built-in environments.
+bool lope_device_has_doubles(const lope_device *device);
 
 // Sets aside zeroed words, aligned to 16, for the device's lifetime. Memory is obtained at the next
 // read, write or run, which is also where a lack of it is reported, with the total. Addresses stay

@@ -75,18 +75,18 @@ void lope_program_optimise(lope_program *program, const lope_adam_op *adam) {
     program->adam = *adam;
 }
 
-lope_status lope_program_run(lope_program *program, word first_step, word steps,
-                             lope_error *error) {
+lope_status lope_program_prepare(lope_program *program, lope_error *error) {
     if (program->out_of_memory)
         return lope_out_of_memory(error);
-    const lope_backend *backend = program->device->backend;
     LOPE_TRY(lope_device_commit(program->device, error));
-    if (!program->plan) {
-        lope_status status = backend->plan(program, error);
-        if (status != LOPE_OK) {
-            forget_plan(program);
-            return status;
-        }
-    }
-    return backend->run(program, first_step, steps, error);
+    lope_status status = program->plan ? LOPE_OK : program->device->backend->plan(program, error);
+    if (status != LOPE_OK)
+        forget_plan(program);
+    return status;
+}
+
+lope_status lope_program_run(lope_program *program, word first_step, word steps,
+                             lope_error *error) {
+    LOPE_TRY(lope_program_prepare(program, error));
+    return program->device->backend->run(program, first_step, steps, error);
 }

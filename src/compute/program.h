@@ -11,7 +11,7 @@
 #include "compute/device.h"
 
 enum {
-    LOPE_MAX_HOST_ARRAYS = 6
+    LOPE_MAX_HOST_ARRAYS = 8
 };
 
 // An array in the device's memory, a row for each of the pass's rows, that a host function uses.
@@ -21,10 +21,12 @@ typedef struct lope_host_array {
     bool written; // by the host function, and by nothing else while the program runs
 } lope_host_array;
 
-// `call` is given the start of each array in host memory, and works on some of the rows. Calls for
-// different rows may come from different threads at once.
+// It is given the start of each array, all in one block of host memory, and works on some of the
+// rows. Calls for different rows may come from different threads at once.
+typedef void lope_host_function(void *context, void *const *arrays, size_t first, size_t rows);
+
 typedef struct lope_host_call {
-    void (*call)(void *context, void *const *arrays, size_t first, size_t rows);
+    lope_host_function *call;
     void *context;
     lope_host_array arrays[LOPE_MAX_HOST_ARRAYS];
     int array_count;
@@ -71,11 +73,15 @@ void lope_program_add(lope_program *program, lope_op op);
 // At most one a pass.
 void lope_program_call_host(lope_program *program, const lope_host_call *call);
 
-// Declares the words that the pass's backward operations fill. Both are multiples of 16.
+// Declares the words that the pass's backward operations fill. Both are multiples of 16. Only a
+// program that ends in lope_program_optimise has such operations.
 void lope_program_differentiates(lope_program *program, lope_address gradient, word size);
 
 // Ends the recording. Its passes must be independent, and their gradients must tile Adam's.
 void lope_program_optimise(lope_program *program, const lope_adam_op *adam);
+
+// Readies the device for it now, and not at its first run, so that a lack of memory shows early.
+lope_status lope_program_prepare(lope_program *program, lope_error *error);
 
 // Runs the whole program once for each step from `first_step`. It may return before the work is
 // done; a read waits for it.

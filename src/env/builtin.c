@@ -1,5 +1,7 @@
 #include "env/builtin.h"
 
+#include "formula/builtin_envs.h"
+
 #include <stdlib.h>
 
 typedef struct builtin_envs {
@@ -12,6 +14,58 @@ static void destroy(lope_envs *base) {
     builtin_envs *envs = (builtin_envs *)base;
     lope_program_release(&envs->reset);
     free(envs);
+}
+
+enum {
+    VARIABLES = LOPE_PORT_ARRAYS,
+    COUNTERS,
+    HOST_ARRAYS
+};
+
+// Runs a formula on the host's copy of its arrays, as if that were the device's memory.
+static void run_on_host(const builtin_envs *envs, word kind, void *const *arrays, size_t first,
+                        size_t rows) {
+    lope_block block = {.memory = arrays[0], .first = (word)first, .rows = (word)rows};
+    for (int i = 1; i < HOST_ARRAYS; i++)
+        block.memory = (float *)arrays[i] < block.memory ? arrays[i] : block.memory;
+    lope_address at[HOST_ARRAYS];
+    for (int i = 0; i < HOST_ARRAYS; i++)
+        at[i] = (lope_address)((float *)arrays[i] - block.memory);
+    lope_builtin_op op = envs->op;
+    op.port = (lope_env_port){at[LOPE_PORT_ACTIONS],      at[LOPE_PORT_RESTING],
+                              at[LOPE_PORT_OBSERVATIONS], at[LOPE_PORT_FINAL_OBSERVATIONS],
+                              at[LOPE_PORT_REWARDS],      at[LOPE_PORT_ENDINGS]};
+    op.variables = at[VARIABLES];
+    op.counters = at[COUNTERS];
+    for (word row = 0; row < rows; row++) {
+        if (kind == LOPE_OP_RESET_BUILTIN)
+            reset_builtin(&block, &op, row);
+        else
+            step_builtin(&block, &op, row);
+    }
+}
+
+static void reset_on_host(void *envs, void *const *arrays, size_t first, size_t rows) {
+    run_on_host(envs, LOPE_OP_RESET_BUILTIN, arrays, first, rows);
+}
+
+static void step_on_host(void *envs, void *const *arrays, size_t first, size_t rows) {
+    run_on_host(envs, LOPE_OP_STEP_BUILTIN, arrays, first, rows);
+}
+
+// Many Intel and Arm GPUs have no double precision. The state stays on the device all the same.
+static void record_operation(builtin_envs *envs, lope_program *program, word kind) {
+    if (lope_device_has_doubles(program->device)) {
+        LOPE_ADD_OP(program, kind, builtin, envs->op);
+        return;
+    }
+    lope_host_call call = lope_envs_host_call(
+        &envs->base, kind == LOPE_OP_RESET_BUILTIN ? reset_on_host : step_on_host);
+    call.arrays[VARIABLES] =
+        (lope_host_array){envs->op.variables, 2 * LOPE_BUILTIN_VARIABLES, true};
+    call.arrays[COUNTERS] = (lope_host_array){envs->op.counters, LOPE_COPY_COUNTERS, true};
+    call.array_count = HOST_ARRAYS;
+    lope_program_call_host(program, &call);
 }
 
 static void attach(lope_envs *base, lope_state *state) {
@@ -27,7 +81,7 @@ static void attach(lope_envs *base, lope_state *state) {
 
     envs->reset.device = base->device;
     lope_program_pass(&envs->reset, base->copies);
-    LOPE_ADD_OP(&envs->reset, LOPE_OP_RESET_BUILTIN, builtin, *op);
+    record_operation(envs, &envs->reset, LOPE_OP_RESET_BUILTIN);
 }
 
 static lope_status reset(lope_envs *base, lope_key key, lope_error *error) {
@@ -44,7 +98,7 @@ static lope_status reset(lope_envs *base, lope_key key, lope_error *error) {
 }
 
 static void record_step(lope_envs *base, lope_program *program) {
-    LOPE_ADD_OP(program, LOPE_OP_STEP_BUILTIN, builtin, ((builtin_envs *)base)->op);
+    record_operation((builtin_envs *)base, program, LOPE_OP_STEP_BUILTIN);
 }
 
 static const lope_envs_kind builtin_kind = {

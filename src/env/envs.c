@@ -48,3 +48,19 @@ void lope_start_counters(word counters[LOPE_COPY_COUNTERS], lope_key key, word c
     memcpy(counters + LOPE_COPY_KEY, &stream, sizeof stream);
     counters[LOPE_COPY_EPISODE] = counters[LOPE_COPY_ELAPSED] = 0;
 }
+
+lope_host_call lope_envs_host_call(lope_envs *envs, lope_host_function *call) {
+    const lope_env_port *port = &envs->port;
+    word size = envs->spaces.observation_size;
+    return (lope_host_call){
+        .call = call,
+        .context = envs,
+        .arrays = {[LOPE_PORT_ACTIONS] = {port->actions, lope_action_width(&envs->spaces), false},
+                   [LOPE_PORT_RESTING] = {port->resting, 1, false},
+                   [LOPE_PORT_OBSERVATIONS] = {port->observations, size, true},
+                   [LOPE_PORT_FINAL_OBSERVATIONS] = {port->final_observations, size, true},
+                   [LOPE_PORT_REWARDS] = {port->rewards, 1, true},
+                   [LOPE_PORT_ENDINGS] = {port->endings, 1, true}},
+        .array_count = LOPE_PORT_ARRAYS,
+    };
+}

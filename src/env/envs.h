@@ -49,6 +49,20 @@ void lope_envs_attach(lope_envs *envs, lope_device *device, lope_state *state);
 void lope_envs_register(const lope_envs *envs, lope_state *state, const char *name,
                         lope_dtype dtype, size_t width, lope_address address, void *host);
 
+// The arrays of the port, in the order in which a host call is given them.
+enum {
+    LOPE_PORT_ACTIONS,
+    LOPE_PORT_RESTING,
+    LOPE_PORT_OBSERVATIONS,
+    LOPE_PORT_FINAL_OBSERVATIONS,
+    LOPE_PORT_REWARDS,
+    LOPE_PORT_ENDINGS,
+    LOPE_PORT_ARRAYS
+};
+
+// For kinds: a host call over the port, whose context is `envs`.
+lope_host_call lope_envs_host_call(lope_envs *envs, lope_host_function *call);
+
 // For kinds: gives a copy its own random stream, and no episodes so far.
 void lope_start_counters(word counters[LOPE_COPY_COUNTERS], lope_key key, word copy);
 

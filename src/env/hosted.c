@@ -9,17 +9,6 @@ enum {
     LARGEST_SPACE = 1 << 24
 };
 
-// The arrays of the port, in the order in which the host call is given them.
-enum {
-    ACTIONS,
-    RESTING,
-    OBSERVATIONS,
-    FINAL_OBSERVATIONS,
-    REWARDS,
-    ENDINGS,
-    PORT_ARRAYS
-};
-
 // Only the thread that steps a copy writes to it.
 typedef struct copy_slot {
     void *env;
@@ -77,8 +66,8 @@ static bool reset_copy(hosted_envs *envs, size_t copy, float *observation) {
 static bool step_copy(hosted_envs *envs, size_t copy, void *const *arrays) {
     copy_slot *slot = &envs->slots[copy];
     size_t size = envs->base.spaces.observation_size, width = lope_action_width(&envs->base.spaces);
-    const float *action = (float *)arrays[ACTIONS] + copy * width;
-    float *observation = (float *)arrays[OBSERVATIONS] + copy * size;
+    const float *action = (float *)arrays[LOPE_PORT_ACTIONS] + copy * width;
+    float *observation = (float *)arrays[LOPE_PORT_OBSERVATIONS] + copy * size;
     lope_env_outcome outcome = {0};
     slot->steps_since_check++;
     if (!is_finite(slot, "the policy's action", action, width) ||
@@ -90,11 +79,12 @@ static bool step_copy(hosted_envs *envs, size_t copy, void *const *arrays) {
     word elapsed = ++envs->counters[copy][LOPE_COPY_ELAPSED], limit = envs->base.time_limit;
     bool truncated = outcome.truncated || (limit > 0 && elapsed >= limit);
     word ending = (outcome.terminated ? LOPE_TERMINATED : 0) | (truncated ? LOPE_TRUNCATED : 0);
-    ((float *)arrays[REWARDS])[copy] = outcome.reward;
-    ((word *)arrays[ENDINGS])[copy] = ending;
+    ((float *)arrays[LOPE_PORT_REWARDS])[copy] = outcome.reward;
+    ((word *)arrays[LOPE_PORT_ENDINGS])[copy] = ending;
     if (!ending)
         return true;
-    memcpy((float *)arrays[FINAL_OBSERVATIONS] + copy * size, observation, size * sizeof(float));
+    memcpy((float *)arrays[LOPE_PORT_FINAL_OBSERVATIONS] + copy * size, observation,
+           size * sizeof(float));
     return reset_copy(envs, copy, observation);
 }
 
@@ -102,31 +92,19 @@ static void step_copies(void *context, void *const *arrays, size_t first, size_t
     hosted_envs *envs = context;
     size_t size = envs->base.spaces.observation_size;
     for (size_t copy = first; copy < first + rows; copy++) {
-        if (((word *)arrays[RESTING])[copy])
+        if (((word *)arrays[LOPE_PORT_RESTING])[copy])
             continue;
         if (envs->slots[copy].status == LOPE_OK && step_copy(envs, copy, arrays))
             continue;
         // Harmless values let the rollout run out, and then `check` reports the failure.
-        memset((float *)arrays[OBSERVATIONS] + copy * size, 0, size * sizeof(float));
-        ((float *)arrays[REWARDS])[copy] = 0;
-        ((word *)arrays[ENDINGS])[copy] = LOPE_TERMINATED;
+        memset((float *)arrays[LOPE_PORT_OBSERVATIONS] + copy * size, 0, size * sizeof(float));
+        ((float *)arrays[LOPE_PORT_REWARDS])[copy] = 0;
+        ((word *)arrays[LOPE_PORT_ENDINGS])[copy] = LOPE_TERMINATED;
     }
 }
 
 static void record_step(lope_envs *base, lope_program *program) {
-    const lope_env_port *port = &base->port;
-    word size = base->spaces.observation_size;
-    lope_host_call call = {
-        .call = step_copies,
-        .context = base,
-        .arrays = {[ACTIONS] = {port->actions, lope_action_width(&base->spaces), false},
-                   [RESTING] = {port->resting, 1, false},
-                   [OBSERVATIONS] = {port->observations, size, true},
-                   [FINAL_OBSERVATIONS] = {port->final_observations, size, true},
-                   [REWARDS] = {port->rewards, 1, true},
-                   [ENDINGS] = {port->endings, 1, true}},
-        .array_count = PORT_ARRAYS,
-    };
+    lope_host_call call = lope_envs_host_call(base, step_copies);
     lope_program_call_host(program, &call);
 }
 

@@ -18,6 +18,12 @@ FORMULA double clamp_double(double value, double low, double high) {
     return value > high ? high : value;
 }
 
+// Through memory, since GCC 12's vectoriser drops the rounding from a pair of such casts.
+FORMULA double round_to_single(double value) {
+    volatile float single = (float)value;
+    return single;
+}
+
 // Into [-pi, pi).
 FORMULA double wrap_angle(double angle) {
     return angle - 2 * PI * floor((angle + PI) / (2 * PI));
@@ -106,8 +112,8 @@ FORMULA control_step advance_mountain_car(double *state, float action, double go
 
 FORMULA control_step advance_continuous_car(double *state, float action, double goal_velocity) {
     bool arrived = drive_car(state, clamp_double(action, -1.0, 1.0) * 0.0015, 0.45, goal_velocity);
-    state[0] = (float)state[0]; // this one keeps its state in single precision
-    state[1] = (float)state[1];
+    state[0] = round_to_single(state[0]); // this one keeps its state in single precision
+    state[1] = round_to_single(state[1]);
     control_step step = {(arrived ? 100.0 : 0.0) - 0.1 * action * action, arrived};
     return step;
 }
@@ -135,7 +141,7 @@ FORMULA double start_control(word kind, word variable, double draw) {
     case LOPE_PENDULUM:
         return variable == 0 ? PI * draw : variable == 1 ? draw : 0.0;
     case LOPE_ACROBOT:
-        return (float)(0.1 * draw);
+        return round_to_single(0.1 * draw);
     default:
         return variable == 0 ? -0.5 + 0.1 * draw : 0.0;
     }

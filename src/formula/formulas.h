@@ -2,9 +2,15 @@
 #ifndef LOPE_FORMULA_FORMULAS_H
 #define LOPE_FORMULA_FORMULAS_H
 
-#include "formula/builtin_envs.h"
 #include "formula/ppo_loss.h"
 #include "formula/statistics.h"
 #include "formula/trajectories.h"
+
+#if defined(LOPE_HAS_DOUBLES)
+#include "formula/builtin_envs.h"
+#else // the host runs them
+#define reset_builtin(block, op, row)
+#define step_builtin(block, op, row)
+#endif
 
 #endif

@@ -8,9 +8,8 @@
 #define expm1f expm1
 #define fminf fmin
 #define sqrtf sqrt
-#if defined(cl_khr_fp64)
+#if defined(LOPE_HAS_DOUBLES) // the back end says
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#define LOPE_HAS_DOUBLES
 #endif
 typedef ulong long_word;
 #else

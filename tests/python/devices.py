@@ -18,13 +18,15 @@ INSTRUCTION_SETS = {
 class Device:
     name: str  # for --device
     instruction_set: str = ""
+    lacks_doubles: bool = False
 
     @property
     def environment(self):
-        return {"LOPE_INSTRUCTION_SET": self.instruction_set}
+        hidden = {"LOPE_OPENCL_NO_DOUBLES": "1"} if self.lacks_doubles else {}
+        return {"LOPE_INSTRUCTION_SET": self.instruction_set, **hidden}
 
     def __str__(self):
-        return self.instruction_set or self.name
+        return self.instruction_set or self.name + ("-no-doubles" if self.lacks_doubles else "")
 
 
 DEVICES = [
@@ -32,5 +34,8 @@ DEVICES = [
     for name, needs in INSTRUCTION_SETS.items()
     if all(features.get(feature) for feature in needs)
 ]
+OPENCL = Device("opencl:0")
+OPENCL_WITHOUT_DOUBLES = Device("opencl:0", lacks_doubles=True)
+DEVICES.append(OPENCL)
 
 on_every_device = pytest.mark.parametrize("device", DEVICES, ids=str)

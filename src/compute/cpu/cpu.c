@@ -102,7 +102,7 @@ lope_status lope_cpu_open(const char *instruction_set, int threads, lope_device 
     lope_cpu_device *device = lope_allocate_pages(device_bytes(threads));
     if (!device)
         return lope_out_of_memory(error);
-    device->base = (lope_device){.backend = &cpu_backend, .name = "cpu"};
+    device->base = (lope_device){.backend = &cpu_backend, .name = "cpu", .has_doubles = true};
     lope_format(device->base.description, sizeof device->base.description, "cpu (%s, %d thread%s)",
                 kernels->name, threads, threads == 1 ? "" : "s");
     device->kernels = kernels;

@@ -31,4 +31,7 @@
 #define DECLARE_CASE(name) case_function name;
 EACH_CASE(DECLARE_CASE)
 
+// In network_cases.c, and played only for GPUs, at sizes of their own.
+case_function wide_layers, many_rows;
+
 #endif

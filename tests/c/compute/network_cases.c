@@ -97,6 +97,25 @@ void going_backward(rig *self) {
     run_steps(self, 0, activation == LOPE_RELU ? 1 : 2);
 }
 
+static void learn_once(rig *self, network net) {
+    lope_adam_op adam;
+    record_networks(self, &net, 1, self->rows, &adam);
+    lope_program_optimise(&self->program, &adam);
+    run_steps(self, 0, 1);
+}
+
+void wide_layers(rig *self) {
+    static const network shapes[] = {
+        {.activation = LOPE_TANH, .depth = 2, .widths = {3, 128, 101, 2}},
+        {.activation = LOPE_GELU, .depth = 2, .widths = {19, 50, 33, 3}},
+        {.activation = LOPE_LINEAR, .depth = 2, .widths = {70, 250, 127, 9}}};
+    learn_once(self, shapes[option(self, "shape", LOPE_COUNT(shapes))]);
+}
+
+void many_rows(rig *self) {
+    learn_once(self, (network){.activation = LOPE_TANH, .depth = 2, .widths = {2, 17, 5, 1}});
+}
+
 void optimising(rig *self) {
     static const float max_norms[] = {INFINITY, 1000, 0.05f};
     word count = 1 + option(self, "further networks", MAX_NETWORKS);

@@ -263,7 +263,10 @@ static bool agrees(const rig *self, const rig *reference, const region *array, w
     double value = number_at(self, array, at), wanted = number_at(reference, array, at);
     if (isnan(wanted))
         return isnan(value);
-    return fabs(value - wanted) <= array->tolerance * fmax(1, fabs(wanted));
+    // TF32 keeps 10 bits of a product's operands, and bf16 keeps 7.
+    static const double slack[] = {[LOPE_FP32] = 1, [LOPE_TF32] = 500, [LOPE_BF16] = 4000};
+    double tolerance = array->tolerance * slack[lope_device_precision(self->program.device)];
+    return fabs(value - wanted) <= tolerance * fmax(1, fabs(wanted));
 }
 
 void rig_compare(rig *self, const rig *reference) {

@@ -1,10 +1,12 @@
 // Compares every back end with the reference on every kind of operation.
 //   test_operations [--quick] [DEVICE]
-// DEVICE is part of a device's description, such as avx2 or "2 threads". --quick takes fewer and
-// smaller shapes, for slow simulators.
+// DEVICE is cuda or opencl, for each such device, or part of a CPU's description, such as avx2 or
+// "2 threads". Without it, the CPU's are compared. --quick takes fewer and smaller shapes, for slow
+// simulators.
 #include "cases.h"
 
 #include "compute/cpu/cpu.h"
+#include "compute/survey.h"
 
 #include <stdio.h>
 
@@ -21,7 +23,7 @@ typedef struct subject {
 
 typedef struct comparison {
     const char *filter;
-    bool quick;
+    bool quick, has_gpus;
     subject subjects[MAX_DEVICES]; // the first is the reference
     int count;
 } comparison;
@@ -57,10 +59,37 @@ static lope_status add_cpus(comparison *all, lope_error *error) {
     return LOPE_OK;
 }
 
+// Each card, in each precision that it has.
+static lope_status add_gpus(comparison *all, lope_device_kind kind, lope_error *error) {
+    static lope_survey survey;
+    lope_survey_gpus(kind, &survey);
+    if (survey.count == 0)
+        return lope_fail(error, LOPE_DEVICE, "%s", survey.obstacle.cause);
+    lope_precision last = kind == LOPE_DEVICE_CUDA ? LOPE_BF16 : LOPE_FP32;
+    for (int index = 0; index < survey.count; index++) {
+        if (*survey.cards[index].obstacle.cause)
+            continue;
+        for (lope_precision precision = LOPE_FP32; precision <= last; precision++) {
+            lope_device *device = NULL;
+            LOPE_TRY(lope_card_open(kind, index, precision, 2, &device, error));
+            if (lope_device_precision(device) == precision)
+                LOPE_TRY(add_device(all, device, error));
+            else
+                lope_device_close(device);
+        }
+    }
+    return LOPE_OK;
+}
+
 // The one place that knows the back ends.
 static lope_status open_devices(comparison *all, lope_error *error) {
     LOPE_TRY(add_cpu(all, "plain", 1, error));
-    LOPE_TRY(add_cpus(all, error));
+    bool is_cuda = strncmp(all->filter, "cuda", 4) == 0;
+    all->has_gpus = is_cuda || strncmp(all->filter, "opencl", 6) == 0;
+    if (all->has_gpus)
+        LOPE_TRY(add_gpus(all, is_cuda ? LOPE_DEVICE_CUDA : LOPE_DEVICE_OPENCL, error));
+    else
+        LOPE_TRY(add_cpus(all, error));
     if (all->count == 1)
         return lope_fail(error, LOPE_DEVICE, "no device matches '%s'", all->filter);
     return LOPE_OK;
@@ -83,6 +112,9 @@ static void compare_once(comparison *all, const char *name, case_function *play,
     rig *reference = &all->subjects[0].rig;
     for (int i = 0; i < all->count; i++) {
         rig *tested = &all->subjects[i].rig;
+        // Tensor cores round so much that samples cross the kinks which the other cases avoid.
+        if (lope_device_precision(tested->program.device) != LOPE_FP32 && play != wide_layers)
+            continue;
         rig_play(tested, play, rows, variant);
         if (i == 0)
             rig_check_reference(reference);
@@ -106,6 +138,17 @@ static void compare_case(comparison *all, const char *name, case_function *play)
     } while (++variant < all->subjects[0].rig.variants);
 }
 
+// Sizes at which a GPU works differently: large tiles once they fill the card, and several blocks.
+static void compare_large_cases(comparison *all) {
+    compare_once(all, "wide_layers", wide_layers, 230, 0);
+    compare_once(all, "wide_layers", wide_layers, 37, 1);
+    if (all->quick)
+        return;
+    compare_once(all, "wide_layers", wide_layers, 401, 2);
+    compare_once(all, "wide_layers", wide_layers, 16001, 0);
+    compare_once(all, "many_rows", many_rows, 70001, 0);
+}
+
 static void check_coverage(subject *reference) {
     rig *played = &reference->rig;
     played->error.status = LOPE_OK;
@@ -121,6 +164,8 @@ static void check_coverage(subject *reference) {
 static bool compare_all(comparison *all) {
 #define COMPARE_CASE(name) compare_case(all, #name, name);
     EACH_CASE(COMPARE_CASE)
+    if (all->has_gpus)
+        compare_large_cases(all);
     check_coverage(&all->subjects[0]);
     int passed = 0, failed = 0;
     for (int i = 0; i < all->count; i++) {

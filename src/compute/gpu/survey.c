@@ -1,0 +1,45 @@
+#include "compute/gpu/gpu.h"
+
+static const lope_gpu_api *api_of(lope_device_kind kind) {
+#if defined(LOPE_WITH_CUDA)
+    if (kind == LOPE_DEVICE_CUDA)
+        return &lope_cuda_api;
+#endif
+#if defined(LOPE_WITH_OPENCL)
+    if (kind == LOPE_DEVICE_OPENCL)
+        return &lope_opencl_api;
+#endif
+    (void)kind;
+    return NULL;
+}
+
+void lope_obstruct(lope_obstacle *obstacle, const char *remedy, const char *cause_format, ...) {
+    va_list arguments;
+    va_start(arguments, cause_format);
+    lope_format_list(obstacle->cause, sizeof obstacle->cause, cause_format, arguments);
+    va_end(arguments);
+    lope_format(obstacle->remedy, sizeof obstacle->remedy, "%s", remedy);
+}
+
+void lope_survey_gpus(lope_device_kind kind, lope_survey *survey) {
+    *survey = (lope_survey){.name = kind == LOPE_DEVICE_CUDA ? "cuda" : "opencl"};
+    if (api_of(kind))
+        api_of(kind)->survey(survey);
+    else if (kind == LOPE_DEVICE_CUDA)
+        lope_obstruct(&survey->obstacle, "Build lope again with nvcc 12 or 13 on the PATH",
+                      "this lope was built without CUDA");
+    else
+        lope_obstruct(&survey->obstacle, "Install the OpenCL headers and build lope again",
+                      "this lope was built without OpenCL");
+    for (int index = 0; index < survey->count; index++)
+        lope_format(survey->cards[index].id, sizeof survey->cards[index].id, "%s:%d", survey->name,
+                    index);
+}
+
+lope_status lope_card_open(lope_device_kind kind, int index, lope_precision precision, int threads,
+                           lope_device **device, lope_error *error) {
+    lope_gpu *gpu = api_of(kind) ? api_of(kind)->open(index, precision) : NULL;
+    if (!gpu)
+        return lope_out_of_memory(error);
+    return lope_gpu_start(gpu, threads, device, error);
+}
