@@ -52,7 +52,8 @@ typedef struct slab_place {
 } slab_place;
 
 FORMULA slab_place place_in_slab(operand from, word tile, word piece) {
-    word number = piece * GROUP_SIZE + THREAD, quads = (from.along_depth ? TILE_DEPTH : tile) / 4;
+    word number = piece * GROUP_SIZE + THREAD,
+         quads = (from.along_depth ? (word)TILE_DEPTH : tile) / 4;
     word line = number / quads, along = number % quads * 4;
     slab_place place = {from.along_depth ? along : line, from.along_depth ? line : along};
     return place;
