@@ -45,12 +45,22 @@ static double group_limit(const char *name) {
     return limit;
 }
 
-int lope_usable_cores(void) {
+static int installed_cores(void) {
+    return (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static int allowed_cores(void) {
     cpu_set_t allowed;
-    double cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                       ? CPU_COUNT(&allowed)
-                       : (double)sysconf(_SC_NPROCESSORS_ONLN);
-    cores = fmin(cores, group_limit("cpu.max"));
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                               : installed_cores();
+}
+
+static size_t installed_memory(void) {
+    return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+int lope_usable_cores(void) {
+    double cores = fmin(allowed_cores(), group_limit("cpu.max"));
     double quota = read_limit("/cpu", "cpu.cfs_quota_us"); // version 1
     if (isfinite(quota))
         cores = fmin(cores, quota / read_limit("/cpu", "cpu.cfs_period_us"));
@@ -58,9 +68,23 @@ int lope_usable_cores(void) {
 }
 
 size_t lope_usable_memory(void) {
-    double bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    bytes = fmin(bytes, group_limit("memory.max"));
+    double bytes = fmin((double)installed_memory(), group_limit("memory.max"));
     return (size_t)fmin(bytes, read_limit("/memory", "memory.limit_in_bytes"));
+}
+
+lope_machine lope_describe_machine(void) {
+    static const char key[] = "model name\t: ";
+    lope_machine machine = {"", installed_cores(), allowed_cores(), installed_memory()};
+    char line[256];
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    while (file && !*machine.model && fgets(line, sizeof line, file)) {
+        line[strcspn(line, "\n")] = '\0';
+        if (strncmp(line, key, strlen(key)) == 0)
+            lope_format(machine.model, sizeof machine.model, "%s", line + strlen(key));
+    }
+    if (file)
+        (void)fclose(file);
+    return machine;
 }
 
 lope_cpu_features lope_probe_cpu(void) {

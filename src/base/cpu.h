@@ -12,6 +12,16 @@ int lope_usable_cores(void);
 // Bytes of memory, after container limits.
 size_t lope_usable_memory(void);
 
+// What the two above are drawn from.
+typedef struct lope_machine {
+    char model[128];   // of the processor; empty if the system does not say
+    int cores;         // before any limit
+    int allowed_cores; // by affinity alone
+    size_t memory;     // bytes, before any limit
+} lope_machine;
+
+lope_machine lope_describe_machine(void);
+
 typedef struct lope_cpu_features {
     bool avx2;   // with FMA
     bool avx512; // F, DQ and VL

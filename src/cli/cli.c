@@ -8,9 +8,9 @@
 #include <errno.h>
 #include <string.h>
 
-static const lope_command *const commands[] = {&lope_train_command,   &lope_resume_command,
-                                               &lope_status_command,  &lope_evaluate_command,
-                                               &lope_inspect_command, &lope_list_command};
+static const lope_command *const commands[] = {
+    &lope_train_command,   &lope_resume_command, &lope_status_command, &lope_evaluate_command,
+    &lope_inspect_command, &lope_doctor_command, &lope_list_command};
 
 int lope_report_error(lope_console *console, const lope_error *error) {
     lope_console_insist(console, "error: %s", error->message);
@@ -42,7 +42,8 @@ static void print_overview(FILE *stream) {
 }
 
 static void print_help(const lope_command *command) {
-    printf("usage: lope %s %s [FLAGS]\n\n", command->syntax.name, command->syntax.operands);
+    printf("usage: lope %s%s%s [FLAGS]\n\n", command->syntax.name,
+           *command->syntax.operands ? " " : "", command->syntax.operands);
     lope_print_paragraph(stdout, 0, command->description);
     putchar('\n');
     lope_print_flags(&command->syntax);

@@ -68,6 +68,10 @@ void lope_print(FILE *stream, const char *format, ...) {
 }
 
 void lope_print_paragraph(FILE *stream, int indent, const char *text) {
+    lope_print_labelled(stream, "", indent, text);
+}
+
+void lope_print_labelled(FILE *stream, const char *label, int indent, const char *text) {
     size_t room = (size_t)(PARAGRAPH_COLUMNS - 1 - indent);
     while (*text) {
         size_t length = strcspn(text, " ");
@@ -77,7 +81,8 @@ void lope_print_paragraph(FILE *stream, int indent, const char *text) {
                 break;
             length = longer;
         }
-        lope_print(stream, "%*s%.*s", indent, "", (int)length, text);
+        lope_print(stream, "%-*s%.*s", indent, label, (int)length, text);
+        label = "";
         text += length + strspn(text + length, " ");
     }
 }

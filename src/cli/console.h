@@ -24,6 +24,9 @@ void lope_print(FILE *stream, const char *format, ...) LOPE_PRINTF(2, 3);
 // Indented, and broken between words to fit 80 columns.
 void lope_print_paragraph(FILE *stream, int indent, const char *text);
 
+// The same, with `label` in the first line's indent.
+void lope_print_labelled(FILE *stream, const char *label, int indent, const char *text);
+
 // On stdout. A byte that is not UTF-8 comes out as a lone surrogate, as in Python's os.fsdecode.
 lope_status lope_print_json(const json_t *value, lope_error *error);
 
