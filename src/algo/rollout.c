@@ -144,13 +144,21 @@ static lope_status read_by_copy(lope_rollout *rollout, lope_address address, wor
 static lope_status finish_episodes(lope_rollout *rollout, const lope_listener *listener,
                                    lope_error *error) {
     enum {
-        STEPS_A_LOOK = 16
+        STEPS_A_LOOK = 16,
+        LONGEST_EPISODE = 1000000 // with no time limit, after which it is taken to be endless
     };
     for (word steps = rollout->plan.steps;; steps += STEPS_A_LOOK) {
         word resting[2];
         LOPE_TRY(read_by_copy(rollout, rollout->envs->port.resting, resting, error));
         if (resting[0])
             return LOPE_OK;
+        if (rollout->envs->time_limit == 0 && steps - rollout->plan.steps >= LONGEST_EPISODE)
+            return lope_fail(
+                error, LOPE_ENVIRONMENT,
+                "an episode of %s has not ended after %d steps, and %s needs it to: set "
+                "max_episode_steps in the plugin",
+                rollout->envs->name, LONGEST_EPISODE,
+                rollout->plan.keeps_samples ? "batch_mode: complete_episodes" : "evaluation");
         if (lope_is_interrupted(listener))
             return lope_fail(error, LOPE_INTERRUPTED, "interrupted");
         if (rollout->plan.keeps_samples && steps + STEPS_A_LOOK > rollout->capacity &&

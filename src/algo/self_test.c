@@ -78,7 +78,7 @@ lope_status lope_self_test(const char *device, double *difference, lope_error *e
     *difference = status == LOPE_OK ? distance(&expected, &tested) : NAN;
     if (status == LOPE_OK && !(*difference <= tolerance))
         status = lope_fail(error, LOPE_DEVICE,
-                           "its update is %.2g from one CPU thread's, and rounding explains %g",
+                           "its update differs from one CPU thread's by %.2g, and the limit is %g",
                            *difference, tolerance);
     lope_snapshot_release(&expected.before);
     lope_snapshot_release(&expected.after);

@@ -58,13 +58,9 @@ static lope_status check_entry(const lope_state_entry *entry, const lope_snapsho
     return lope_extend_error(error, ". %s", remedy);
 }
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static lope_status check_tensor(const lope_state *state, const char *name, const char *owned,
                                 lope_error *error) {
-    if (!starts_with(name, owned) || starts_with(name, LOPE_COPY_PREFIX))
+    if (!lope_starts_with(name, owned) || lope_starts_with(name, LOPE_COPY_PREFIX))
         return LOPE_OK;
     for (size_t i = 0; i < state->count; i++)
         if (strcmp(state->entries[i].name, name) == 0)

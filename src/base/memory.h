@@ -13,8 +13,12 @@ void lope_free_pages(void *pages, size_t bytes);
 // False, with the array untouched, if memory ran out.
 bool lope_make_room(void *items, size_t *capacity, size_t needed, size_t item_size);
 
+static inline size_t lope_divide_up(size_t value, size_t divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
 static inline size_t lope_round_up(size_t value, size_t multiple) {
-    return (value + multiple - 1) / multiple * multiple;
+    return lope_divide_up(value, multiple) * multiple;
 }
 
 #endif

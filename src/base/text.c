@@ -73,6 +73,10 @@ lope_size_text lope_format_size(double bytes) {
     return size;
 }
 
+bool lope_starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 char *lope_copy_text(const char *text) {
     size_t size = strlen(text) + 1;
     char *copy = malloc(size);

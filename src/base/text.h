@@ -26,6 +26,8 @@ typedef struct lope_size_text {
 } lope_size_text;
 lope_size_text lope_format_size(double bytes);
 
+bool lope_starts_with(const char *text, const char *start);
+
 // A copy that the caller frees, or NULL if memory ran out.
 char *lope_copy_text(const char *text);
 

@@ -90,7 +90,7 @@ static lope_status refuse_selector(const lope_survey *survey, const char *select
             error,
             ". CUDA_VISIBLE_DEVICES='%.100s' hides any others, and indices count from 0 within it",
             visible);
-    if (strncmp(selector, "MIG-", 4) == 0)
+    if (lope_starts_with(selector, "MIG-"))
         lope_extend_error(error,
                           ". A process sees only the MIG instance that CUDA_VISIBLE_DEVICES names");
     return lope_extend_error(error, ". Name one of them");

@@ -1,4 +1,5 @@
 // Whatever depends on more than one option.
+#include "base/memory.h"
 #include "config/draft.h"
 
 #include <inttypes.h>
@@ -87,20 +88,17 @@ static lope_status derive(lope_draft *draft, lope_experiment *experiment, const 
     return record(draft, experiment, path, error);
 }
 
-static int64_t divide_up(int64_t total, int64_t parts) {
-    return (total + parts - 1) / parts;
-}
-
 static lope_status derive_batch(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
     lope_config *config = &experiment->training.config;
     int64_t groups = config->num_env_runners > 0 ? config->num_env_runners : 1;
     LOPE_TRY(derive(draft, experiment, per_runner, &config->num_envs_per_env_runner,
-                    divide_up(config->num_envs_per_env_runner, groups), error));
+                    lope_divide_up(config->num_envs_per_env_runner, groups), error));
     int64_t copies = groups * config->num_envs_per_env_runner;
     int64_t length = config->rollout_fragment_length;
-    int64_t steps = divide_up(config->train_batch_size, copies);
+    int64_t steps = lope_divide_up(config->train_batch_size, copies);
     if (length > 0)
-        steps = lope_draft_given(draft, batch)->layer ? divide_up(steps, length) * length : length;
+        steps =
+            lope_draft_given(draft, batch)->layer ? (int64_t)lope_round_up(steps, length) : length;
     if (steps > LOPE_MAX_BATCH / copies) {
         const lope_given *cause = latest(draft, size_paths, BATCH_INPUTS);
         return lope_given_fail(cause, error,

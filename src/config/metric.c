@@ -23,10 +23,6 @@ static const struct {
     {"info", ""},
 };
 
-static bool starts_with(const char *text, const char *start) {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 // False if the path no longer fits.
 static bool extend(lope_metric *metric, const char *part, size_t length) {
     size_t used = strlen(metric->path);
@@ -147,7 +143,8 @@ lope_status lope_metric_resolve(const json_t *result, const char *name, lope_met
         lope_metric current = modernise(name, attempt == 0);
         found = find(result, current.path);
     }
-    if (!found.value && starts_with(name, "evaluation/") && !json_object_get(result, "evaluation"))
+    if (!found.value && lope_starts_with(name, "evaluation/") &&
+        !json_object_get(result, "evaluation"))
         return lope_fail(error, LOPE_INVALID,
                          "the metric %s is reported only if config.evaluation_interval is set",
                          shown.text);

@@ -98,3 +98,9 @@ bool lope_as_integer(const json_t *value, json_int_t *integer) {
 json_t *lope_tidy_number(double number) {
     return is_whole(number) ? json_integer((json_int_t)number) : json_real(number);
 }
+
+bool lope_as_boolean(const json_t *value, bool *flag) {
+    const char *text = json_is_string(value) ? json_string_value(value) : "";
+    *flag = json_is_true(value) || lope_is_one_of(text, "true yes on");
+    return *flag || json_is_false(value) || lope_is_one_of(text, "false no off");
+}

@@ -15,6 +15,9 @@ json_t *lope_plain_scalar(const char *text);
 bool lope_as_number(const json_t *value, double *number);
 bool lope_as_integer(const json_t *value, json_int_t *integer);
 
+// Reads true or false, or a string such as "yes" or "off".
+bool lope_as_boolean(const json_t *value, bool *flag);
+
 // A new reference: an integer if `number` is whole, else a real.
 json_t *lope_tidy_number(double number);
 

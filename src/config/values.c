@@ -79,10 +79,9 @@ static const char *word(lope_node node) {
 }
 
 static bool read_boolean(lope_node node, reading *out) {
-    out->field.boolean = json_is_true(node.value) || lope_is_one_of(word(node), "true yes on");
+    bool is_boolean = lope_as_boolean(node.value, &out->field.boolean);
     out->value = json_boolean(out->field.boolean);
-    return out->field.boolean || json_is_false(node.value) ||
-           lope_is_one_of(word(node), "false no off");
+    return is_boolean;
 }
 
 static bool read_choice(const lope_option *option, lope_node node, reading *out) {

@@ -1,5 +1,7 @@
 #include "env/builtin.h"
 
+#include "config/scalar.h"
+#include "config/show.h"
 #include "formula/builtin_envs.h"
 
 #include <stdlib.h>
@@ -104,20 +106,23 @@ static void record_step(lope_envs *base, lope_program *program) {
 static const lope_envs_kind builtin_kind = {
     .destroy = destroy, .attach = attach, .reset = reset, .record_step = record_step};
 
-static lope_status read_option(const lope_builtin *builtin, const json_t *config, double *option,
-                               lope_error *error) {
+lope_status lope_builtin_option(const lope_builtin *builtin, const json_t *config, double *option,
+                                lope_error *error) {
     *option = builtin->option_default;
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)config, key, value) {
         if (!builtin->option || strcmp(key, builtin->option) != 0)
-            return lope_fail(error, LOPE_INVALID,
-                             "config.env_config.%.100s is not an option of %s. Allowed: %s", key,
-                             builtin->entry.id, builtin->option ? builtin->option : "none");
-        if (builtin->option_is_flag ? !json_is_boolean(value) : !json_is_number(value))
-            return lope_fail(error, LOPE_INVALID, "config.env_config.%s must be %s", key,
+            return lope_fail(error, LOPE_INVALID, "%s is not an option of %s. Allowed: %s",
+                             lope_show_text(key).text, builtin->entry.id,
+                             builtin->option ? builtin->option : "none");
+        bool flag = false;
+        if (builtin->option_is_flag ? !lope_as_boolean(value, &flag)
+                                    : !lope_as_number(value, option))
+            return lope_fail(error, LOPE_INVALID, "%s is %s. Allowed: %s", key,
+                             lope_show_value(value).text,
                              builtin->option_is_flag ? "true or false" : "a number");
-        *option = builtin->option_is_flag ? json_is_true(value) : json_number_value(value);
+        *option = builtin->option_is_flag ? flag : *option;
     }
     return LOPE_OK;
 }
@@ -125,7 +130,7 @@ static lope_status read_option(const lope_builtin *builtin, const json_t *config
 lope_status lope_builtin_envs_create(const lope_builtin *builtin, const json_t *config, word copies,
                                      lope_envs **created, lope_error *error) {
     double option = 0;
-    LOPE_TRY(read_option(builtin, config, &option, error));
+    LOPE_TRY(lope_builtin_option(builtin, config, &option, error));
     builtin_envs *envs = calloc(1, sizeof *envs);
     if (!envs)
         return lope_out_of_memory(error);

@@ -17,6 +17,10 @@ typedef struct lope_builtin {
 // NULL if there is none.
 const lope_builtin *lope_builtin_named(const char *id);
 
+// The value of its option under an env_config, which may have no other key.
+lope_status lope_builtin_option(const lope_builtin *builtin, const json_t *config, double *option,
+                                lope_error *error);
+
 lope_status lope_builtin_envs_create(const lope_builtin *builtin, const json_t *config, word copies,
                                      lope_envs **envs, lope_error *error);
 

@@ -48,3 +48,9 @@ lope_status lope_env_check_name(const char *env, lope_error *error) {
                      "from `lope list envs`, or the path of a C plugin (.so)",
                      env, nearest);
 }
+
+lope_status lope_env_check_config(const char *env, const json_t *config, lope_error *error) {
+    const lope_builtin *builtin = lope_builtin_named(env);
+    double option = 0;
+    return builtin ? lope_builtin_option(builtin, config, &option, error) : LOPE_OK;
+}

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <jansson.h>
+
 typedef struct lope_catalog_entry {
     const char *id;
     int observations;
@@ -22,5 +24,8 @@ bool lope_env_is_plugin(const char *env);
 // LOPE_INVALID, naming the nearest known id, unless `env` is built in or a plugin's path.
 // Loads nothing.
 lope_status lope_env_check_name(const char *env, lope_error *error);
+
+// LOPE_INVALID if `env` is built in and does not take this env_config. A plugin checks its own.
+lope_status lope_env_check_config(const char *env, const json_t *config, lope_error *error);
 
 #endif

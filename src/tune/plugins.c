@@ -5,6 +5,15 @@
 
 #include <string.h>
 
+lope_status lope_check_environment(const lope_experiment *experiment, lope_error *error) {
+    const lope_training *training = &experiment->training;
+    if (lope_env_check_name(training->env, error) != LOPE_OK)
+        return lope_experiment_blame(experiment, "env", error);
+    if (lope_env_check_config(training->env, training->env_config, error) != LOPE_OK)
+        return lope_experiment_blame(experiment, "config.env_config", error);
+    return LOPE_OK;
+}
+
 lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error) {
     lope_training *training = &experiment->training;
     if (!lope_env_is_plugin(training->env))

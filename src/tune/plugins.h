@@ -1,8 +1,12 @@
-// A plugin that a run names: finding it from anywhere, and loading it only with consent.
+// The environment that a run names: checking it, finding a plugin from anywhere, and loading one
+// only with consent.
 #ifndef LOPE_TUNE_PLUGINS_H
 #define LOPE_TUNE_PLUGINS_H
 
 #include "config/experiment.h"
+
+// Checks `env` and `env_config` as far as that needs no plugin to be loaded.
+lope_status lope_check_environment(const lope_experiment *experiment, lope_error *error);
 
 // Makes a plugin's path absolute, so that what is stored works from any working directory.
 lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error);

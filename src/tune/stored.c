@@ -1,6 +1,5 @@
 #include "tune/stored.h"
 
-#include "env/catalog.h"
 #include "store/shelf.h"
 #include "tune/folder.h"
 #include "tune/overview.h"
@@ -90,8 +89,8 @@ lope_status lope_stored_experiment(const lope_snapshot *snapshot, const char *fi
         status = lope_require_trust(experiment, stored_env, amendments, trust, error);
         if (status == LOPE_OK)
             status = lope_experiment_fit_weights(experiment, training, error);
-        if (status == LOPE_OK && lope_env_check_name(experiment->training.env, error) != LOPE_OK)
-            status = lope_experiment_blame(experiment, "env", error);
+        if (status == LOPE_OK)
+            status = lope_check_environment(experiment, error);
         if (status == LOPE_OK)
             status = lope_anchor_plugin(experiment, error);
         if (status != LOPE_OK)

@@ -1,10 +1,10 @@
 #include "tune/trial.h"
 
 #include "base/clock.h"
-#include "env/catalog.h"
 #include "store/logs.h"
 #include "store/results.h"
 #include "store/shelf.h"
+#include "tune/plugins.h"
 
 #include <stdlib.h>
 
@@ -24,8 +24,7 @@ struct lope_trial {
 
 lope_status lope_prepare_learner(const lope_experiment *experiment, const lope_listener *listener,
                                  lope_learner **learner, lope_goal *goal, lope_error *error) {
-    if (lope_env_check_name(experiment->training.env, error) != LOPE_OK)
-        return lope_experiment_blame(experiment, "env", error);
+    LOPE_TRY(lope_check_environment(experiment, error));
     LOPE_TRY(lope_learner_create(&experiment->training, listener, learner, error));
     lope_status status = lope_goal_make(experiment, *learner, goal, error);
     if (status != LOPE_OK) {

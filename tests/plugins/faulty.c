@@ -38,7 +38,7 @@ static void describe(int copy, lope_env_spec *spec) {
     spec->continuous_actions = has("no actions") ? 0 : has("negative actions") ? -2 : 2;
     spec->action_low = low;
     spec->action_high = has("crossed bounds") ? crossed : has("NaN bound") ? no_number : high;
-    spec->max_episode_steps = has("negative limit") ? -5 : EPISODE_STEPS;
+    spec->max_episode_steps = has("negative limit") ? -5 : has("no limit") ? 0 : EPISODE_STEPS;
     spec->state_size = has("no state size") ? 0 : has("longer state") ? 64 : sizeof(walk);
 }
 

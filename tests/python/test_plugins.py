@@ -214,3 +214,17 @@ def test_a_plugin_with_other_spaces_cannot_take_over_a_run(lope, tmp_path, fault
         message = lope.refuses(*command, "--env", boat)
         assert re.search(r"observation space is .*\[3\].*Boat's is .*\[4\]", message)
     assert len(runs.rows(tmp_path / "run")) == 1
+
+
+@pytest.mark.parametrize(
+    ("setting", "need"),
+    [
+        ("evaluation_interval=1", "evaluation"),
+        ("batch_mode=complete_episodes", "complete_episodes"),
+    ],
+)
+def test_an_endless_episode_is_an_error_where_its_end_is_awaited(lope, faulty, setting, need):
+    tiny = ["num_envs_per_env_runner=1", "model.fcnet_hiddens=[]", setting]
+    arguments = train("run", 1, *(f"config.{each}" for each in tiny), env=faulty)
+    (error,) = lines(lope(*arguments, env=having("no limit"), status=1), "error")
+    assert f"{need} needs it to: set max_episode_steps" in error

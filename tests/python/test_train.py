@@ -199,6 +199,8 @@ def test_the_best_checkpoints_and_the_latest_are_kept(lope, tmp_path, order, sig
         ("config:", "checkpoint: {score_attribute: entopy}\nconfig:", ["x.yaml:4", "entropy"]),
         ("training_iteration", "evaluation/episode_return_mean", ["x.yaml:3", "evaluation"]),
         ("threads: 1", "device: cuda:99", ["cuda:99"]),
+        ("threads: 1", "env_config: {g: 3}", ["x.yaml:", "env_config", "sutton_barto_reward"]),
+        ("threads: 1", "env_config: {sutton_barto_reward: 7}", ["x.yaml:", "7", "true or false"]),
         ("2}", "2", ["x.yaml:"]),
     ],
 )

@@ -35,13 +35,9 @@ typedef struct range {
     word begin, end;
 } range;
 
-static word divide_up(word value, word divisor) {
-    return (value + divisor - 1) / divisor;
-}
-
 // Part `part` of `parts` nearly equal parts of [0, count), cut at multiples of `grain`.
 static range share_of(word count, word grain, int part, int parts) {
-    long_word grains = divide_up(count, grain);
+    long_word grains = lope_divide_up(count, grain);
     word end = (word)(grains * (word)(part + 1) / (word)parts) * grain;
     return (range){(word)(grains * (word)part / (word)parts) * grain, end < count ? end : count};
 }
@@ -70,8 +66,10 @@ static pass_plan plan_pass(const lope_program *program, size_t index, int thread
     if ((word)plan.threads > pass->rows / plan.grain)
         plan.threads = pass->rows < plan.grain ? 1 : (int)(pass->rows / plan.grain);
 
-    word rows = divide_up(divide_up(pass->rows, plan.grain), (word)plan.threads) * plan.grain;
-    plan.block_rows = (word)lope_round_up(divide_up(rows, divide_up(rows, BLOCK_ROWS)), 16);
+    word rows =
+        lope_divide_up(lope_divide_up(pass->rows, plan.grain), (word)plan.threads) * plan.grain;
+    plan.block_rows =
+        (word)lope_round_up(lope_divide_up(rows, lope_divide_up(rows, BLOCK_ROWS)), 16);
     return plan;
 }
 

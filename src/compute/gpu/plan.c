@@ -26,10 +26,6 @@ typedef struct planner {
     bool out_of_memory;
 } planner;
 
-static word divide_up(size_t value, size_t divisor) {
-    return (word)((value + divisor - 1) / divisor);
-}
-
 static word at_most(size_t value, size_t limit) {
     return (word)(value < limit ? value : limit);
 }
@@ -48,8 +44,8 @@ static void add_launch(planner *self, lope_kernel kernel, word groups, word line
 // `small` names the fp32 kernel. The large tile is used if it fills the card and wastes little.
 static void add_product(planner *self, lope_kernel small, word rows, word columns, word splits,
                         const lope_launch *arguments) {
-    word tiles = divide_up(rows, SMALL_TILE) * divide_up(columns, SMALL_TILE);
-    word large_tiles = divide_up(rows, LARGE_TILE) * divide_up(columns, LARGE_TILE);
+    word tiles = lope_divide_up(rows, SMALL_TILE) * lope_divide_up(columns, SMALL_TILE);
+    word large_tiles = lope_divide_up(rows, LARGE_TILE) * lope_divide_up(columns, LARGE_TILE);
     bool large = (size_t)large_tiles * splits * 10 >= (size_t)self->gpu->units * 9 &&
                  (size_t)large_tiles * 16 <= (size_t)tiles * 5;
     int kernel = (int)small + large + LOPE_PRODUCTS * (int)self->gpu->base.precision;
@@ -66,20 +62,21 @@ static void add_linear(planner *self, const lope_op *any) {
         add_product(self, LOPE_KERNEL_forward_small_fp32, rows, op->outputs, 1, &arguments);
     } else if (any->kind == LOPE_OP_HEAD) {
         add_launch(self, LOPE_KERNEL_head_forward,
-                   divide_up(rows, HEAD_ROWS) * divide_up(op->outputs, HEAD_OUTPUTS), 1,
+                   lope_divide_up(rows, HEAD_ROWS) * lope_divide_up(op->outputs, HEAD_OUTPUTS), 1,
                    &arguments);
     } else if (any->kind == LOPE_OP_HEAD_BACKWARD) {
-        word across = op->inputs ? divide_up(op->inputs, NARROW_COLUMNS) : 1;
-        add_launch(self, LOPE_KERNEL_head_weights, divide_up(op->outputs, NARROW_SIDE) * across,
-                   splits, &arguments);
+        word across = op->inputs ? lope_divide_up(op->inputs, NARROW_COLUMNS) : 1;
+        add_launch(self, LOPE_KERNEL_head_weights,
+                   lope_divide_up(op->outputs, NARROW_SIDE) * across, splits, &arguments);
         if (propagates)
             add_launch(self, LOPE_KERNEL_head_propagate,
-                       divide_up((size_t)rows * divide_up(op->inputs, 4), GROUP_SIZE), 1,
+                       lope_divide_up((size_t)rows * lope_divide_up(op->inputs, 4), GROUP_SIZE), 1,
                        &arguments);
     } else {
         if (op->inputs <= 2 * NARROW_SIDE)
             add_launch(self, LOPE_KERNEL_narrow_weights,
-                       divide_up(op->inputs, NARROW_SIDE) * divide_up(op->outputs, NARROW_COLUMNS),
+                       lope_divide_up(op->inputs, NARROW_SIDE) *
+                           lope_divide_up(op->outputs, NARROW_COLUMNS),
                        splits, &arguments);
         else
             add_product(self, LOPE_KERNEL_weights_small_fp32, op->inputs, op->outputs, splits,
@@ -98,7 +95,7 @@ static const lope_op *add_formulas(planner *self, const lope_op *op, const lope_
         independent &= op->kind == kind;
         arguments.as.formulas[arguments.count++] = *op;
     }
-    add_launch(self, LOPE_KERNEL_run_formulas, divide_up(arguments.rows, GROUP_SIZE),
+    add_launch(self, LOPE_KERNEL_run_formulas, lope_divide_up(arguments.rows, GROUP_SIZE),
                independent ? arguments.count : 1, &arguments);
     return op;
 }
@@ -108,7 +105,8 @@ static size_t add_block(planner *self, const lope_pass *pass, word first, word r
                         size_t scratch_at) {
     lope_partials partials = self->plan->partials;
     if (partials.splits > 0)
-        partials.split_rows = (word)lope_round_up(divide_up(rows, partials.splits), TILE_DEPTH);
+        partials.split_rows =
+            (word)lope_round_up(lope_divide_up(rows, partials.splits), TILE_DEPTH);
     partials.accumulates = first > 0;
     self->block = (lope_launch){.first = first,
                                 .rows = rows,
@@ -136,7 +134,7 @@ static size_t add_block(planner *self, const lope_pass *pass, word first, word r
 static word block_rows_of(const lope_pass *pass) {
     word most = at_most(MOST_BLOCK_WORDS / (pass->columns + 1), MOST_BLOCK_ROWS);
     most = most < SMALL_TILE ? SMALL_TILE : most;
-    return (word)lope_round_up(divide_up(pass->rows, divide_up(pass->rows, most)), 16);
+    return (word)lope_round_up(lope_divide_up(pass->rows, lope_divide_up(pass->rows, most)), 16);
 }
 
 static lope_gpu_stage plan_plain_pass(planner *self, const lope_pass *pass, size_t scratch_at) {
@@ -159,7 +157,7 @@ static lope_gpu_stage plan_host_pass(planner *self, const lope_pass *pass, size_
     self->pinned_words = pinned > self->pinned_words ? pinned : self->pinned_words;
     self->plan->calls_host = true;
 
-    word rows = divide_up(pass->rows, (size_t)stage.part_count),
+    word rows = lope_divide_up(pass->rows, (size_t)stage.part_count),
          pitch = (word)lope_round_up(rows, 16);
     for (int i = 0; i < stage.part_count; i++) {
         lope_gpu_part *part = &stage.parts[i];
@@ -184,7 +182,8 @@ static lope_partials plan_partials(const lope_program *program) {
 
 static lope_gpu_stage plan_optimiser(planner *self) {
     lope_launch arguments = {.partials = self->plan->partials, .as.adam = self->program->adam};
-    arguments.count = at_most(divide_up(arguments.partials.size, GROUP_SIZE), MOST_SQUARE_GROUPS);
+    arguments.count =
+        at_most(lope_divide_up(arguments.partials.size, GROUP_SIZE), MOST_SQUARE_GROUPS);
     size_t begin = self->plan->launch_count;
     add_launch(self, LOPE_KERNEL_sum_partials, arguments.count, 1, &arguments);
     add_launch(self, LOPE_KERNEL_take_adam_step, arguments.count, 1, &arguments);
