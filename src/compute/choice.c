@@ -32,11 +32,14 @@ static lope_status refuse(const lope_obstacle *obstacle, lope_error *error) {
 }
 
 // The position of `id` in CUDA_VISIBLE_DEVICES, which is its index, or -1. This finds the older
-// form of a MIG id, which is no UUID.
+// form of a MIG id, which is no UUID. Whole cards drop out of a list that has an instance, so a
+// position after one says nothing.
 static int visible_position(const char *id) {
     const char *entry = getenv("CUDA_VISIBLE_DEVICES");
     for (int position = 0; entry && *entry; position++) {
         entry += strspn(entry, " ");
+        if (strncmp(entry, "MIG-", 4) != 0)
+            break;
         if (strcspn(entry, ", ") == strlen(id) && strncmp(entry, id, strlen(id)) == 0)
             return position;
         entry += strcspn(entry, ",");

@@ -7,7 +7,7 @@
 extern const unsigned char lope_cuda_kernels[]; // kernels.cu, as a fat binary
 
 enum {
-    TENSOR_CAPABILITY = 80 // the first with TF32 and bf16
+    TENSOR_GENERATION = 8 // the first with TF32 and bf16
 };
 
 typedef struct cuda_gpu {
@@ -28,7 +28,7 @@ static const char *hint_for(CUresult result) {
     case CUDA_ERROR_OUT_OF_MEMORY:
         return ". Its memory is full: see nvidia-smi";
     case CUDA_ERROR_DEVICE_UNAVAILABLE:
-        return ". Another process has it to itself, or its compute mode forbids this one";
+        return ". Another process has it to itself: see nvidia-smi, and name another card";
     case CUDA_ERROR_NO_BINARY_FOR_GPU:
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
     case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
@@ -233,17 +233,19 @@ static void load_kernels(cuda_gpu *self) {
 static void take_card(cuda_gpu *self, int index, lope_precision precision) {
     lope_gpu *gpu = &self->base;
     char model[128] = "";
-    int units = 0;
+    int units = 0, generation = 0;
     CUcontext context = NULL;
     if (!CALL(self, cuDeviceGet, &self->device, index) ||
         !CALL(self, cuDeviceGetName, model, sizeof model, self->device) ||
         !CALL(self, cuDeviceGetAttribute, &units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
               self->device) ||
+        !CALL(self, cuDeviceGetAttribute, &generation, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+              self->device) ||
         !CALL(self, cuDevicePrimaryCtxRetain, &context, self->device))
         return;
     self->context = context;
     gpu->units = (word)units;
-    if (lope_cuda_capability(&self->api, self->device) >= TENSOR_CAPABILITY)
+    if (generation >= TENSOR_GENERATION)
         gpu->base.precision = precision;
     lope_format(gpu->base.description, sizeof gpu->base.description, "%s (%s, %s)", gpu->base.name,
                 model, lope_precision_name(gpu->base.precision));

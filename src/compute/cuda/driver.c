@@ -119,13 +119,6 @@ bool lope_cuda_start(lope_cuda_driver *driver, lope_obstacle *obstacle) {
     return result == CUDA_SUCCESS;
 }
 
-int lope_cuda_capability(const lope_cuda_driver *driver, CUdevice device) {
-    int major = 0, minor = 0;
-    driver->cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-    driver->cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-    return 10 * major + minor;
-}
-
 static void format_uuid(const CUuuid *uuid, lope_card *card) {
     for (size_t i = 0; i < sizeof uuid->bytes; i++) {
         size_t used = strlen(card->uuid);
@@ -138,11 +131,20 @@ static void format_uuid(const CUuuid *uuid, lope_card *card) {
 static void describe_card(const lope_cuda_driver *driver, int index, lope_card *card) {
     CUdevice device = 0;
     CUuuid uuid;
+    int major = 0, minor = 0, mode = 0;
     CUresult result = driver->cuDeviceGet(&device, index);
     if (result == CUDA_SUCCESS)
         result = driver->cuDeviceGetName(card->model, sizeof card->model, device);
     if (result == CUDA_SUCCESS)
         result = driver->cuDeviceTotalMem(&card->memory, device);
+    if (result == CUDA_SUCCESS)
+        result = driver->cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                                              device);
+    if (result == CUDA_SUCCESS)
+        result = driver->cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                                              device);
+    if (result == CUDA_SUCCESS)
+        result = driver->cuDeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device);
     card->is_gpu = true;
     if (result != CUDA_SUCCESS) {
         lope_obstruct(&card->obstacle, "Check that nvidia-smi works",
@@ -151,13 +153,14 @@ static void describe_card(const lope_cuda_driver *driver, int index, lope_card *
     }
     if (driver->cuDeviceGetUuid_v2(&uuid, device) == CUDA_SUCCESS)
         format_uuid(&uuid, card);
-    int capability = lope_cuda_capability(driver, device);
-    lope_format(card->details, sizeof card->details, "compute capability %d.%d", capability / 10,
-                capability % 10);
-    if (capability < OLDEST_CAPABILITY)
+    lope_format(card->details, sizeof card->details, "compute capability %d.%d", major, minor);
+    if (10 * major + minor < OLDEST_CAPABILITY)
         lope_obstruct(&card->obstacle, "Use a newer card, or this one through --device opencl",
                       "%s is too old: it has %s, and lope needs 7.5 or newer", card->model,
                       card->details);
+    else if (mode == CU_COMPUTEMODE_PROHIBITED)
+        lope_obstruct(&card->obstacle, "Allow computing on it with nvidia-smi -c DEFAULT",
+                      "the compute mode of %s prohibits its use", card->model);
 }
 
 void lope_cuda_survey(lope_survey *survey) {
@@ -169,7 +172,10 @@ void lope_cuda_survey(lope_survey *survey) {
     if (!started)
         return;
     int count = 0;
-    if (driver.cuDeviceGetCount(&count) != CUDA_SUCCESS || count == 0)
+    CUresult result = driver.cuDeviceGetCount(&count);
+    if (result != CUDA_SUCCESS)
+        explain_failed_start(&driver, result, &survey->obstacle);
+    else if (count == 0)
         explain_no_cards(&survey->obstacle);
     for (; survey->count < count && survey->count < LOPE_MAX_CARDS; survey->count++)
         describe_card(&driver, survey->count, &survey->cards[survey->count]);

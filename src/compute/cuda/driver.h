@@ -9,8 +9,9 @@
 // cuda.h turns most of these names into the versioned ones that the driver exports.
 #define LOPE_CUDA_FUNCTIONS(X)                                                                     \
     X(cuInit)                                                                                      \
-    X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) \
-        X(cuDeviceGetName) X(cuDeviceGetUuid_v2) X(cuDeviceGetAttribute) X(cuDeviceTotalMem)       \
+    X(cuDriverGetVersion)                                                                          \
+    X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName)    \
+        X(cuDeviceGetUuid_v2) X(cuDeviceGetAttribute) X(cuDeviceTotalMem)                          \
             X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent)           \
                 X(cuCtxPopCurrent) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction)    \
                     X(cuLaunchKernel) X(cuMemAlloc) X(cuMemFree) X(cuMemGetInfo) X(cuMemAllocHost) \
@@ -37,9 +38,6 @@ typedef struct lope_cuda_error_text {
     char text[200];
 } lope_cuda_error_text;
 lope_cuda_error_text lope_cuda_describe(const lope_cuda_driver *driver, CUresult result);
-
-// 90 for compute capability 9.0. Returns 0 if the driver will not say.
-int lope_cuda_capability(const lope_cuda_driver *driver, CUdevice device);
 
 void lope_cuda_survey(lope_survey *survey);
 
