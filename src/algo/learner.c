@@ -208,13 +208,11 @@ static lope_status make_result(const lope_learner *learner, const lope_evaluatio
     return *result ? LOPE_OK : lope_out_of_memory(error);
 }
 
-json_t *lope_learner_result_keys(const lope_learner *learner) {
+lope_status lope_learner_result_keys(const lope_learner *learner, json_t **keys,
+                                     lope_error *error) {
     lope_evaluation evaluation = {0};
-    lope_error error;
-    json_t *result = NULL;
     bool evaluates = learner->context.training.config.evaluation_interval > 0;
-    make_result(learner, evaluates ? &evaluation : NULL, &result, &error);
-    return result;
+    return make_result(learner, evaluates ? &evaluation : NULL, keys, error);
 }
 
 static lope_status update_once(lope_learner *learner, lope_error *error) {

@@ -38,8 +38,8 @@ lope_progress lope_learner_progress(const lope_learner *learner);
 lope_status lope_learner_iterate(lope_learner *learner, json_t **result, lope_error *error);
 
 // A new reference to a result that has every key this learner will ever report, for checking
-// metric names before training starts. NULL if memory ran out.
-json_t *lope_learner_result_keys(const lope_learner *learner);
+// metric names before training starts.
+lope_status lope_learner_result_keys(const lope_learner *learner, json_t **keys, lope_error *error);
 
 // Leaves the learner's state as it was.
 lope_status lope_learner_evaluate(lope_learner *learner, const lope_evaluation_request *request,

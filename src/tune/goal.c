@@ -57,9 +57,8 @@ static lope_status check_name(const lope_experiment *experiment, const json_t *k
 
 lope_status lope_goal_make(const lope_experiment *experiment, const lope_learner *learner,
                            lope_goal *goal, lope_error *error) {
-    json_t *keys = lope_learner_result_keys(learner);
-    if (!keys)
-        return lope_out_of_memory(error);
+    json_t *keys = NULL;
+    LOPE_TRY(lope_learner_result_keys(learner, &keys, error));
     goal->count = 0;
     double threshold = lope_learner_progress(learner).reward_threshold;
     lope_status status = add_rules(experiment, keys, threshold, goal, error);
