@@ -55,4 +55,10 @@ lope_status lope_learner_capture(lope_learner *learner, lope_snapshot *snapshot,
 lope_status lope_learner_restore(lope_learner *learner, const lope_snapshot *snapshot,
                                  lope_error *error);
 
+// For PBT: takes what `donor` has learned, and keeps the progress counters of `own`. The donor's
+// hidden layers may have other widths and another depth. Growing keeps its function as far as the
+// activation allows, and shrinking keeps what fits.
+lope_status lope_learner_inherit(lope_learner *learner, const lope_snapshot *donor,
+                                 const lope_snapshot *own, lope_error *error);
+
 #endif

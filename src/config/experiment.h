@@ -4,6 +4,7 @@
 
 #include "base/listener.h"
 #include "config/training.h"
+#include "config/tuning.h"
 
 enum {
     LOPE_MAX_FILE_BYTES = 1 << 20, // of an experiment file, experiment.json included
@@ -50,7 +51,10 @@ typedef struct lope_checkpoint_config {
 // Its strings live as long as it does.
 typedef struct lope_experiment {
     const char *name; // NULL if none was given; else fit to be part of a folder's name
+    // In a tuned experiment, that of one legal point. With a `command`, `run` and `env` are NULL,
+    // and `options` is the user's own config.
     lope_training training;
+    lope_tuning tuning;
     lope_stop stops[LOPE_MAX_STOPS];
     int stop_count; // 0: none was given
     lope_order mode;
@@ -66,6 +70,14 @@ typedef struct lope_experiment {
 // The `env` and the metrics' names are not looked up here.
 lope_status lope_experiment_load(const lope_sources *sources, const lope_listener *listener,
                                  lope_experiment *experiment, lope_error *error);
+
+// One trial of a tuned experiment, as an experiment of its own with no spaces and no tuner settings
+// but `command`. Unless the seed is tuned, it is the experiment's plus `number`. `device` and
+// `threads` replace the config's, unless they are NULL and 0. Fails if these values do not go
+// together.
+lope_status lope_experiment_of_trial(const lope_experiment *experiment, int number,
+                                     const json_t *parameters, const char *device, int threads,
+                                     lope_experiment *trial, lope_error *error);
 
 // Leaves it as {0}, which may be released again.
 void lope_experiment_release(lope_experiment *experiment);

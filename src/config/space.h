@@ -1,0 +1,57 @@
+// A search space: a tree with spaces at some of its nodes, laid flat as a list of dimensions.
+// A point has one double a dimension: the value, or an option's index, and NAN where it is
+// inactive.
+#ifndef LOPE_CONFIG_SPACE_H
+#define LOPE_CONFIG_SPACE_H
+
+#include "base/error.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+typedef enum lope_dimension_kind {
+    LOPE_GRID,
+    LOPE_CHOICE,
+    LOPE_UNIFORM,
+    LOPE_LOGUNIFORM,
+    LOPE_QUNIFORM, // the multiples of `step` from `low` to `high`
+    LOPE_RANDINT   // the integers from `low` to `high`, both included here
+} lope_dimension_kind;
+
+typedef struct lope_dimension {
+    lope_dimension_kind kind;
+    char name[160];         // for messages: "config.model.fcnet_hiddens[1]"
+    double low, high, step; // a grid or a choice runs from 0 to its last index, in steps of 1
+    // It is active only while its parent is, with a coordinate in this range: inside one option of
+    // a choice, or an element of a list whose length is tuned. A grid has no parent.
+    int parent; // an earlier dimension, or -1
+    double parent_low, parent_high;
+} lope_dimension;
+
+// Starts as {0}, which is the space of one point.
+typedef struct lope_space {
+    lope_dimension *dimensions; // by key path, so the first grid changes fastest
+    int count;
+    int64_t grid_size; // the product of the grids' lengths; 0 counts as 1
+    json_t *tree;      // owned: only the branches that lead to a space; a list is kept whole
+} lope_space;
+
+// `tree` is an object, such as {"config": {"lr": {"loguniform": [1e-4, 1e-2]}, "gamma": 0.9}}.
+lope_status lope_space_parse(const json_t *tree, lope_space *space, lope_error *error);
+void lope_space_release(lope_space *space);
+
+// The coordinate at quantile `unit`, from [0, 1), of the dimension's own distribution.
+double lope_dimension_at(const lope_dimension *dimension, double unit);
+
+// The parent's coordinate must be set already.
+bool lope_dimension_is_active(const lope_dimension *dimension, const double *point);
+
+// A new reference to a trial's parameters: `space->tree` with a value in place of each space, such
+// as
+// {"config": {"lr": 0.003}}. NULL if memory ran out.
+json_t *lope_space_realise(const lope_space *space, const double *point);
+
+// "uniform", "choice", "repeat" and so on if `node` is a space, and otherwise NULL.
+const char *lope_space_keyword(const json_t *node);
+
+#endif
