@@ -9,6 +9,11 @@
 #include <jansson.h>
 #include <stdint.h>
 
+enum {
+    LOPE_MAX_TRIALS = 1000000,
+    LOPE_MAX_DIMENSIONS = 1024 // each element that a `repeat` may have counts
+};
+
 typedef enum lope_dimension_kind {
     LOPE_GRID,
     LOPE_CHOICE,
@@ -40,18 +45,33 @@ typedef struct lope_space {
 lope_status lope_space_parse(const json_t *tree, lope_space *space, lope_error *error);
 void lope_space_release(lope_space *space);
 
+// The same, for a caller that knows where each node was written. A message is then only the end of
+// "KEY is VALUE, but ...", and `fault` is the node that it is about.
+typedef struct lope_space_fault {
+    const json_t *node;
+    char name[160];
+} lope_space_fault;
+lope_status lope_space_parse_for(const json_t *tree, lope_space *space, lope_space_fault *fault,
+                                 lope_error *error);
+
 // The coordinate at quantile `unit`, from [0, 1), of the dimension's own distribution.
 double lope_dimension_at(const lope_dimension *dimension, double unit);
+
+// The dimension's coordinate that is nearest to `value`: in range, and on a step with no noise.
+double lope_dimension_snap(const lope_dimension *dimension, double value);
 
 // The parent's coordinate must be set already.
 bool lope_dimension_is_active(const lope_dimension *dimension, const double *point);
 
 // A new reference to a trial's parameters: `space->tree` with a value in place of each space, such
-// as
-// {"config": {"lr": 0.003}}. NULL if memory ran out.
+// as {"config": {"lr": 0.003}}. NULL if memory ran out.
 json_t *lope_space_realise(const lope_space *space, const double *point);
 
 // "uniform", "choice", "repeat" and so on if `node` is a space, and otherwise NULL.
+// Tune's forms that lope refuses, such as "eval", count too.
 const char *lope_space_keyword(const json_t *node);
+
+// True if `node` is a space or has one inside it.
+bool lope_holds_space(const json_t *node);
 
 #endif

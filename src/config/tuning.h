@@ -4,10 +4,6 @@
 
 #include "config/space.h"
 
-enum {
-    LOPE_MAX_TRIALS = 1000000
-};
-
 typedef enum lope_search_kind {
     LOPE_SEARCH_RANDOM,
     LOPE_SEARCH_TPE
