@@ -8,22 +8,20 @@ static bool is_unordered(const lope_dimension *dimension) {
 
 // The share of the quantiles that one value takes up.
 static double cell_of(const lope_dimension *dimension) {
-    if (dimension->kind == LOPE_UNIFORM || dimension->kind == LOPE_LOGUNIFORM)
-        return 0;
-    double step = dimension->kind == LOPE_QUNIFORM ? dimension->step : 1;
-    return 1 / (dimension->high / step - dimension->low / step + 1);
+    double step = dimension->step;
+    return step > 0 ? 1 / (round((dimension->high - dimension->low) / step) + 1) : 0;
 }
 
+// The inverse of lope_dimension_at, giving the middle of a value's cell.
 static double quantile_of(const lope_dimension *dimension, double value) {
-    // Halves, since the length of a range may be too large for a double.
-    double low = dimension->low / 2, high = dimension->high / 2, at = value / 2;
+    double low = dimension->low, high = dimension->high;
     if (dimension->kind == LOPE_LOGUNIFORM) {
-        low = log(dimension->low);
-        high = log(dimension->high);
-        at = log(value);
+        low = log(low);
+        high = log(high);
+        value = log(value);
     }
     double cell = cell_of(dimension);
-    double share = high > low ? fmin(fmax((at - low) / (high - low), 0), 1) : 0.5;
+    double share = high > low ? fmin(fmax((value - low) / (high - low), 0), 1) : 0.5;
     return cell / 2 + share * (1 - cell);
 }
 
@@ -56,10 +54,10 @@ void lope_parzen_release(lope_parzen *parzen) {
     *parzen = (lope_parzen){0};
 }
 
-void lope_parzen_clear(lope_parzen *parzen, double prior_weight) {
+void lope_parzen_clear(lope_parzen *parzen) {
     for (int i = 0; i < parzen->space->count; i++)
         parzen->centres[i * parzen->capacity] = NAN;
-    parzen->weights[0] = prior_weight;
+    parzen->weights[0] = 1;
     parzen->count = 1;
 }
 
@@ -69,7 +67,9 @@ void lope_parzen_add(lope_parzen *parzen, const double *position, double weight)
     parzen->weights[parzen->count++] = weight;
 }
 
-static double width_of(const lope_parzen *parzen, int index, double least) {
+// Half of Scott's rule, with two floors: one that sinks as the search goes on, and one that lets a
+// kernel reach the neighbouring integer or multiple.
+static double width_of(const lope_parzen *parzen, int index, size_t seen) {
     const lope_dimension *dimension = &parzen->space->dimensions[index];
     const double *centres = parzen->centres + index * parzen->capacity;
     double trials = 0, total = 0, sum = 0, squares = 0;
@@ -84,15 +84,10 @@ static double width_of(const lope_parzen *parzen, int index, double least) {
     if (trials == 0)
         return 1;
     if (is_unordered(dimension))
-        return fmin(1, 0.1 + 1.0 / (trials + 1));
+        return 0.25 + 1 / (trials + 1);
     double variance = fmax(squares / total - (sum / total) * (sum / total), 0);
-    double width = 0.7 * sqrt(variance) * pow(trials, -1.0 / (parzen->space->count + 4));
-    return fmax(fmax(width, least), 0.5 * cell_of(dimension));
-}
-
-void lope_parzen_fit_widths(lope_parzen *parzen, double least) {
-    for (int i = 0; i < parzen->space->count; i++)
-        parzen->widths[i] = width_of(parzen, i, least);
+    double width = 0.5 * sqrt(variance) * pow(trials, -1.0 / (parzen->space->count + 4));
+    return fmax(width, fmax(fmin(0.25, 2.5 / seen), 0.7 * cell_of(dimension)));
 }
 
 // Densities are relative to the prior's, so a flat kernel has neither peak nor fall.
@@ -120,9 +115,11 @@ static void shape_dimension(lope_parzen *parzen, int index) {
     }
 }
 
-void lope_parzen_shape(lope_parzen *parzen) {
-    for (int i = 0; i < parzen->space->count; i++)
+void lope_parzen_fit(lope_parzen *parzen, const size_t *seen) {
+    for (int i = 0; i < parzen->space->count; i++) {
+        parzen->widths[i] = width_of(parzen, i, seen[i]);
         shape_dimension(parzen, i);
+    }
 }
 
 static void add_dimension(lope_parzen *parzen, int index, double at) {

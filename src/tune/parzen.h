@@ -26,15 +26,15 @@ void lope_position_of(const lope_space *space, const double *point, double *posi
 bool lope_parzen_allocate(lope_parzen *parzen, const lope_space *space, size_t trials);
 void lope_parzen_release(lope_parzen *parzen);
 
-// To use it: clear, add the trials, set the widths, shape the kernels.
-void lope_parzen_clear(lope_parzen *parzen, double prior_weight);
+// To make a density: clear, add the trials, and fit. The prior has a weight of 1.
+void lope_parzen_clear(lope_parzen *parzen);
 void lope_parzen_add(lope_parzen *parzen, const double *position, double weight);
 
-// From the spread of its trials, and never narrower than `least`.
-void lope_parzen_fit_widths(lope_parzen *parzen, double least);
-void lope_parzen_shape(lope_parzen *parzen);
+// `seen` counts, for each dimension, the trials of the whole search that had it. The more there
+// were, the narrower its kernels may be.
+void lope_parzen_fit(lope_parzen *parzen, const size_t *seen);
 
-// Up to a constant.
+// Relative to the prior's, and up to a constant.
 double lope_parzen_log_density(lope_parzen *parzen, const double *position);
 
 // Draws the other coordinates of `point`, given its grid coordinates.

@@ -24,6 +24,7 @@ struct lope_tpe {
     observation *observations; // the first `ranked` are in order, from the best
     size_t count, capacity, ranked;
     size_t scored; // those that are not NaN
+    size_t *seen;  // [dimensions]: those in which each was active
     double *positions;
     size_t position_capacity;
     lope_parzen good, others;
@@ -35,9 +36,11 @@ lope_tpe *lope_tpe_create(const lope_search_config *config, const lope_space *sp
     if (!tpe)
         return NULL;
     *tpe = (lope_tpe){.config = *config, .space = space};
+    tpe->seen = calloc((size_t)space->count, sizeof *tpe->seen);
     tpe->candidate = calloc((size_t)space->count, sizeof *tpe->candidate);
     tpe->position = calloc((size_t)space->count, sizeof *tpe->position);
-    if (tpe->candidate && tpe->position && lope_parzen_allocate(&tpe->good, space, MOST_GOOD) &&
+    if (tpe->seen && tpe->candidate && tpe->position &&
+        lope_parzen_allocate(&tpe->good, space, MOST_GOOD) &&
         lope_parzen_allocate(&tpe->others, space, MOST_OTHERS))
         return tpe;
     lope_tpe_destroy(tpe);
@@ -50,6 +53,7 @@ void lope_tpe_destroy(lope_tpe *tpe) {
     lope_parzen_release(&tpe->good);
     lope_parzen_release(&tpe->others);
     free(tpe->observations);
+    free(tpe->seen);
     free(tpe->positions);
     free(tpe->candidate);
     free(tpe->position);
@@ -67,6 +71,8 @@ bool lope_tpe_observe(lope_tpe *tpe, const double *point, double score) {
     uint64_t hash = XXH3_64bits(position, dimensions * sizeof *position);
     tpe->observations[tpe->count++] = (observation){score, hash, offset};
     tpe->scored += !isnan(score);
+    for (size_t i = 0; i < dimensions; i++)
+        tpe->seen[i] += !isnan(position[i]);
     return true;
 }
 
@@ -104,25 +110,22 @@ static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
+// The good trials are the best tenth, and never include a NaN.
 static void fit(lope_tpe *tpe) {
-    size_t good = smaller(smaller((size_t)ceil(0.15 * tpe->count), (size_t)25), tpe->scored);
-    double least = fmin(0.5, 2.0 / pow(tpe->count, 1.0));
-    lope_parzen_clear(&tpe->good, 1.0);
-    for (size_t i = 0; i < good; i++)
-        lope_parzen_add(&tpe->good, position_at(tpe, i),
-                        (1.0 + 1) * pow((good - i - 0.5) / good, 1.0));
-    lope_parzen_fit_widths(&tpe->good, least);
-    lope_parzen_shape(&tpe->good);
+    size_t good = smaller(smaller(lope_divide_up(tpe->count, 10), MOST_GOOD), tpe->scored);
+    lope_parzen_clear(&tpe->good);
+    for (size_t i = 0; i < good; i++) {
+        double standing = 1 - (i + 0.5) / good; // three times its square averages 1
+        lope_parzen_add(&tpe->good, position_at(tpe, i), 3 * standing * standing);
+    }
+    lope_parzen_fit(&tpe->good, tpe->seen);
 
     // Where there are too many others, some at even steps of rank stand for them all.
     size_t others = tpe->count - good, kept = smaller(others, MOST_OTHERS);
-    lope_parzen_clear(&tpe->others, 1.0);
+    lope_parzen_clear(&tpe->others);
     for (size_t i = 0; i < kept; i++)
         lope_parzen_add(&tpe->others, position_at(tpe, good + i * others / kept), 1);
-    lope_parzen_fit_widths(&tpe->others, least);
-    for (int i = 0; i < tpe->space->count; i++)
-        tpe->others.widths[i] = pow(tpe->others.widths[i], 1 - 0.0) * pow(tpe->good.widths[i], 0.0);
-    lope_parzen_shape(&tpe->others);
+    lope_parzen_fit(&tpe->others, tpe->seen);
 }
 
 void lope_tpe_improve(lope_tpe *tpe, lope_draws *draws, double *point) {
