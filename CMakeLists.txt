@@ -112,6 +112,7 @@ set_target_properties(lope_shared PROPERTIES
 lope_programs(examples examples lope_shared)
 lope_plugins(examples/plugin)
 lope_programs(bench bench lope_compute)
+target_link_libraries(bench_search PRIVATE lope_tune)
 
 include(cmake/install.cmake)
 if(LOPE_BUILD_TESTS)

@@ -96,7 +96,7 @@ format: venv
 
 # For example: make bench BENCH='--quick speed memory'
 bench: all .venv-bench/installed
-	$(call COMPILE,$(BUILD)) --target bench_peak
+	$(call COMPILE,$(BUILD)) --target bench_peak bench_search
 	.venv-bench/bin/python -m bench --build $(BUILD) $(BENCH)
 
 clean:
