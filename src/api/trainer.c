@@ -93,6 +93,11 @@ static lope_status create(lope_trainer *trainer, const char *experiment, lope_er
     LOPE_TRY(require(experiment, "experiment", error));
     lope_sources sources = {.file = "experiment", .text = experiment, .size = strlen(experiment)};
     LOPE_TRY(lope_experiment_load(&sources, &trainer->listener, &trainer->experiment, error));
+    if (trainer->experiment.tuning.is_tuned)
+        return lope_fail(
+            error, LOPE_INVALID,
+            "the experiment has a search space, a command or a setting of the tuner's, but a "
+            "trainer trains one config; give it plain values, or tune with lope train");
     LOPE_TRY(lope_anchor_plugin(&trainer->experiment, error));
     return prepare(trainer, error);
 }

@@ -3,6 +3,7 @@
 #define LOPE_BASE_TERMINAL_H
 
 #include <stdbool.h>
+#include <stdio.h>
 
 typedef struct lope_terminal {
     bool live;    // lines can be redrawn: a terminal, not a dumb one, and not from the background
@@ -13,6 +14,9 @@ typedef struct lope_terminal {
 
 // As it is now: the size and `live` can change while a program runs.
 lope_terminal lope_terminal_describe(void);
+
+// The longest line that does not wrap, or 0 if the stream is no terminal of a known size.
+int lope_stream_width(FILE *stream);
 
 // Opens the null device on any standard stream that is closed. Otherwise the next file opened
 // would take its number, and messages would be written into that file.

@@ -21,13 +21,15 @@ static const flag_info flags[LOPE_FLAG_COUNT] = {
     [LOPE_FLAG_CONFIG] = {"--config", NULL, "JSON", "merged into config; see lope list options"},
     [LOPE_FLAG_STOP] = {"--stop", NULL, "JSON", "replaces stop: '{\"training_iteration\": 50}'"},
     [LOPE_FLAG_SET] = {"--set", NULL, "PATH=VALUE", "one setting: config.lr=1e-3; may be repeated"},
+    [LOPE_FLAG_NUM_SAMPLES] = {"--num-samples", NULL, "N",
+                               "trials to draw for each point of the grid"},
     [LOPE_FLAG_OUT] = {"--out", NULL, "DIR", "the folder (default lope_results/NAME-TIMESTAMP)"},
     [LOPE_FLAG_EPISODES] = {"--episodes", NULL, "N", "how many to play (default 100)"},
     [LOPE_FLAG_SEED] = {"--seed", NULL, "N", "decides every random choice"},
     [LOPE_FLAG_EXPLORE] = {"--explore", NULL, NULL, "sample actions; otherwise take the likeliest"},
     [LOPE_FLAG_THREADS] = {"--threads", NULL, "N", "CPU threads (default: lope chooses)"},
     [LOPE_FLAG_DEVICE] = {"--device", NULL, "D", "auto, cpu, cuda[:N] or opencl[:N]"},
-    [LOPE_FLAG_TRUST] = {"--trust", NULL, NULL, "load the plugin that the stored run names"},
+    [LOPE_FLAG_TRUST] = {"--trust", NULL, NULL, "run the stored plugin or command"},
     [LOPE_FLAG_JSON] = {"--json", NULL, NULL, "print one JSON value on stdout"},
     [LOPE_FLAG_QUIET] = {"--quiet", "-q", NULL, "leave only warnings and errors on stderr"},
     [LOPE_FLAG_HELP] = {"--help", "-h", NULL, "show this"},
@@ -98,6 +100,10 @@ static lope_status read_flag(const lope_syntax *syntax, int count, char **words,
                          "%s is given twice; give it once, and amend it with --set", name);
     if (flag == LOPE_FLAG_SET)
         arguments->settings[arguments->setting_count++] = value;
+    if (flag == LOPE_FLAG_NUM_SAMPLES) {
+        lope_format(arguments->samples, sizeof arguments->samples, "num_samples=%s", value);
+        arguments->settings[arguments->setting_count++] = arguments->samples;
+    }
     arguments->values[flag] = value;
     return LOPE_OK;
 }

@@ -12,6 +12,7 @@ typedef enum lope_flag {
     LOPE_FLAG_CONFIG,
     LOPE_FLAG_STOP,
     LOPE_FLAG_SET,
+    LOPE_FLAG_NUM_SAMPLES,
     LOPE_FLAG_OUT,
     LOPE_FLAG_EPISODES,
     LOPE_FLAG_SEED,
@@ -40,6 +41,7 @@ typedef struct lope_arguments {
     const char *operands[2];             // NULL if absent
     const char **settings;               // owned: each --set
     size_t setting_count;
+    char samples[64]; // --num-samples, as one of those settings
 } lope_arguments;
 
 // `arguments` starts as {0}; release it whatever the status.

@@ -3,6 +3,7 @@
 #include "base/signals.h"
 #include "base/terminal.h"
 #include "cli/command.h"
+#include "cli/standing.h"
 #include "config/show.h"
 
 #include <errno.h>
@@ -114,7 +115,10 @@ static int dispatch(int count, char **words, lope_console *console) {
 }
 
 static lope_status finish_output(const lope_console *console, lope_error *error) {
-    if (console->json && console->output)
+    const char *failure = json_string_value(json_object_get(console->output, "error"));
+    if (console->json && console->overview)
+        LOPE_TRY(lope_print_standing_json(console->overview, failure, error));
+    else if (console->json && console->output)
         LOPE_TRY(lope_print_json(console->output, error));
     // A reader that has gone, such as head, had all that it wanted.
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)

@@ -5,6 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "tune/run.h"
+#include "tune/tuner.h"
 
 enum {
     LOPE_EXIT_FAILED = 1,  // a run failed
@@ -17,8 +18,8 @@ typedef struct lope_command {
     const char *summary;     // a few words
     const char *description; // a paragraph
     const char *example;
-    // Returns the exit status. Under --json it leaves console->output, and prints nothing on
-    // stdout.
+    // Returns the exit status. Under --json it leaves console->output or ->overview, and prints
+    // nothing on stdout.
     int (*run)(const lope_arguments *arguments, lope_console *console);
 } lope_command;
 
@@ -33,5 +34,14 @@ int lope_report_output(lope_console *console, json_t *output);
 
 // Trains until the run ends, showing progress, then closes it and gives the exit status.
 int lope_follow_run(lope_run *run, lope_console *console);
+int lope_follow_tuner(lope_tuner *tuner, lope_console *console);
+
+// The command that starts a worker: this program again.
+typedef struct lope_worker_words {
+    lope_path program;
+    const char *words[3];
+} lope_worker_words;
+
+lope_status lope_find_worker(lope_worker_words *worker, lope_error *error);
 
 #endif

@@ -3,12 +3,15 @@
 #include "base/signals.h"
 #include "store/json_text.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
     LINE_BYTES = 16384,
     PARAGRAPH_COLUMNS = 80
 };
+
+static const double first_line_seconds = 1, longest_gap_seconds = 600;
 
 // The length of the UTF-8 sequence at `text`, or 0 if it is not a well-formed one.
 static int decode(const char *text, unsigned *code) {
@@ -32,9 +35,9 @@ static int decode(const char *text, unsigned *code) {
     return length;
 }
 
-// Writes the text and a line break: in one piece, unless something in it needs an escape.
+// Writes the text and `end`: in one piece, unless something in it needs an escape.
 // JSON arrives with the controls below a space already escaped inside its strings.
-static void write_line(FILE *stream, const char *text, bool json) {
+static void write_text(FILE *stream, const char *text, bool json, const char *end) {
     const char *written = text;
     while (*text) {
         unsigned code = 0;
@@ -51,13 +54,13 @@ static void write_line(FILE *stream, const char *text, bool json) {
         }
         text += length;
     }
-    fprintf(stream, "%s\n", written);
+    fprintf(stream, "%s%s", written, end);
 }
 
 static LOPE_PRINTF(2, 0) void print_list(FILE *stream, const char *format, va_list arguments) {
     char line[LINE_BYTES];
     lope_format_list(line, sizeof line, format, arguments);
-    write_line(stream, line, false);
+    write_text(stream, line, false, "\n");
 }
 
 void lope_print(FILE *stream, const char *format, ...) {
@@ -87,7 +90,8 @@ void lope_print_labelled(FILE *stream, const char *label, int indent, const char
     }
 }
 
-lope_status lope_print_json(const json_t *value, lope_error *error) {
+lope_status lope_print_json_part(const char *before, const json_t *value, int depth,
+                                 lope_error *error) {
     lope_buffer text = {0};
     lope_buffer_add_json(&text, value, LOPE_JSON_INDENTED);
     if (text.failed) { // that writer refuses a path that is not UTF-8, and this one does not
@@ -97,9 +101,23 @@ lope_status lope_print_json(const json_t *value, lope_error *error) {
     lope_buffer_add_byte(&text, '\0');
     bool whole = !text.failed;
     if (whole)
-        write_line(stdout, text.data, true);
+        fputs(before, stdout);
+    for (char *line = whole ? text.data : NULL, *end = NULL; line; line = end ? end + 1 : NULL) {
+        end = strchr(line, '\n');
+        if (end)
+            *end = '\0';
+        write_text(stdout, line, true, "");
+        if (end)
+            printf("\n%*s", 2 * depth, "");
+    }
     lope_buffer_release(&text);
     return whole ? LOPE_OK : lope_out_of_memory(error);
+}
+
+lope_status lope_print_json(const json_t *value, lope_error *error) {
+    LOPE_TRY(lope_print_json_part("", value, 0, error));
+    putchar('\n');
+    return LOPE_OK;
 }
 
 static void erase_view(lope_console *console) {
@@ -169,9 +187,15 @@ void lope_console_draw(lope_console *console, const lope_buffer *frame, int rows
     console->has_view = true;
 }
 
+double lope_next_plain_line(double started, double now) {
+    return now + fmin(fmax(now - started, first_line_seconds), longest_gap_seconds);
+}
+
 void lope_console_release(lope_console *console) {
     erase_view(console);
     lope_buffer_release(&console->held);
     json_decref(console->output);
     console->output = NULL;
+    lope_overview_close(console->overview);
+    console->overview = NULL;
 }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/listener.h"
 #include "store/buffer.h"
+#include "tune/overview.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -16,6 +17,8 @@ typedef struct lope_console {
     lope_buffer held; // each is a level, the text and a NUL
     bool has_view;    // a live view lies below the cursor
     json_t *output;   // owned: what --json prints at the end
+    // Owned. --json prints it in place of `output`, of which it keeps only the "error".
+    lope_overview *overview;
 } lope_console;
 
 // One line.
@@ -30,6 +33,11 @@ void lope_print_labelled(FILE *stream, const char *label, int indent, const char
 // On stdout. A byte that is not UTF-8 comes out as a lone surrogate, as in Python's os.fsdecode.
 lope_status lope_print_json(const json_t *value, lope_error *error);
 
+// The same for a value that lies `depth` levels inside another, with no line break after it.
+// `before` comes first, as it is. A failure prints nothing, and NULL is a lack of memory.
+lope_status lope_print_json_part(const char *before, const json_t *value, int depth,
+                                 lope_error *error);
+
 // One line on stderr. `tell` is silent under --quiet.
 void lope_console_tell(lope_console *console, const char *format, ...) LOPE_PRINTF(2, 3);
 void lope_console_insist(lope_console *console, const char *format, ...) LOPE_PRINTF(2, 3);
@@ -42,6 +50,9 @@ void lope_console_stop_holding(lope_console *console);
 
 // Shows `frame`, which is `rows` whole lines, in place of the last. The next message removes it.
 void lope_console_draw(lope_console *console, const lope_buffer *frame, int rows);
+
+// When progress is next due, where it cannot be redrawn: ever more rarely. Times are lope_seconds.
+double lope_next_plain_line(double started, double now);
 
 void lope_console_release(lope_console *console);
 

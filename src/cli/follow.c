@@ -3,9 +3,8 @@
 #include "base/terminal.h"
 #include "cli/amounts.h"
 #include "cli/command.h"
+#include "cli/standing.h"
 #include "cli/view.h"
-#include "env/catalog.h"
-#include "tune/overview.h"
 
 #include <math.h>
 
@@ -39,7 +38,7 @@ static lope_amount show_reason(const lope_trial *trial) {
 }
 
 static const char *trust_flag(const lope_run *run) {
-    return lope_env_is_plugin(lope_run_experiment(run)->training.env) ? " --trust" : "";
+    return lope_trust_flag(lope_run_experiment(run));
 }
 
 static void tell_results(lope_console *console, const lope_run *run) {
@@ -119,15 +118,10 @@ int lope_follow_run(lope_run *run, lope_console *console) {
 
     lope_path folder;
     lope_error error;
-    json_t *overview = NULL;
     lope_status status = lope_path_set(&folder, lope_run_folder(run), &error);
     lope_run_close(run);
     if (status == LOPE_OK && console->json)
-        status = lope_overview(folder.text, NULL, &overview, &error);
-    if (overview) {
-        json_decref(console->output);
-        console->output = overview;
-    }
+        status = lope_overview_open(folder.text, NULL, &console->overview, &error);
     if (status != LOPE_OK && exit_status != LOPE_EXIT_FAILED)
         return lope_report_error(console, &error);
     return exit_status;

@@ -1,6 +1,12 @@
-#include "cli/amounts.h"
+#include "base/terminal.h"
 #include "cli/command.h"
-#include "tune/overview.h"
+#include "cli/standing.h"
+#include "cli/table.h"
+#include "config/show.h"
+
+enum {
+    TALLEST_TABLE = 42 // in a terminal
+};
 
 static const char *text_at(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -24,37 +30,51 @@ static void print_details(const json_t *trial) {
         lope_print(stdout, "  best        %s", text_at(trial, "best_checkpoint"));
 }
 
-static void print_overview(const json_t *overview) {
-    lope_print(stdout, "%s on %s, in %s", text_at(overview, "run"), text_at(overview, "env"),
-               text_at(overview, "dir"));
-    const json_t *trials = json_object_get(overview, "trials");
-    for (size_t i = 0; i < json_array_size(trials); i++) {
-        const json_t *trial = json_array_get(trials, i), *last = json_object_get(trial, "last");
-        lope_print(stdout, "%s: %s", text_at(trial, "id"), text_at(trial, "status"));
-        if (json_is_object(last)) {
-            lope_print(stdout, "  return      %s",
-                       lope_show_score(lope_result_number(last, LOPE_RETURN_METRIC)).text);
-            lope_print(stdout, "  trained     %s", lope_show_work(last).text);
-        }
-        print_details(trial);
+static lope_status print_single_run(lope_overview *overview, lope_error *error) {
+    json_t *trial = NULL;
+    LOPE_TRY(lope_overview_trial(overview, 0, &trial, error));
+    const json_t *last = json_object_get(trial, "last");
+    lope_print(stdout, "%s: %s", text_at(trial, "id"), text_at(trial, "status"));
+    if (json_is_object(last)) {
+        lope_print(stdout, "  return      %s",
+                   lope_show_score(lope_result_number(last, LOPE_RETURN_METRIC)).text);
+        lope_print(stdout, "  trained     %s", lope_show_work(last).text);
     }
+    print_details(trial);
+    json_decref(trial);
+    return LOPE_OK;
+}
+
+static lope_status print_overview(lope_overview *overview, lope_error *error) {
+    const lope_experiment *experiment = &overview->experiment;
+    if (experiment->tuning.command)
+        lope_print(stdout, "%s, in %s", lope_show_value(experiment->tuning.command).text,
+                   overview->folder.text);
+    else
+        lope_print(stdout, "%s on %s, in %s", experiment->training.run, experiment->training.env,
+                   overview->folder.text);
+    if (!experiment->tuning.is_tuned)
+        return print_single_run(overview, error);
+    lope_print(stdout, "%s", lope_show_states(experiment, &overview->trials).text);
+    int width = lope_stream_width(stdout);
+    return lope_print_standing(stdout, overview, width, width > 0 ? TALLEST_TABLE : 0, error);
 }
 
 static int status(const lope_arguments *arguments, lope_console *console) {
     lope_listener listener = lope_console_listener(console);
-    json_t *overview = NULL;
     lope_error error;
-    if (lope_overview(arguments->operands[0], &listener, &overview, &error) != LOPE_OK)
+    if (lope_overview_open(arguments->operands[0], &listener, &console->overview, &error) !=
+            LOPE_OK ||
+        (!console->json && print_overview(console->overview, &error) != LOPE_OK))
         return lope_report_error(console, &error);
-    if (!console->json)
-        print_overview(overview);
-    return lope_report_output(console, overview);
+    return 0;
 }
 
 const lope_command lope_status_command = {
     {"status", "DIR", 1, 1, 0},
     "show how an experiment stands",
-    "Shows each trial's status, latest result and checkpoints. It can be used while the "
-    "experiment runs.",
+    "Shows each trial's status and latest result, and the best trial's checkpoint. It can be used "
+    "while the experiment runs. In a terminal a long table is cut to the running and the best "
+    "trials; a pipe gets it whole.",
     "lope status results --json",
     status};

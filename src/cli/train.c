@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-static lope_status start(const lope_arguments *arguments, lope_console *console, lope_run **run,
-                         lope_error *error) {
+static lope_status load(const lope_arguments *arguments, const lope_listener *listener,
+                        lope_experiment *experiment, lope_error *error) {
     lope_sources sources = lope_arguments_sources(arguments);
     const char *operand = arguments->operands[0], *flagged = arguments->values[LOPE_FLAG_FILE];
     if (operand && flagged)
@@ -15,32 +15,46 @@ static lope_status start(const lope_arguments *arguments, lope_console *console,
     if (sources.file)
         LOPE_TRY(lope_read_file(sources.file, LOPE_MAX_FILE_BYTES, &text, &sources.size, error));
     sources.text = text;
-
-    lope_catch_stop_signals();
-    lope_listener listener = lope_console_listener(console);
-    lope_status status =
-        lope_run_start(&sources, arguments->values[LOPE_FLAG_OUT], &listener, run, error);
+    lope_status status = lope_experiment_load(&sources, listener, experiment, error);
     free(text);
     return status;
 }
 
 static int train(const lope_arguments *arguments, lope_console *console) {
-    lope_run *run = NULL;
+    const char *out = arguments->values[LOPE_FLAG_OUT];
+    lope_listener listener = lope_console_listener(console);
+    lope_experiment experiment;
     lope_error error;
     console->holding = true;
-    if (start(arguments, console, &run, &error) != LOPE_OK)
+    if (load(arguments, &listener, &experiment, &error) != LOPE_OK)
         return lope_report_error(console, &error);
-    return lope_follow_run(run, console);
+    lope_catch_stop_signals();
+    if (!experiment.tuning.is_tuned) {
+        lope_run *run = NULL;
+        if (lope_run_start(&experiment, out, &listener, &run, &error) != LOPE_OK)
+            return lope_report_error(console, &error);
+        return lope_follow_run(run, console);
+    }
+    lope_worker_words worker;
+    lope_tuner *tuner = NULL;
+    if (lope_find_worker(&worker, &error) != LOPE_OK) {
+        lope_experiment_release(&experiment);
+        return lope_report_error(console, &error);
+    }
+    if (lope_tuner_start(&experiment, out, worker.words, &listener, &tuner, &error) != LOPE_OK)
+        return lope_report_error(console, &error);
+    return lope_follow_tuner(tuner, console);
 }
 
 const lope_command lope_train_command = {
     {"train", "[FILE]", 0, 1,
      LOPE_TAKES(FILE) | LOPE_TAKES(RUN) | LOPE_TAKES(ENV) | LOPE_TAKES(CONFIG) | LOPE_TAKES(STOP) |
-         LOPE_TAKES(SET) | LOPE_TAKES(OUT) | LOPE_TAKES(SEED) | LOPE_TAKES(THREADS) |
-         LOPE_TAKES(DEVICE)},
+         LOPE_TAKES(SET) | LOPE_TAKES(NUM_SAMPLES) | LOPE_TAKES(OUT) | LOPE_TAKES(SEED) |
+         LOPE_TAKES(THREADS) | LOPE_TAKES(DEVICE)},
     "start an experiment",
     "Trains the experiment in FILE, as amended by the flags, or the one that the flags alone "
-    "describe. With no stop, training ends at the environment's reward threshold or after one "
+    "describe. A search space in the config makes it tune. With no stop, training ends at the "
+    "environment's reward threshold or after one "
     "million steps. Ctrl-C writes a checkpoint and exits.",
     "lope train --run PPO --env CartPole-v1 --set config.lr=1e-3",
     train};

@@ -12,7 +12,7 @@ enum {
     CHART_ROWS = 6,
     NARROWEST_CHART = 10
 };
-static const double redraw_seconds = 0.1, first_line_seconds = 1, longest_gap_seconds = 600;
+static const double redraw_seconds = 0.1;
 
 typedef struct figures {
     double fraction; // NAN if no budget bounds the run
@@ -38,7 +38,7 @@ void lope_view_start(lope_view *view, lope_console *console, const lope_trial *t
                         .started = now,
                         .first_fraction = NAN,
                         .shown_at = now,
-                        .next_line = now + first_line_seconds};
+                        .next_line = lope_next_plain_line(now, now)};
     view->steps_when_shown = steps_so_far(view);
 }
 
@@ -175,8 +175,7 @@ void lope_view_update(lope_view *view) {
     view->console->has_view = false; // sent to the background: the screen is the shell's again
     if (now < view->next_line)
         return;
-    view->next_line =
-        now + fmin(fmax(now - view->started, first_line_seconds), longest_gap_seconds);
+    view->next_line = lope_next_plain_line(view->started, now);
     figures shown = take_figures(view, now);
     lope_console_tell(view->console, "iteration %s: return %s, %s steps, %s steps/s%s%s",
                       shown.iteration.text, shown.score.text, shown.steps.text, shown.rate.text,

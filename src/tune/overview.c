@@ -1,25 +1,204 @@
 #include "tune/overview.h"
 
-#include "config/metric.h"
 #include "store/results.h"
 #include "store/shelf.h"
-#include "tune/database.h"
 #include "tune/folder.h"
 
 #include <math.h>
-#include <string.h>
+#include <stdlib.h>
 
-typedef struct survey {
-    lope_path folder; // absolute
-    lope_experiment experiment;
-    lope_database *database; // NULL if a kill came before it was made
-    bool in_use;
-    const lope_listener *listener;
-} survey;
+bool lope_trial_outranks(const lope_trial_record *first, const lope_trial_record *second,
+                         lope_order mode) {
+    bool first_failed = first->state == LOPE_TRIAL_FAILED;
+    if (first_failed != (second->state == LOPE_TRIAL_FAILED))
+        return !first_failed;
+    if (isnan(second->score))
+        return !isnan(first->score);
+    return mode == LOPE_MINIMIZE ? first->score < second->score : first->score > second->score;
+}
+
+int lope_best_trial(const lope_trial_list *trials, lope_order mode) {
+    int best = -1;
+    for (size_t i = 0; i < trials->count; i++)
+        if (best < 0 || lope_trial_outranks(&trials->records[i], &trials->records[best], mode))
+            best = (int)i;
+    return best;
+}
+
+void lope_count_trials(const lope_experiment *experiment, const lope_trial_list *trials,
+                       int64_t counts[LOPE_TRIAL_STATES]) {
+    for (int state = 0; state < LOPE_TRIAL_STATES; state++)
+        counts[state] = 0;
+    for (size_t i = 0; i < trials->count; i++)
+        counts[trials->records[i].state]++;
+    if (experiment->tuning.trial_count > (int64_t)trials->count)
+        counts[LOPE_TRIAL_PENDING] += experiment->tuning.trial_count - (int64_t)trials->count;
+}
+
+// A single run's trial exists as soon as its experiment.json does.
+static lope_status assume_one_trial(lope_trial_list *trials, lope_error *error) {
+    lope_trial_list_release(trials);
+    lope_trial_record *record = malloc(sizeof *record);
+    if (!record)
+        return lope_out_of_memory(error);
+    *record = (lope_trial_record){.state = LOPE_TRIAL_RUNNING, .score = NAN};
+    *trials = (lope_trial_list){record, 1, 1};
+    return LOPE_OK;
+}
+
+// The lock is tested on both sides of the reading, so that a run which starts or ends meanwhile is
+// not taken for a dead one.
+static lope_status survey(lope_overview *overview, const char *folder, lope_error *error) {
+    lope_trial_list *trials = &overview->trials;
+    bool before = false, after = false;
+    LOPE_TRY(lope_path_absolute(&overview->folder, folder, error));
+    LOPE_TRY(lope_folder_read(folder, NULL, NULL, &overview->experiment, error));
+    LOPE_TRY(lope_folder_is_in_use(overview->folder.text, &before, error));
+    LOPE_TRY(lope_database_open(overview->folder.text, &overview->database, error));
+    if (overview->database)
+        LOPE_TRY(lope_database_trials(overview->database, trials, error));
+    if (trials->count == 0 && !overview->experiment.tuning.is_tuned)
+        LOPE_TRY(assume_one_trial(trials, error));
+    LOPE_TRY(lope_folder_is_in_use(overview->folder.text, &after, error));
+    for (size_t i = 0; i < trials->count && !before && !after; i++)
+        if (trials->records[i].state == LOPE_TRIAL_RUNNING)
+            trials->records[i].state = LOPE_TRIAL_INTERRUPTED;
+    overview->best = lope_best_trial(trials, overview->experiment.mode);
+    return LOPE_OK;
+}
+
+lope_status lope_overview_open(const char *folder, const lope_listener *listener,
+                               lope_overview **overview, lope_error *error) {
+    lope_overview *made = calloc(1, sizeof *made);
+    if (!made)
+        return lope_out_of_memory(error);
+    if (listener)
+        made->listener = *listener;
+    lope_status status = survey(made, folder, error);
+    if (status == LOPE_OK)
+        *overview = made;
+    else
+        lope_overview_close(made);
+    return status;
+}
+
+void lope_overview_close(lope_overview *overview) {
+    if (!overview)
+        return;
+    json_decref(overview->lineage);
+    lope_database_close(overview->database);
+    lope_trial_list_release(&overview->trials);
+    lope_experiment_release(&overview->experiment);
+    free(overview);
+}
 
 // Takes over `value`, and reports NULL as a lack of memory.
 static lope_status put(json_t *object, const char *key, json_t *value, lope_error *error) {
     return json_object_set_new(object, key, value) == 0 ? LOPE_OK : lope_out_of_memory(error);
+}
+
+static json_int_t integer_at(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
+
+static json_t *id_of(json_int_t number) {
+    return json_string(lope_name_trial((int)number).text);
+}
+
+lope_status lope_overview_lineage(lope_overview *overview, const json_t **lineage,
+                                  lope_error *error) {
+    lope_status status = LOPE_OK;
+    if (!overview->lineage && overview->database &&
+        overview->experiment.tuning.scheduler.kind == LOPE_SCHEDULER_PBT) {
+        json_t *events = NULL;
+        LOPE_TRY(lope_database_lineage(overview->database, &events, error));
+        for (size_t i = 0; status == LOPE_OK && i < json_array_size(events); i++) {
+            json_t *event = json_array_get(events, i);
+            status = put(event, "trial", id_of(integer_at(event, "trial")), error);
+            if (status == LOPE_OK)
+                status = put(event, "donor", id_of(integer_at(event, "donor")), error);
+        }
+        if (status == LOPE_OK)
+            overview->lineage = json_incref(events);
+        json_decref(events);
+    }
+    *lineage = overview->lineage;
+    return status;
+}
+
+// A new reference: null for a trial that has none.
+static json_t *parameters_of(const lope_overview *overview, size_t number) {
+    const char *text =
+        number < overview->trials.count ? overview->trials.records[number].parameters : NULL;
+    json_error_t problem;
+    json_t *parameters = text ? json_loads(text, JSON_ALLOW_NUL, &problem) : NULL;
+    if (parameters || (text && json_error_code(&problem) == json_error_out_of_memory))
+        return parameters;
+    return json_null();
+}
+
+// A new reference to the parameters that a trial was drawn with.
+static json_t *first_parameters(const lope_overview *overview, const json_t *id) {
+    for (size_t i = 0; i < json_array_size(overview->lineage); i++) {
+        const json_t *event = json_array_get(overview->lineage, i);
+        if (json_equal(json_object_get(event, "trial"), id))
+            return json_incref(json_object_get(event, "before"));
+    }
+    return parameters_of(overview, strtoul(json_string_value(id) + 1, NULL, 10));
+}
+
+// Takes over `parameters`.
+static lope_status add_stage(json_t *schedule, const json_t *id, json_int_t after, json_int_t last,
+                             json_t *parameters, lope_error *error) {
+    json_t *stage = json_pack("{s:O, s:I, s:I, s:O}", "trial", id, "from_iteration", after + 1,
+                              "to_iteration", last, "parameters", parameters);
+    json_decref(parameters);
+    return json_array_insert_new(schedule, 0, stage) == 0 ? LOPE_OK : lope_out_of_memory(error);
+}
+
+// What trained the trial's present state, found by following its donors back.
+static lope_status put_schedule(lope_overview *overview, int number, json_t *trial,
+                                lope_error *error) {
+    const json_t *lineage = NULL, *own = json_object_get(trial, "id"), *id = own;
+    LOPE_TRY(lope_overview_lineage(overview, &lineage, error));
+    if (!lineage)
+        return LOPE_OK;
+    json_t *schedule = json_array();
+    LOPE_TRY(put(trial, "schedule", schedule, error));
+    if ((size_t)number >= overview->trials.count)
+        return LOPE_OK;
+    json_int_t last = overview->trials.records[number].iterations;
+    for (size_t i = json_array_size(lineage); i-- > 0;) {
+        const json_t *event = json_array_get(lineage, i);
+        json_int_t after = integer_at(event, "after_iteration");
+        if (!json_equal(json_object_get(event, "trial"), id) || (id != own && after >= last))
+            continue;
+        LOPE_TRY(add_stage(schedule, id, after, last, json_incref(json_object_get(event, "after")),
+                           error));
+        id = json_object_get(event, "donor");
+        last = integer_at(event, "donor_iteration");
+    }
+    return add_stage(schedule, id, 0, last, first_parameters(overview, id), error);
+}
+
+// The config is null for a trial that is not drawn, or whose values do not go together.
+static lope_status put_settings(const lope_overview *overview, int number, json_t *trial,
+                                lope_error *error) {
+    const lope_experiment *experiment = &overview->experiment;
+    json_t *parameters = parameters_of(overview, (size_t)number);
+    LOPE_TRY(put(trial, "parameters", parameters, error));
+    if (!experiment->tuning.is_tuned)
+        return put(trial, "config", json_deep_copy(experiment->training.options), error);
+    if (!json_is_object(parameters))
+        return put(trial, "config", json_null(), error);
+    lope_experiment own;
+    lope_status status =
+        lope_experiment_of_trial(experiment, number, parameters, NULL, 0, &own, error);
+    if (status != LOPE_OK)
+        return status == LOPE_MEMORY ? status : put(trial, "config", json_null(), error);
+    status = put(trial, "config", json_deep_copy(own.training.options), error);
+    lope_experiment_release(&own);
+    return status;
 }
 
 static lope_status put_checkpoint(json_t *trial, const char *key, const lope_shelf *shelf,
@@ -31,15 +210,15 @@ static lope_status put_checkpoint(json_t *trial, const char *key, const lope_she
     return put(trial, key, json_string_nocheck(path.text), error);
 }
 
-static lope_status put_checkpoints(const survey *from, const char *folder, json_t *trial,
+static lope_status put_checkpoints(const lope_overview *overview, const char *folder, json_t *trial,
                                    lope_error *error) {
-    const lope_experiment *experiment = &from->experiment;
+    const lope_experiment *experiment = &overview->experiment;
     lope_retention ranking = {0, experiment->metric, experiment->mode == LOPE_MINIMIZE};
     if (experiment->checkpoint.score_attribute)
         ranking = (lope_retention){0, experiment->checkpoint.score_attribute,
                                    experiment->checkpoint.score_order == LOPE_MINIMIZE};
     lope_shelf *shelf = NULL;
-    LOPE_TRY(lope_shelf_open(folder, &ranking, from->listener, &shelf, error));
+    LOPE_TRY(lope_shelf_open(folder, &ranking, &overview->listener, &shelf, error));
     lope_status status =
         put_checkpoint(trial, "checkpoint", shelf, lope_shelf_latest(shelf), error);
     if (status == LOPE_OK)
@@ -48,105 +227,35 @@ static lope_status put_checkpoints(const survey *from, const char *folder, json_
     return status;
 }
 
-static lope_status describe_trial(const survey *from, const json_t *record, json_t *trial,
-                                  lope_error *error) {
-    int number = (int)json_integer_value(json_object_get(record, "number"));
-    lope_trial_id id = lope_name_trial(number);
-    const char *state = json_string_value(json_object_get(record, "status"));
-    if (!from->in_use && strcmp(state, lope_trial_state_name(LOPE_TRIAL_RUNNING)) == 0)
-        state = lope_trial_state_name(LOPE_TRIAL_INTERRUPTED);
+static lope_status describe(lope_overview *overview, int number, json_t *trial, lope_error *error) {
+    lope_trial_record record = {.state = LOPE_TRIAL_PENDING};
+    if ((size_t)number < overview->trials.count)
+        record = overview->trials.records[number];
     lope_path folder;
-    LOPE_TRY(lope_path_join(&folder, from->folder.text, id.text, error));
-    LOPE_TRY(put(trial, "id", json_string(id.text), error));
-    LOPE_TRY(put(trial, "status", json_string_nocheck(state), error));
-    LOPE_TRY(put(trial, "error", json_incref(json_object_get(record, "error")), error));
+    LOPE_TRY(lope_path_join(&folder, overview->folder.text, lope_name_trial(number).text, error));
+    LOPE_TRY(put(trial, "id", id_of(number), error));
+    LOPE_TRY(put(trial, "status", json_string(lope_trial_state_name(record.state)), error));
+    LOPE_TRY(
+        put(trial, "error", record.error ? json_string_nocheck(record.error) : json_null(), error));
     LOPE_TRY(put(trial, "dir", json_string_nocheck(folder.text), error));
-    LOPE_TRY(put(trial, "config", json_deep_copy(from->experiment.training.options), error));
+    LOPE_TRY(put_settings(overview, number, trial, error));
 
     json_t *changes = NULL, *last = NULL;
-    if (from->database)
-        LOPE_TRY(lope_database_changes(from->database, number, &changes, error));
+    if (overview->database)
+        LOPE_TRY(lope_database_changes(overview->database, number, &changes, error));
     LOPE_TRY(put(trial, "changes", changes ? changes : json_array(), error));
     LOPE_TRY(lope_results_last(folder.text, &last, error));
     LOPE_TRY(put(trial, "last", last ? last : json_null(), error));
-    return put_checkpoints(from, folder.text, trial, error);
+    LOPE_TRY(put_checkpoints(overview, folder.text, trial, error));
+    return put_schedule(overview, number, trial, error);
 }
 
-// Higher is better, and a trial that has not reported the metric ranks last.
-static double score_of(const lope_experiment *experiment, const json_t *trial) {
-    const json_t *last = json_object_get(trial, "last");
-    lope_metric metric;
-    lope_error unused;
-    if (!json_is_object(last) ||
-        lope_metric_resolve(last, experiment->metric, &metric, &unused) != LOPE_OK)
-        return -INFINITY;
-    double value = lope_metric_value(&metric, last);
-    return fmax(experiment->mode == LOPE_MINIMIZE ? -value : value, -INFINITY);
-}
-
-static lope_status describe(const survey *from, const json_t *records, json_t *overview,
-                            lope_error *error) {
-    LOPE_TRY(put(overview, "dir", json_string_nocheck(from->folder.text), error));
-    LOPE_TRY(put(overview, "run", json_string(from->experiment.training.run), error));
-    LOPE_TRY(put(overview, "env", json_string(from->experiment.training.env), error));
-    LOPE_TRY(put(overview, "best", json_null(), error));
-    json_t *trials = json_array();
-    LOPE_TRY(put(overview, "trials", trials, error));
-    double best = -INFINITY;
-    for (size_t i = 0; i < json_array_size(records); i++) {
-        json_t *trial = json_object();
-        if (json_array_append_new(trials, trial) != 0)
-            return lope_out_of_memory(error);
-        LOPE_TRY(describe_trial(from, json_array_get(records, i), trial, error));
-        double score = score_of(&from->experiment, trial);
-        if (i == 0 || score > best) {
-            best = score;
-            LOPE_TRY(put(overview, "best", json_incref(json_object_get(trial, "id")), error));
-        }
-    }
-    return LOPE_OK;
-}
-
-// The lock is tested on both sides of the reading, so that a run which starts or ends meanwhile is
-// not taken for a dead one.
-static lope_status read_records(survey *from, json_t **records, lope_error *error) {
-    bool before = false, after = false;
-    LOPE_TRY(lope_folder_is_in_use(from->folder.text, &before, error));
-    LOPE_TRY(lope_database_open(from->folder.text, &from->database, error));
-    if (from->database)
-        LOPE_TRY(lope_database_trials(from->database, records, error));
-    else
-        *records = json_pack("[{s:i, s:s, s:n}]", "number", 0, "status",
-                             lope_trial_state_name(LOPE_TRIAL_RUNNING), "error");
-    LOPE_TRY(lope_folder_is_in_use(from->folder.text, &after, error));
-    from->in_use = before || after;
-    return *records ? LOPE_OK : lope_out_of_memory(error);
-}
-
-lope_status lope_overview(const char *folder, const lope_listener *listener, json_t **overview,
-                          lope_error *error) {
-    survey from = {.listener = listener};
-    LOPE_TRY(lope_path_absolute(&from.folder, folder, error));
-    LOPE_TRY(lope_folder_read(folder, NULL, NULL, &from.experiment, error));
-    json_t *records = NULL, *made = json_object();
-    lope_status status = read_records(&from, &records, error);
+lope_status lope_overview_trial(lope_overview *overview, int number, json_t **trial,
+                                lope_error *error) {
+    json_t *made = json_object();
+    lope_status status = describe(overview, number, made, error);
     if (status == LOPE_OK)
-        status = describe(&from, records, made, error);
-    if (status == LOPE_OK)
-        *overview = json_incref(made);
+        *trial = json_incref(made);
     json_decref(made);
-    json_decref(records);
-    lope_database_close(from.database);
-    lope_experiment_release(&from.experiment);
     return status;
-}
-
-const json_t *lope_overview_best(const json_t *overview) {
-    const json_t *trials = json_object_get(overview, "trials");
-    for (size_t i = 0; i < json_array_size(trials); i++) {
-        const json_t *trial = json_array_get(trials, i);
-        if (json_equal(json_object_get(trial, "id"), json_object_get(overview, "best")))
-            return trial;
-    }
-    return NULL;
 }

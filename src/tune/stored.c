@@ -1,5 +1,6 @@
 #include "tune/stored.h"
 
+#include "base/terminal.h"
 #include "store/shelf.h"
 #include "tune/folder.h"
 #include "tune/overview.h"
@@ -12,17 +13,32 @@ enum {
     MOST_ATTEMPTS = 50
 };
 
-static lope_status find_best(const char *folder, const lope_listener *listener,
-                             lope_path *checkpoint, lope_error *error) {
-    json_t *overview = NULL;
-    LOPE_TRY(lope_overview(folder, listener, &overview, error));
-    const json_t *trial = lope_overview_best(overview);
+static lope_status find_best_of(lope_overview *overview, const char *folder, lope_path *checkpoint,
+                                lope_error *error) {
+    if (overview->experiment.tuning.command)
+        return lope_fail(error, LOPE_INVALID,
+                         "%s tunes a command, so it holds no policy of lope's; lope status %s "
+                         "names its best trial",
+                         folder, lope_quote_path(folder).text);
+    json_t *trial = NULL;
+    if (overview->best >= 0)
+        LOPE_TRY(lope_overview_trial(overview, overview->best, &trial, error));
     const char *path = json_string_value(json_object_get(trial, "best_checkpoint"));
     if (!path) // if there is one it is unreadable, and loading it will say why
         path = json_string_value(json_object_get(trial, "checkpoint"));
     lope_status status = path ? lope_path_set(checkpoint, path, error)
-                              : lope_fail(error, LOPE_INVALID, "%s has no checkpoint yet", folder);
-    json_decref(overview);
+                              : lope_fail(error, LOPE_INVALID, "%s has no checkpoint yet%s", folder,
+                                          overview->trials.count > 1 ? " of its best trial" : "");
+    json_decref(trial);
+    return status;
+}
+
+static lope_status find_best(const char *folder, const lope_listener *listener,
+                             lope_path *checkpoint, lope_error *error) {
+    lope_overview *overview = NULL;
+    LOPE_TRY(lope_overview_open(folder, listener, &overview, error));
+    lope_status status = find_best_of(overview, folder, checkpoint, error);
+    lope_overview_close(overview);
     return status;
 }
 
@@ -86,7 +102,11 @@ lope_status lope_stored_experiment(const lope_snapshot *snapshot, const char *fi
     sources.stored = true;
     lope_status status = lope_experiment_load(&sources, listener, experiment, error);
     if (status == LOPE_OK) {
-        status = lope_require_trust(experiment, stored_env, amendments, trust, error);
+        status = experiment->tuning.is_tuned
+                     ? lope_fail(error, LOPE_INVALID,
+                                 "a checkpoint holds one config, so it takes no search space and "
+                                 "no setting of the tuner's")
+                     : lope_require_trust(experiment, stored_env, amendments, trust, error);
         if (status == LOPE_OK)
             status = lope_experiment_fit_weights(experiment, training, error);
         if (status == LOPE_OK)

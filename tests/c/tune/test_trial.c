@@ -120,11 +120,11 @@ static void a_trial_pauses_and_carries_on_with_no_experiment_folder(void **state
 }
 
 static void assert_status(const char *expected) {
-    json_t *overview = NULL;
-    assert_ok(lope_overview(folder, NULL, &overview, &error));
-    const json_t *status = json_object_get(lope_overview_best(overview), "status");
-    assert_string_equal(json_string_value(status), expected);
-    json_decref(overview);
+    lope_overview *overview = NULL;
+    assert_ok(lope_overview_open(folder, NULL, &overview, &error));
+    assert_int_equal(overview->best, 0);
+    assert_string_equal(lope_trial_state_name(overview->trials.records[0].state), expected);
+    lope_overview_close(overview);
 }
 
 static void a_run_owns_its_folder_until_it_is_closed(void **state) {
@@ -156,7 +156,8 @@ static lope_status train_and_survey(const char *out) {
     bool exists = false;
     const lope_sources lower_rate = {.config = "{lr: 0.0001}"};
     lope_run *run = NULL;
-    json_t *overview = NULL;
+    lope_overview *overview = NULL;
+    json_t *trial = NULL;
     LOPE_TRY(lope_folder_has_experiment(out, &exists, &error));
     if (!exists) {
         LOPE_TRY(lope_run_start(&small_sources, out, NULL, &run, &error));
@@ -168,9 +169,11 @@ static lope_status train_and_survey(const char *out) {
         status = lope_run_step(run, &error);
     lope_run_close(run);
     LOPE_TRY(status);
-    LOPE_TRY(lope_overview(out, NULL, &overview, &error));
-    json_decref(overview);
-    return LOPE_OK;
+    LOPE_TRY(lope_overview_open(out, NULL, &overview, &error));
+    status = lope_overview_trial(overview, 0, &trial, &error);
+    json_decref(trial);
+    lope_overview_close(overview);
+    return status;
 }
 
 // Under AddressSanitizer this also shows that no failure leaks.
