@@ -32,19 +32,11 @@ static lope_status refuse(const lope_obstacle *obstacle, lope_error *error) {
 }
 
 // The position of `id` in CUDA_VISIBLE_DEVICES, which is its index, or -1. This finds the older
-// form of a MIG id, which is no UUID. Whole cards drop out of a list that has an instance, so a
-// position after one says nothing.
+// form of a MIG id, which is no UUID.
 static int visible_position(const char *id) {
-    const char *entry = getenv("CUDA_VISIBLE_DEVICES");
-    for (int position = 0; entry && *entry; position++) {
-        entry += strspn(entry, " ");
-        if (strncmp(entry, "MIG-", 4) != 0)
-            break;
-        if (strcspn(entry, ", ") == strlen(id) && strncmp(entry, id, strlen(id)) == 0)
+    for (int position = 0; position < LOPE_MAX_CARDS; position++)
+        if (strcmp(lope_visible_name(position).text, id) == 0)
             return position;
-        entry += strcspn(entry, ",");
-        entry += *entry == ',';
-    }
     return -1;
 }
 
@@ -132,49 +124,58 @@ static int best_card(const lope_survey *survey, rank least, lope_obstacle *obsta
     return best;
 }
 
-typedef struct request {
-    const lope_hardware *hardware;
-    int host_threads;
-    lope_survey *survey; // room for one
-} request;
-
-static lope_status open_card(const request *wanted, lope_device_kind kind, int index,
-                             lope_device **device, lope_error *error) {
-    return lope_card_open(kind, index, wanted->hardware->precision, wanted->host_threads, device,
-                          error);
-}
-
-static lope_status open_named(const request *wanted, lope_device **device, lope_error *error) {
-    const lope_hardware *hardware = wanted->hardware;
-    lope_survey *survey = wanted->survey;
+static lope_status find_named(const lope_hardware *hardware, lope_survey *survey, int *index,
+                              lope_error *error) {
     lope_survey_gpus(hardware->kind, survey);
     lope_obstacle obstacle;
-    int index = best_card(survey, ANY_DEVICE, &obstacle);
+    *index = best_card(survey, ANY_DEVICE, &obstacle);
     if (*hardware->selector && survey->count > 0) {
-        index = named_card(survey, hardware->selector);
-        if (index < 0)
+        *index = named_card(survey, hardware->selector);
+        if (*index < 0)
             return refuse_selector(survey, hardware->selector, error);
-        if (*survey->cards[index].obstacle.cause)
-            return refuse(&survey->cards[index].obstacle, error);
+        if (*survey->cards[*index].obstacle.cause)
+            return refuse(&survey->cards[*index].obstacle, error);
     }
-    return index < 0 ? refuse(&obstacle, error)
-                     : open_card(wanted, hardware->kind, index, device, error);
+    return *index < 0 ? refuse(&obstacle, error) : LOPE_OK;
 }
 
-// CUDA's best, or else OpenCL's. If neither has one, `error` gives both causes.
-static lope_status open_any(const request *wanted, rank least, bool with_remedy,
-                            lope_device **device, lope_error *error) {
+// Leaves the survey of the back end that has the card. With none named, that is CUDA's best, or
+// else OpenCL's.
+static lope_status find_card(const lope_hardware *hardware, lope_survey *survey, int *index,
+                             lope_error *error) {
+    bool is_auto = hardware->kind == LOPE_DEVICE_AUTO;
+    if (!is_auto && hardware->kind != LOPE_DEVICE_ANY_GPU)
+        return find_named(hardware, survey, index, error);
     const lope_device_kind kinds[] = {LOPE_DEVICE_CUDA, LOPE_DEVICE_OPENCL};
     lope_obstacle obstacles[LOPE_COUNT(kinds)];
     for (size_t i = 0; i < LOPE_COUNT(kinds); i++) {
-        lope_survey_gpus(kinds[i], wanted->survey);
-        int index = best_card(wanted->survey, least, &obstacles[i]);
-        if (index >= 0)
-            return open_card(wanted, kinds[i], index, device, error);
+        lope_survey_gpus(kinds[i], survey);
+        *index = best_card(survey, is_auto ? SEPARATE_GPU : ANY_GPU, &obstacles[i]);
+        if (*index >= 0)
+            return LOPE_OK;
     }
     return lope_fail(error, LOPE_DEVICE, "no GPU is usable. CUDA: %s. OpenCL: %s%s%s",
-                     obstacles[0].cause, obstacles[1].cause, with_remedy ? ". " : "",
-                     with_remedy ? obstacles[0].remedy : "");
+                     obstacles[0].cause, obstacles[1].cause, is_auto ? "" : ". ",
+                     is_auto ? "" : obstacles[0].remedy);
+}
+
+static lope_status cannot_be_met(const lope_hardware *hardware, lope_error *error) {
+    lope_prefix_error(error, "%s cannot be met: ", hardware->asked_by);
+    return lope_extend_error(error, ". Or use --device cpu; lope doctor shows what there is");
+}
+
+lope_status lope_find_cards(const lope_hardware *hardware, lope_survey *cards, lope_error *error) {
+    int best = 0, kept = 0;
+    if (find_card(hardware, cards, &best, error) != LOPE_OK)
+        return cannot_be_met(hardware, error);
+    rank wanted = rank_of(&cards->cards[best]);
+    for (int index = 0; index < cards->count; index++) {
+        const lope_card *card = &cards->cards[index];
+        if (*hardware->selector ? index == best : rank_of(card) == wanted && !*card->obstacle.cause)
+            cards->cards[kept++] = *card;
+    }
+    cards->count = kept;
+    return LOPE_OK;
 }
 
 static void add_reason(lope_device *device, const char *reason) {
@@ -185,18 +186,15 @@ static void add_reason(lope_device *device, const char *reason) {
 
 static lope_status open_gpu(const lope_hardware *hardware, int host_copies, lope_device **device,
                             lope_error *error) {
-    request wanted = {hardware, choose_threads(hardware, 0, host_copies / 2),
-                      malloc(sizeof(lope_survey))};
-    if (!wanted.survey)
+    lope_survey *survey = malloc(sizeof *survey);
+    if (!survey)
         return lope_out_of_memory(error);
-    lope_status status = LOPE_OK;
-    if (hardware->kind == LOPE_DEVICE_AUTO)
-        status = open_any(&wanted, SEPARATE_GPU, false, device, error);
-    else if (hardware->kind == LOPE_DEVICE_ANY_GPU)
-        status = open_any(&wanted, ANY_GPU, true, device, error);
-    else
-        status = open_named(&wanted, device, error);
-    free(wanted.survey);
+    int index = 0;
+    lope_status status = find_card(hardware, survey, &index, error);
+    if (status == LOPE_OK)
+        status = lope_card_open(survey->kind, index, hardware->precision,
+                                choose_threads(hardware, 0, host_copies / 2), device, error);
+    free(survey);
     return status;
 }
 
@@ -204,10 +202,8 @@ lope_status lope_device_open(const lope_hardware *hardware, lope_workload worklo
                              lope_device **device, lope_error *error) {
     bool is_auto = hardware->kind == LOPE_DEVICE_AUTO;
     if (!is_auto && hardware->kind != LOPE_DEVICE_CPU) {
-        if (open_gpu(hardware, workload.host_copies, device, error) == LOPE_OK)
-            return LOPE_OK;
-        lope_prefix_error(error, "%s cannot be met: ", hardware->asked_by);
-        return lope_extend_error(error, ". Or use --device cpu; lope doctor shows what there is");
+        lope_status status = open_gpu(hardware, workload.host_copies, device, error);
+        return status == LOPE_OK ? LOPE_OK : cannot_be_met(hardware, error);
     }
 
     int threads = choose_threads(hardware, workload.step_flops, workload.host_copies);

@@ -2,7 +2,7 @@
 #ifndef LOPE_COMPUTE_CHOICE_H
 #define LOPE_COMPUTE_CHOICE_H
 
-#include "compute/device.h"
+#include "compute/survey.h"
 
 // How large the work is, which decides what `auto` takes.
 typedef struct lope_workload {
@@ -16,5 +16,9 @@ typedef struct lope_workload {
 // With `auto`, the device's description ends with the reason for the choice.
 lope_status lope_device_open(const lope_hardware *hardware, lope_workload workload,
                              lope_device **device, lope_error *error);
+
+// For sharing out: the cards that a request for a GPU may be given, at least one, or why there is
+// none.
+lope_status lope_find_cards(const lope_hardware *hardware, lope_survey *cards, lope_error *error);
 
 #endif

@@ -15,6 +15,7 @@ typedef struct lope_obstacle {
 } lope_obstacle;
 
 typedef struct lope_card {
+    int index;        // in its back end
     char id[32];      // what `device` takes: "cuda:0"
     char model[128];  // "NVIDIA H100 80GB HBM3"
     char details[96]; // "compute capability 9.0", or the OpenCL platform
@@ -26,6 +27,7 @@ typedef struct lope_card {
 } lope_card;
 
 typedef struct lope_survey {
+    lope_device_kind kind;
     const char *name;       // "cuda" or "opencl"
     char driver[96];        // empty if there is none
     lope_obstacle obstacle; // why there are no cards
@@ -35,6 +37,12 @@ typedef struct lope_survey {
 
 // `kind` is LOPE_DEVICE_CUDA or LOPE_DEVICE_OPENCL. This loads the driver, which stays loaded.
 void lope_survey_gpus(lope_device_kind kind, lope_survey *survey);
+
+// What a child process's CUDA_VISIBLE_DEVICES must hold to see this process's CUDA card `index`.
+typedef struct lope_visible_card {
+    char text[96];
+} lope_visible_card;
+lope_visible_card lope_visible_name(int index);
 
 // Opens a card of that survey which has no obstacle. `threads` step the host's environments. A card
 // that lacks `precision` computes in fp32: see lope_device_precision.

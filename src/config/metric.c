@@ -179,3 +179,7 @@ double lope_metric_value(const lope_metric *metric, const json_t *result) {
     const json_t *value = follow(result, metric->path);
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
+
+bool lope_metric_is_present(const lope_metric *metric, const json_t *result) {
+    return follow(result, metric->path) != NULL;
+}

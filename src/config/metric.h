@@ -19,6 +19,9 @@ lope_status lope_metric_resolve(const json_t *result, const char *name, lope_met
 // NAN if it is missing from this result, or null.
 double lope_metric_value(const lope_metric *metric, const json_t *result);
 
+// False if this result has no such key. A null is present.
+bool lope_metric_is_present(const lope_metric *metric, const json_t *result);
+
 // True if two names are spellings of one metric, as far as that shows without a result.
 bool lope_metric_names_match(const char *first, const char *second);
 

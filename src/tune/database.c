@@ -1,8 +1,8 @@
 #include "tune/database.h"
 
 #include "base/files.h"
+#include "tune/sql.h"
 
-#include <sqlite3.h>
 #include <stdlib.h>
 
 enum {
@@ -18,92 +18,25 @@ static const char schema[] =
     "CREATE TABLE trials (number INTEGER PRIMARY KEY, status TEXT NOT NULL, error TEXT);"
     "CREATE TABLE changes (trial INTEGER NOT NULL REFERENCES trials,"
     " after_iteration INTEGER NOT NULL, key TEXT NOT NULL, old TEXT NOT NULL, new TEXT NOT NULL);"
-    "INSERT INTO trials VALUES (0, 'running', NULL);";
+    "CREATE TABLE tuning (trial INTEGER PRIMARY KEY REFERENCES trials, parameters TEXT, point TEXT,"
+    " notes TEXT, iterations INTEGER, steps INTEGER, seconds REAL, score REAL, failures INTEGER,"
+    " stops_at INTEGER, inherits_at INTEGER, donates_at INTEGER);"
+    "CREATE TABLE lineage (trial INTEGER NOT NULL REFERENCES trials, after_iteration INTEGER NOT "
+    "NULL,"
+    " donor INTEGER NOT NULL REFERENCES trials, donor_iteration INTEGER NOT NULL,"
+    " old TEXT NOT NULL, new TEXT NOT NULL);"
+    "CREATE TABLE clock (seconds REAL NOT NULL);"
+    "INSERT INTO clock VALUES (0);";
 
-struct lope_database {
-    sqlite3 *handle;
-    lope_path path;
-};
+static const char single_trial[] = "INSERT INTO trials VALUES (0, 'running', NULL)";
 
 const char *lope_trial_state_name(lope_trial_state state) {
-    static const char *const names[] = {"running", "interrupted", "finished", "failed"};
+    static const char *const names[] = {"pending",  "running", "paused", "interrupted",
+                                        "finished", "stopped", "failed"};
     return names[state];
 }
 
-static lope_status damaged(const lope_database *database, const char *reason, lope_error *error) {
-    return lope_fail(error, LOPE_INVALID,
-                     "%s is damaged (%s); remove it, and lope resume will make it again",
-                     database->path.text, reason);
-}
-
-// Turns one of SQLite's codes into a status, straight after the call that gave it.
-static lope_status check(const lope_database *database, int code, lope_error *error) {
-    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
-        return LOPE_OK;
-    if (code == SQLITE_NOMEM)
-        return lope_out_of_memory(error);
-    const char *reason = sqlite3_errmsg(database->handle);
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
-        return damaged(database, reason, error);
-    return lope_fail(error, LOPE_STORAGE, "cannot use %s: %s", database->path.text, reason);
-}
-
-static lope_status execute(lope_database *database, const char *sql, lope_error *error) {
-    return check(database, sqlite3_exec(database->handle, sql, NULL, NULL, NULL), error);
-}
-
-static int bind(sqlite3_stmt *statement, int index, const json_t *value) {
-    if (json_is_integer(value))
-        return sqlite3_bind_int64(statement, index, json_integer_value(value));
-    return sqlite3_bind_text(statement, index, json_string_value(value), -1, SQLITE_STATIC);
-}
-
-static json_t *column_value(sqlite3_stmt *statement, int column) {
-    int type = sqlite3_column_type(statement, column);
-    if (type == SQLITE_NULL)
-        return json_null();
-    if (type == SQLITE_INTEGER)
-        return json_integer(sqlite3_column_int64(statement, column));
-    return json_string_nocheck((const char *)sqlite3_column_text(statement, column));
-}
-
-static bool add_row(sqlite3_stmt *statement, json_t *rows) {
-    json_t *row = json_object();
-    if (json_array_append_new(rows, row) != 0)
-        return false;
-    for (int column = 0; column < sqlite3_column_count(statement); column++)
-        if (json_object_set_new(row, sqlite3_column_name(statement, column),
-                                column_value(statement, column)) != 0)
-            return false;
-    return true;
-}
-
-// Runs one statement. It takes over `values`, an array with one for each "?", and reports NULL as a
-// lack of memory. Unless `rows` is NULL, it gets a new array with an object for each row.
-static lope_status query(lope_database *database, const char *sql, json_t *values, json_t **rows,
-                         lope_error *error) {
-    sqlite3_stmt *statement = NULL;
-    json_t *found = json_array();
-    int code = values && found ? sqlite3_prepare_v2(database->handle, sql, -1, &statement, NULL)
-                               : SQLITE_NOMEM;
-    for (size_t i = 0; code == SQLITE_OK && i < json_array_size(values); i++)
-        code = bind(statement, (int)i + 1, json_array_get(values, i));
-    while (code == SQLITE_OK || code == SQLITE_ROW) {
-        code = sqlite3_step(statement);
-        if (code == SQLITE_ROW && !add_row(statement, found))
-            code = SQLITE_NOMEM;
-    }
-    lope_status status = check(database, code, error);
-    sqlite3_finalize(statement);
-    json_decref(values);
-    if (status == LOPE_OK && rows)
-        *rows = found;
-    else
-        json_decref(found);
-    return status;
-}
-
-lope_status lope_database_create(const char *folder, lope_error *error) {
+lope_status lope_database_create(const char *folder, bool is_tuned, lope_error *error) {
     lope_path path;
     LOPE_TRY(lope_path_join(&path, folder, LOPE_DATABASE_FILE "-journal", error));
     LOPE_TRY(lope_remove_tree(path.text, error)); // an older one's would be played into this one
@@ -113,7 +46,8 @@ lope_status lope_database_create(const char *folder, lope_error *error) {
     sqlite3_int64 size = 0;
     unsigned char *image = NULL;
     if (sqlite3_open(":memory:", &memory) == SQLITE_OK &&
-        sqlite3_exec(memory, schema, NULL, NULL, NULL) == SQLITE_OK)
+        sqlite3_exec(memory, schema, NULL, NULL, NULL) == SQLITE_OK &&
+        (is_tuned || sqlite3_exec(memory, single_trial, NULL, NULL, NULL) == SQLITE_OK))
         image = sqlite3_serialize(memory, "main", &size, 0);
     sqlite3_close(memory);
     if (!image)
@@ -197,13 +131,6 @@ lope_status lope_database_add_changes(lope_database *database, int trial, int64_
     if (status != LOPE_OK)
         sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
     return status;
-}
-
-lope_status lope_database_trials(lope_database *database, json_t **trials, lope_error *error) {
-    return query(database,
-                 "SELECT number, CAST(status AS TEXT) AS status, CAST(error AS TEXT) AS error "
-                 "FROM trials WHERE status IS NOT NULL ORDER BY number",
-                 json_array(), trials, error);
 }
 
 lope_status lope_database_changes(lope_database *database, int trial, json_t **changes,

@@ -1,5 +1,7 @@
 #include "compute/gpu/gpu.h"
 
+#include <stdlib.h>
+
 static const lope_gpu_api *api_of(lope_device_kind kind) {
 #if defined(LOPE_WITH_CUDA)
     if (kind == LOPE_DEVICE_CUDA)
@@ -22,7 +24,7 @@ void lope_obstruct(lope_obstacle *obstacle, const char *remedy, const char *caus
 }
 
 void lope_survey_gpus(lope_device_kind kind, lope_survey *survey) {
-    *survey = (lope_survey){.name = kind == LOPE_DEVICE_CUDA ? "cuda" : "opencl"};
+    *survey = (lope_survey){.kind = kind, .name = kind == LOPE_DEVICE_CUDA ? "cuda" : "opencl"};
     if (api_of(kind))
         api_of(kind)->survey(survey);
     else if (kind == LOPE_DEVICE_CUDA)
@@ -31,9 +33,26 @@ void lope_survey_gpus(lope_device_kind kind, lope_survey *survey) {
     else
         lope_obstruct(&survey->obstacle, "Install the OpenCL headers and build lope again",
                       "this lope was built without OpenCL");
-    for (int index = 0; index < survey->count; index++)
-        lope_format(survey->cards[index].id, sizeof survey->cards[index].id, "%s:%d", survey->name,
-                    index);
+    for (int index = 0; index < survey->count; index++) {
+        lope_card *card = &survey->cards[index];
+        card->index = index;
+        lope_format(card->id, sizeof card->id, "%s:%d", survey->name, index);
+    }
+}
+
+lope_visible_card lope_visible_name(int index) {
+    const char *entry = getenv("CUDA_VISIBLE_DEVICES");
+    lope_visible_card name;
+    lope_format(name.text, sizeof name.text, "%d", index);
+    if (!entry)
+        return name;
+    for (; index > 0; index--) {
+        entry += strcspn(entry, ",");
+        entry += *entry == ',';
+    }
+    entry += strspn(entry, " ");
+    lope_format(name.text, sizeof name.text, "%.*s", (int)strcspn(entry, ", "), entry);
+    return name;
 }
 
 lope_status lope_card_open(lope_device_kind kind, int index, lope_precision precision, int threads,

@@ -1,0 +1,248 @@
+// Starting, resuming and closing a tuner.
+#include "tune/tuner_parts.h"
+
+#include "base/clock.h"
+#include "config/show.h"
+#include "tune/plugins.h"
+#include "tune/trial.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void lope_tuner_close(lope_tuner *tuner) {
+    if (!tuner)
+        return;
+    lope_executor_destroy(tuner->executor);
+    lope_scheduler_destroy(tuner->scheduler);
+    lope_searcher_destroy(tuner->searcher);
+    lope_slots_release(&tuner->slots);
+    lope_trial_list_release(&tuner->trials);
+    lope_home_release(&tuner->home);
+    free(tuner->waiting);
+    free(tuner->point);
+    free(tuner);
+}
+
+static lope_status find_in(const lope_tuner *tuner, lope_sought_metric *sought, const json_t *keys,
+                           lope_error *error) {
+    lope_seek_metric(sought, keys);
+    if (!sought->name || sought->is_found)
+        return LOPE_OK;
+    *error = sought->why_not;
+    return lope_experiment_blame(&tuner->home.experiment, sought->key, error);
+}
+
+// A learner for one point of the space finds, once and for all trials, a bad name or environment.
+static lope_status check_with_learner(lope_tuner *tuner, lope_error *error) {
+    lope_experiment sample = tuner->home.experiment; // borrows all that it points to
+    sample.training.config.hardware = (lope_hardware){.kind = LOPE_DEVICE_CPU, .threads = 1};
+    lope_learner *learner = NULL;
+    lope_goal goal;
+    json_t *keys = NULL;
+    LOPE_TRY(lope_prepare_learner(&sample, NULL, &learner, &goal, error));
+    lope_status status = lope_learner_result_keys(learner, &keys, error);
+    lope_learner_destroy(learner);
+    if (status == LOPE_OK)
+        status = find_in(tuner, &tuner->score, keys, error);
+    if (status == LOPE_OK)
+        status = find_in(tuner, &tuner->time, keys, error);
+    json_decref(keys);
+    return status;
+}
+
+static void summarise(lope_tuner *tuner) {
+    static const char *const schedulers[] = {[LOPE_SCHEDULER_FIFO] = "",
+                                             [LOPE_SCHEDULER_ASHA] = " with ASHA",
+                                             [LOPE_SCHEDULER_MEDIAN] = " with median stopping",
+                                             [LOPE_SCHEDULER_PBT] = " with PBT"};
+    const lope_experiment *experiment = &tuner->home.experiment;
+    const lope_tuning *tuning = &experiment->tuning;
+    const char *search = tuning->space.count == 0 ? "no" : "grid";
+    for (int i = 0; i < tuning->space.count; i++)
+        if (tuning->space.dimensions[i].kind != LOPE_GRID)
+            search = tuning->search.kind == LOPE_SEARCH_TPE ? "TPE" : "random";
+    char subject[200];
+    if (tuning->command)
+        lope_format(subject, sizeof subject, "%s", lope_show_value(tuning->command).text);
+    else
+        lope_format(subject, sizeof subject, "%s on %s", experiment->training.run,
+                    json_is_string(json_object_get(experiment->document, "env"))
+                        ? lope_show_text(experiment->training.env).text
+                        : "several environments");
+    lope_format(tuner->summary, sizeof tuner->summary, "%lld trial%s of %s, %s search%s, %s",
+                (long long)tuning->trial_count, tuning->trial_count == 1 ? "" : "s", subject,
+                search, schedulers[tuning->scheduler.kind], tuner->slots.description);
+}
+
+// Finds every mistake that can be found before a trial runs. Touches no file.
+static lope_status assemble(lope_tuner *tuner, const char *const *worker, lope_error *error) {
+    const lope_experiment *experiment = &tuner->home.experiment;
+    const lope_tuning *tuning = &experiment->tuning;
+    tuner->clock_origin = lope_seconds();
+    tuner->score = (lope_sought_metric){.name = experiment->metric, .key = "metric"};
+    if (tuning->scheduler.kind != LOPE_SCHEDULER_FIFO)
+        tuner->time =
+            (lope_sought_metric){.name = tuning->scheduler.time_attr, .key = "scheduler.time_attr"};
+    LOPE_TRY(lope_slots_make(experiment, &tuner->slots, error));
+    if (!tuning->command)
+        LOPE_TRY(check_with_learner(tuner, error));
+    summarise(tuner);
+    tuner->point = calloc((size_t)tuning->space.count + 1, sizeof *tuner->point);
+    if (!tuner->point)
+        return lope_out_of_memory(error);
+    uint64_t seed = experiment->training.seed;
+    LOPE_TRY(lope_searcher_create(&tuning->search, &tuning->space, seed, &tuner->searcher, error));
+    LOPE_TRY(lope_scheduler_create(&tuning->scheduler, seed, &tuner->scheduler, error));
+    return lope_executor_create(worker, tuning->report_timeout_s, &tuner->executor, error);
+}
+
+static lope_tuner *allocate(const lope_listener *listener) {
+    lope_tuner *tuner = calloc(1, sizeof *tuner);
+    if (tuner && listener)
+        tuner->home.listener = *listener;
+    return tuner;
+}
+
+static lope_status start(lope_tuner *tuner, const char *out, const char *const *worker,
+                         lope_error *error) {
+    LOPE_TRY(lope_anchor_plugin(&tuner->home.experiment, error));
+    LOPE_TRY(assemble(tuner, worker, error));
+    LOPE_TRY(lope_home_make(&tuner->home, out, error));
+    return lope_ledger_open(tuner->home.database, error);
+}
+
+lope_status lope_tuner_start(lope_experiment *experiment, const char *out,
+                             const char *const *worker, const lope_listener *listener,
+                             lope_tuner **tuner, lope_error *error) {
+    lope_tuner *made = allocate(listener);
+    if (!made) {
+        lope_experiment_release(experiment);
+        return lope_out_of_memory(error);
+    }
+    made->home.experiment = *experiment;
+    *experiment = (lope_experiment){0};
+    lope_status status = start(made, out, worker, error);
+    if (status == LOPE_OK)
+        *tuner = made;
+    else
+        lope_tuner_close(made);
+    return status;
+}
+
+static lope_status restore_scheduler(lope_tuner *tuner, lope_error *error) {
+    for (int trial = 0; trial < (int)tuner->trials.count; trial++) {
+        json_t *point = NULL, *notes = NULL;
+        lope_status status =
+            lope_ledger_history(tuner->home.database, trial, &point, &notes, error);
+        if (status == LOPE_OK)
+            status = lope_scheduler_add(tuner->scheduler, notes, error);
+        json_decref(point);
+        json_decref(notes);
+        LOPE_TRY(status);
+    }
+    return LOPE_OK;
+}
+
+static bool changes_the_goal(const json_t *changes) {
+    for (size_t i = 0; i < json_array_size(changes); i++)
+        if (lope_starts_with(json_string_value(json_object_get(json_array_get(changes, i), "key")),
+                             "stop"))
+            return true;
+    return false;
+}
+
+static lope_status restore_trial(lope_tuner *tuner, int trial, bool has_new_goal,
+                                 lope_error *error) {
+    lope_trial_record *record = &tuner->trials.records[trial];
+    bool was_single_run =
+        !record->parameters; // which kept no score, so it is asked for its last row
+    if (record->state == LOPE_TRIAL_STOPPED ||
+        (record->state == LOPE_TRIAL_FINISHED && !has_new_goal && !was_single_run))
+        return lope_tuner_retire(tuner, trial, error);
+    if (was_single_run && !(record->parameters = lope_copy_text("{}")))
+        return lope_out_of_memory(error);
+    if (record->state == LOPE_TRIAL_FAILED)
+        record->failures = 0;
+    bool is_paused = record->state == LOPE_TRIAL_PAUSED;
+    return lope_tuner_queue(tuner, trial, is_paused ? LOPE_TRIAL_PAUSED : LOPE_TRIAL_PENDING,
+                            error);
+}
+
+// Without the database, only trials whose parameters follow from their numbers can be found again.
+static lope_status make_database_again(lope_tuner *tuner, lope_error *error) {
+    const lope_tuning *tuning = lope_tuning_of(tuner);
+    lope_path first;
+    lope_path_kind kind = LOPE_PATH_MISSING;
+    LOPE_TRY(lope_tuner_trial_folder(tuner, 0, &first, error));
+    LOPE_TRY(lope_path_kind_of(first.text, &kind, error));
+    if (kind != LOPE_PATH_MISSING && (tuning->search.kind != LOPE_SEARCH_RANDOM ||
+                                      tuning->scheduler.kind != LOPE_SCHEDULER_FIFO))
+        return lope_fail(error, LOPE_INVALID,
+                         "%s has lost its " LOPE_DATABASE_FILE
+                         ", which held the history of its searcher and "
+                         "scheduler, so it cannot be resumed; each trial's checkpoints still open",
+                         tuner->home.folder.text);
+    return lope_home_make_database(&tuner->home, error);
+}
+
+static lope_status carry_on(lope_tuner *tuner, const json_t *changes, lope_error *error) {
+    lope_home *home = &tuner->home;
+    if (!home->database)
+        LOPE_TRY(make_database_again(tuner, error));
+    double seconds = 0;
+    LOPE_TRY(lope_ledger_seconds(home->database, &seconds, error));
+    tuner->clock_origin -= seconds;
+    LOPE_TRY(lope_database_trials(home->database, &tuner->trials, error));
+    LOPE_TRY(restore_scheduler(tuner, error));
+
+    // Nothing has been changed so far. Trials are marked as unfinished before the new goal is
+    // stored.
+    LOPE_TRY(lope_ledger_open(home->database, error));
+    bool has_new_goal = changes_the_goal(changes);
+    for (int trial = 0; trial < (int)tuner->trials.count; trial++)
+        LOPE_TRY(restore_trial(tuner, trial, has_new_goal, error));
+    LOPE_TRY(lope_tuner_commit(tuner, LOPE_SURVIVES_POWER_CUT, error));
+    LOPE_TRY(lope_home_store_changes(home, 0, changes, error));
+    bool has_clones = home->experiment.tuning.scheduler.kind == LOPE_SCHEDULER_PBT;
+    return has_clones ? lope_tuner_tidy_clones(tuner, error) : LOPE_OK;
+}
+
+lope_status lope_tuner_resume(const char *folder, const lope_sources *amendments, bool trust,
+                              const char *const *worker, const lope_listener *listener,
+                              lope_tuner **tuner, lope_error *error) {
+    lope_tuner *made = allocate(listener);
+    if (!made)
+        return lope_out_of_memory(error);
+    json_t *changes = NULL;
+    lope_status status = lope_home_reopen(&made->home, folder, amendments, trust, &changes, error);
+    if (status == LOPE_OK)
+        status = assemble(made, worker, error);
+    if (status == LOPE_OK)
+        status = carry_on(made, changes, error);
+    json_decref(changes);
+    if (status == LOPE_OK)
+        *tuner = made;
+    else
+        lope_tuner_close(made);
+    return status;
+}
+
+bool lope_tuner_is_done(const lope_tuner *tuner) {
+    return tuner->phase == LOPE_TUNED;
+}
+
+const char *lope_tuner_summary(const lope_tuner *tuner) {
+    return tuner->summary;
+}
+
+const char *lope_tuner_folder(const lope_tuner *tuner) {
+    return tuner->home.folder.text;
+}
+
+const lope_experiment *lope_tuner_experiment(const lope_tuner *tuner) {
+    return &tuner->home.experiment;
+}
+
+const lope_trial_list *lope_tuner_trials(const lope_tuner *tuner) {
+    return &tuner->trials;
+}

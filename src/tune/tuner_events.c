@@ -1,0 +1,187 @@
+// The tuner's loop: what running trials say, and what they are told.
+#include "tune/tuner_parts.h"
+
+#include "base/clock.h"
+#include "tune/folder.h"
+#include "tune/goal.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const double step_seconds = 0.1;
+
+// A scheduler cannot stop a trial that it cannot rank, so it waits only so many reports for a
+// metric.
+enum {
+    PATIENCE = 1000
+};
+
+void lope_seek_metric(lope_sought_metric *sought, const json_t *row) {
+    if (sought->name && !sought->is_found)
+        sought->is_found =
+            lope_metric_resolve(row, sought->name, &sought->metric, &sought->why_not) == LOPE_OK;
+}
+
+// False if this row does not have it.
+static bool read_metric(lope_sought_metric *sought, const json_t *row, double *value) {
+    lope_seek_metric(sought, row);
+    if (!sought->is_found || !lope_metric_is_present(&sought->metric, row))
+        return false;
+    *value = lope_metric_value(&sought->metric, row);
+    return true;
+}
+
+static lope_status require_found(const lope_tuner *tuner, const lope_sought_metric *sought,
+                                 int trial, lope_error *error) {
+    bool has_scores = false; // from before a resume
+    for (size_t i = 0; sought->name && !sought->is_found && i < tuner->trials.count; i++)
+        has_scores |= !isnan(tuner->trials.records[i].score) && sought == &tuner->score;
+    if (!sought->name || sought->is_found || has_scores)
+        return LOPE_OK;
+    bool has_reported = sought->why_not.status != LOPE_OK;
+    lope_set_error(
+        error, LOPE_INVALID, "%s never reported %s: %s", lope_name_trial(trial).text, sought->name,
+        has_reported ? sought->why_not.message : "it printed no line that starts with \"lope: \"");
+    return lope_experiment_blame(&tuner->home.experiment, sought->key, error);
+}
+
+static lope_status require_metrics(const lope_tuner *tuner, int trial, lope_error *error) {
+    LOPE_TRY(require_found(tuner, &tuner->score, trial, error));
+    return require_found(tuner, &tuner->time, trial, error);
+}
+
+static int64_t count_in(const json_t *row, const char *path) {
+    double count = lope_result_number(row, path);
+    return count >= 0 && count < 0x1p63 ? (int64_t)count : 0;
+}
+
+// Returns whether the row has a score. One without keeps the trial's last.
+static bool take_row(lope_tuner *tuner, lope_trial_record *record, const json_t *row) {
+    record->iterations = count_in(row, "training_iteration");
+    record->steps = count_in(row, LOPE_STEPS_METRIC);
+    record->seconds = fmax(0, lope_result_number(row, "time_total_s"));
+    lope_seek_metric(&tuner->time, row);
+    return read_metric(&tuner->score, row, &record->score);
+}
+
+static lope_status on_report(lope_tuner *tuner, const lope_event *event, lope_error *error) {
+    lope_trial_record *record = &tuner->trials.records[event->trial];
+    bool has_score = take_row(tuner, record, event->row);
+    if (lope_tuning_of(tuner)->scheduler.kind == LOPE_SCHEDULER_FIFO)
+        return LOPE_OK;
+    if (record->iterations >= PATIENCE)
+        LOPE_TRY(require_metrics(tuner, event->trial, error));
+    double time = NAN;
+    lope_verdict verdict = LOPE_CONTINUE;
+    if (has_score && read_metric(&tuner->time, event->row, &time) && !isnan(time) &&
+        (event->awaits_verdict || lope_tuning_of(tuner)->scheduler.kind != LOPE_SCHEDULER_PBT))
+        LOPE_TRY(lope_scheduler_report(tuner->scheduler, event->trial, time,
+                                       lope_ranked(tuner, record->score), &verdict, error));
+    if (verdict == LOPE_STOP && event->awaits_verdict)
+        record->stops_at = record->iterations;
+    LOPE_TRY(lope_tuner_store(tuner, event->trial, error));
+    LOPE_TRY(lope_tuner_commit(tuner, LOPE_SURVIVES_KILL, error));
+    if (event->awaits_verdict)
+        lope_executor_tell(tuner->executor, event->trial, verdict);
+    return LOPE_OK;
+}
+
+static lope_status on_saved(lope_tuner *tuner, const lope_event *event, lope_error *error) {
+    LOPE_TRY(lope_tuner_donate(tuner, event->trial, event->text, error));
+    lope_verdict verdict =
+        lope_scheduler_saved(tuner->scheduler, event->trial, lope_tuner_has_waiting(tuner));
+    LOPE_TRY(lope_tuner_exploit(tuner, error));
+    LOPE_TRY(lope_tuner_commit(tuner, LOPE_SURVIVES_KILL, error));
+    lope_executor_tell(tuner->executor, event->trial, verdict);
+    return LOPE_OK;
+}
+
+static lope_status on_end(lope_tuner *tuner, const lope_event *event, lope_error *error) {
+    lope_trial_record *record = &tuner->trials.records[event->trial];
+    lope_slot_of(&tuner->slots, event->trial)->trial = -1;
+    tuner->running--;
+    if (event->kind == LOPE_EVENT_FAILED &&
+        event->status == LOPE_STORAGE) // the next would fail too
+        return lope_fail(error, LOPE_STORAGE, "%s: %s", lope_name_trial(event->trial).text,
+                         event->text);
+    if (event->kind == LOPE_EVENT_FAILED)
+        return lope_tuner_fail_trial(tuner, event->trial, event->status, event->text, error);
+    if (event->kind == LOPE_EVENT_PAUSED || event->kind == LOPE_EVENT_INTERRUPTED) {
+        bool by_signal = event->kind == LOPE_EVENT_INTERRUPTED && tuner->phase == LOPE_SIGNALLED;
+        return lope_tuner_queue(tuner, event->trial,
+                                by_signal ? LOPE_TRIAL_INTERRUPTED : LOPE_TRIAL_PAUSED, error);
+    }
+    if (event->row)
+        take_row(tuner, record, event->row);
+    LOPE_TRY(require_metrics(tuner, event->trial, error));
+    record->state = event->kind == LOPE_EVENT_STOPPED ? LOPE_TRIAL_STOPPED : LOPE_TRIAL_FINISHED;
+    LOPE_TRY(lope_tuner_store(tuner, event->trial, error));
+    return lope_tuner_retire(tuner, event->trial, error);
+}
+
+static lope_status on_event(lope_tuner *tuner, const lope_event *event, lope_error *error) {
+    switch (event->kind) {
+    case LOPE_EVENT_NONE:
+        return LOPE_OK;
+    case LOPE_EVENT_REPORT:
+        return on_report(tuner, event, error);
+    case LOPE_EVENT_SAVED:
+        return on_saved(tuner, event, error);
+    case LOPE_EVENT_WARNING:
+        lope_say(&tuner->home.listener, LOPE_WARNING, "%s: %s", lope_name_trial(event->trial).text,
+                 event->text);
+        return LOPE_OK;
+    default:
+        return on_end(tuner, event, error);
+    }
+}
+
+static bool has_work_left(const lope_tuner *tuner) {
+    return tuner->running > 0 || tuner->waiting_count > 0 ||
+           (int64_t)tuner->trials.count < lope_tuning_of(tuner)->trial_count;
+}
+
+static void look_for_reasons_to_stop(lope_tuner *tuner) {
+    double budget = tuner->home.experiment.time_budget_s;
+    if (lope_is_interrupted(&tuner->home.listener)) {
+        tuner->phase = LOPE_SIGNALLED;
+    } else if (lope_seconds() - tuner->clock_origin >= budget) {
+        tuner->phase = LOPE_OUT_OF_TIME;
+        lope_say(&tuner->home.listener, LOPE_NOTE,
+                 "time_budget_s: %g is spent; lope resume with a larger one carries on", budget);
+    }
+    if (tuner->phase != LOPE_TUNING)
+        lope_executor_interrupt(tuner->executor);
+}
+
+static lope_status work_until(lope_tuner *tuner, double deadline, lope_error *error) {
+    while (has_work_left(tuner) && lope_seconds() < deadline) {
+        if (tuner->phase == LOPE_TUNING)
+            look_for_reasons_to_stop(tuner);
+        if (tuner->phase == LOPE_TUNING)
+            LOPE_TRY(lope_tuner_fill_slots(tuner, error));
+        else if (tuner->running == 0)
+            break;
+        if (tuner->running == 0) // those that were tried were refused
+            continue;
+        lope_event event;
+        LOPE_TRY(
+            lope_executor_wait(tuner->executor, fmax(0, deadline - lope_seconds()), &event, error));
+        LOPE_TRY(on_event(tuner, &event, error));
+    }
+    return LOPE_OK;
+}
+
+lope_status lope_tuner_step(lope_tuner *tuner, lope_error *error) {
+    LOPE_TRY(work_until(tuner, lope_seconds() + step_seconds, error));
+    for (int number = 0; number < tuner->slots.count; number++) // for `lope status`
+        if (tuner->slots.all[number].trial >= 0)
+            LOPE_TRY(lope_tuner_store(tuner, tuner->slots.all[number].trial, error));
+    bool ends = tuner->running == 0 && (tuner->phase != LOPE_TUNING || !has_work_left(tuner));
+    LOPE_TRY(lope_tuner_commit(tuner, ends ? LOPE_SURVIVES_POWER_CUT : LOPE_SURVIVES_KILL, error));
+    if (ends && tuner->phase == LOPE_SIGNALLED && has_work_left(tuner))
+        return lope_fail(error, LOPE_INTERRUPTED, "interrupted");
+    if (ends)
+        tuner->phase = LOPE_TUNED;
+    return LOPE_OK;
+}
