@@ -37,9 +37,14 @@ const char *lope_trial_state_name(lope_trial_state state) {
 }
 
 lope_status lope_database_create(const char *folder, bool is_tuned, lope_error *error) {
+    // An older database's journal would be played into this one.
+    static const char *const journals[] = {LOPE_DATABASE_FILE "-journal",
+                                           LOPE_DATABASE_FILE "-wal"};
     lope_path path;
-    LOPE_TRY(lope_path_join(&path, folder, LOPE_DATABASE_FILE "-journal", error));
-    LOPE_TRY(lope_remove_tree(path.text, error)); // an older one's would be played into this one
+    for (size_t i = 0; i < LOPE_COUNT(journals); i++) {
+        LOPE_TRY(lope_path_join(&path, folder, journals[i], error));
+        LOPE_TRY(lope_remove_tree(path.text, error));
+    }
     LOPE_TRY(lope_path_join(&path, folder, LOPE_DATABASE_FILE, error));
 
     sqlite3 *memory = NULL;
@@ -63,14 +68,14 @@ static lope_status connect(lope_database *database, lope_error *error) {
     LOPE_TRY(lope_path_absolute(&absolute, database->path.text, error));
     // Even a reader may have to roll back what a killed writer left.
     int code = sqlite3_open_v2(absolute.text, &database->handle, SQLITE_OPEN_READWRITE, NULL);
-    LOPE_TRY(check(database, code, error));
+    LOPE_TRY(lope_sql_check(database, code, error));
     sqlite3_busy_timeout(database->handle, BUSY_MILLISECONDS);
     // The file may be someone else's: run none of the code that a schema can hold.
     sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 
     json_t *rows = NULL;
-    LOPE_TRY(query(database, "PRAGMA user_version", json_array(), &rows, error));
+    LOPE_TRY(lope_sql_query(database, "PRAGMA user_version", json_array(), &rows, error));
     json_int_t version =
         json_integer_value(json_object_get(json_array_get(rows, 0), "user_version"));
     json_decref(rows);
@@ -79,7 +84,7 @@ static lope_status connect(lope_database *database, lope_error *error) {
                          "%s is from a newer lope: its format is %lld, and this lope reads up to "
                          "%d; upgrade lope",
                          database->path.text, (long long)version, SCHEMA_VERSION);
-    return version < 1 ? damaged(database, "it has no format version", error) : LOPE_OK;
+    return version < 1 ? lope_sql_damaged(database, "it has no format version", error) : LOPE_OK;
 }
 
 lope_status lope_database_open(const char *folder, lope_database **database, lope_error *error) {
@@ -94,8 +99,8 @@ lope_status lope_database_open(const char *folder, lope_database **database, lop
     if (!opened)
         return lope_out_of_memory(error);
     opened->path = path;
-    lope_status status =
-        kind == LOPE_PATH_FILE ? connect(opened, error) : damaged(opened, "not a file", error);
+    lope_status status = kind == LOPE_PATH_FILE ? connect(opened, error)
+                                                : lope_sql_damaged(opened, "not a file", error);
     if (status == LOPE_OK)
         *database = opened;
     else
@@ -104,30 +109,38 @@ lope_status lope_database_open(const char *folder, lope_database **database, lop
 }
 
 void lope_database_close(lope_database *database) {
-    if (database)
-        sqlite3_close(database->handle);
+    if (!database)
+        return;
+    if (database->writes_ahead) { // leave one whole file, unless a reader has it open just now
+        sqlite3_busy_timeout(database->handle, 100);
+        sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+        sqlite3_exec(database->handle, "PRAGMA journal_mode = DELETE", NULL, NULL, NULL);
+    }
+    sqlite3_close(database->handle);
     free(database);
 }
 
 lope_status lope_database_set_state(lope_database *database, int trial, lope_trial_state state,
                                     const char *message, lope_error *error) {
     json_t *text = message ? json_string_nocheck(message) : json_null(); // a path need not be UTF-8
-    return query(database, "REPLACE INTO trials VALUES (?, ?, ?)",
-                 json_pack("[i, s, o]", trial, lope_trial_state_name(state), text), NULL, error);
+    return lope_sql_query(database, "REPLACE INTO trials VALUES (?, ?, ?)",
+                          json_pack("[i, s, o]", trial, lope_trial_state_name(state), text), NULL,
+                          error);
 }
 
 lope_status lope_database_add_changes(lope_database *database, int trial, int64_t iterations,
                                       const json_t *changes, lope_error *error) {
-    lope_status status = execute(database, "BEGIN IMMEDIATE", error);
+    lope_status status = lope_sql_execute(database, "BEGIN IMMEDIATE", error);
     for (size_t i = 0; status == LOPE_OK && i < json_array_size(changes); i++) {
         const json_t *change = json_array_get(changes, i);
         json_t *values = json_pack("[i, I, O, O, O]", trial, (json_int_t)iterations,
                                    json_object_get(change, "key"), json_object_get(change, "from"),
                                    json_object_get(change, "to"));
-        status = query(database, "INSERT INTO changes VALUES (?, ?, ?, ?, ?)", values, NULL, error);
+        status = lope_sql_query(database, "INSERT INTO changes VALUES (?, ?, ?, ?, ?)", values,
+                                NULL, error);
     }
     if (status == LOPE_OK)
-        status = execute(database, "COMMIT", error);
+        status = lope_sql_execute(database, "COMMIT", error);
     if (status != LOPE_OK)
         sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
     return status;
@@ -135,8 +148,9 @@ lope_status lope_database_add_changes(lope_database *database, int trial, int64_
 
 lope_status lope_database_changes(lope_database *database, int trial, json_t **changes,
                                   lope_error *error) {
-    return query(database,
-                 "SELECT after_iteration, key, old AS \"from\", new AS \"to\" FROM changes "
-                 "WHERE trial = ? ORDER BY rowid",
-                 json_pack("[i]", trial), changes, error);
+    return lope_sql_query(
+        database,
+        "SELECT after_iteration, key, old AS \"from\", new AS \"to\" FROM changes "
+        "WHERE trial = ? ORDER BY rowid",
+        json_pack("[i]", trial), changes, error);
 }

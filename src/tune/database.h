@@ -45,8 +45,9 @@ const char *lope_trial_state_name(lope_trial_state state);
 
 typedef struct lope_database lope_database;
 
-// Writes a database of one running trial, durably and in one step. Needs the folder's lock.
-lope_status lope_database_create(const char *folder, lope_error *error);
+// Writes a database, durably and in one step: of one running trial, or if `is_tuned` of none. Needs
+// the folder's lock.
+lope_status lope_database_create(const char *folder, bool is_tuned, lope_error *error);
 
 // Gives NULL if the folder has none. A damaged or newer one is LOPE_INVALID.
 lope_status lope_database_open(const char *folder, lope_database **database, lope_error *error);

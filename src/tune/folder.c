@@ -24,8 +24,12 @@ lope_status lope_folder_make_default(const lope_experiment *experiment, lope_pat
                                      lope_error *error) {
     const lope_training *training = &experiment->training;
     char name[256], stamp[16];
-    if (experiment->name || lope_env_is_plugin(training->env))
-        lope_format(name, sizeof name, "%s", experiment->name ? experiment->name : training->run);
+    const char *env =
+        json_string_value(json_object_get(experiment->document, "env")); // if it is one
+    if (experiment->name || !training->run)
+        lope_format(name, sizeof name, "%s", experiment->name ? experiment->name : "command");
+    else if (!env || lope_env_is_plugin(env))
+        lope_format(name, sizeof name, "%s", training->run);
     else
         lope_format(name, sizeof name, "%s-%s", training->run, training->env);
     lope_timestamp(stamp);

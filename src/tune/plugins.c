@@ -5,9 +5,29 @@
 
 #include <string.h>
 
+// The first environment in `env`, which may be a search space, for which `test` holds. Or NULL.
+static const char *find_env(json_t *env, bool (*test)(const char *name)) {
+    if (json_is_string(env))
+        return test(json_string_value(env)) ? json_string_value(env) : NULL;
+    const char *found = NULL;
+    for (size_t i = 0; !found && i < json_array_size(env); i++)
+        found = find_env(json_array_get(env, i), test);
+    for (void *at = json_object_iter(env); !found && at; at = json_object_iter_next(env, at))
+        found = find_env(json_object_iter_value(at), test);
+    return found;
+}
+
+static bool is_unknown(const char *env) {
+    lope_error unused;
+    return lope_env_check_name(env, &unused) != LOPE_OK;
+}
+
 lope_status lope_check_environment(const lope_experiment *experiment, lope_error *error) {
     const lope_training *training = &experiment->training;
-    if (lope_env_check_name(training->env, error) != LOPE_OK)
+    if (experiment->tuning.command)
+        return LOPE_OK;
+    const char *unknown = find_env(json_object_get(experiment->document, "env"), is_unknown);
+    if (unknown && lope_env_check_name(unknown, error) != LOPE_OK)
         return lope_experiment_blame(experiment, "env", error);
     if (lope_env_check_config(training->env, training->env_config, error) != LOPE_OK)
         return lope_experiment_blame(experiment, "config.env_config", error);
@@ -16,7 +36,8 @@ lope_status lope_check_environment(const lope_experiment *experiment, lope_error
 
 lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error) {
     lope_training *training = &experiment->training;
-    if (!lope_env_is_plugin(training->env))
+    if (!json_is_string(json_object_get(experiment->document, "env")) ||
+        !lope_env_is_plugin(training->env))
         return LOPE_OK;
     lope_path path;
     LOPE_TRY(lope_path_absolute(&path, training->env, error));
@@ -36,9 +57,10 @@ lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error) {
 
 lope_status lope_require_trust(const lope_experiment *experiment, const char *stored_env,
                                const lope_sources *amendments, bool trust, lope_error *error) {
-    const char *env = experiment->training.env;
-    bool named_by_user = amendments->env || (stored_env && strcmp(env, stored_env) != 0);
-    if (trust || named_by_user || !lope_env_is_plugin(env))
+    json_t *named = json_object_get(experiment->document, "env");
+    const char *env = find_env(named, lope_env_is_plugin);
+    bool is_another = env && json_is_string(named) && stored_env && strcmp(env, stored_env) != 0;
+    if (trust || amendments->env || is_another || !env)
         return LOPE_OK;
     return lope_fail(error, LOPE_INVALID,
                      "this run names the plugin %s, and loading a plugin runs its code; if you "

@@ -6,9 +6,10 @@
 
 typedef struct lope_run lope_run;
 
+// Takes over `experiment`, whatever the status.
 // Checks everything, then makes the folder, up to its first checkpoint. With `out` NULL the folder
 // is a new one under lope_results. `listener` may be NULL, and is copied.
-lope_status lope_run_start(const lope_sources *sources, const char *out,
+lope_status lope_run_start(lope_experiment *experiment, const char *out,
                            const lope_listener *listener, lope_run **run, lope_error *error);
 
 // Carries on from the latest checkpoint. A refusal changes nothing in the folder. If the trial has

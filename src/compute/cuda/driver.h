@@ -11,18 +11,19 @@
     X(cuInit)                                                                                      \
     X(cuDriverGetVersion)                                                                          \
     X(cuGetErrorName)                                                                              \
-    X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName)                      \
-        X(cuDeviceGetUuid_v2) X(cuDeviceGetAttribute) X(cuDeviceTotalMem)                          \
-            X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent)           \
-                X(cuCtxPopCurrent) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction)    \
-                    X(cuLaunchKernel) X(cuMemAlloc) X(cuMemFree) X(cuMemGetInfo) X(cuMemAllocHost) \
-                        X(cuMemFreeHost) X(cuMemsetD32Async) X(cuMemcpyDtoDAsync)                  \
-                            X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuStreamCreate)            \
-                                X(cuStreamDestroy) X(cuStreamSynchronize) X(cuEventCreate)         \
-                                    X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)       \
-                                        X(cuStreamBeginCapture) X(cuStreamEndCapture)              \
-                                            X(cuGraphInstantiateWithFlags) X(cuGraphDestroy)       \
-                                                X(cuGraphLaunch) X(cuGraphExecDestroy)
+    X(cuGetErrorString)                                                                            \
+    X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetUuid_v2)                    \
+        X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain)                    \
+            X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent)                    \
+                X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)     \
+                    X(cuMemAlloc) X(cuMemFree) X(cuMemGetInfo) X(cuMemAllocHost) X(cuMemFreeHost)  \
+                        X(cuMemsetD32Async) X(cuMemcpyDtoDAsync) X(cuMemcpyHtoDAsync)              \
+                            X(cuMemcpyDtoHAsync) X(cuStreamCreate) X(cuStreamDestroy)              \
+                                X(cuStreamSynchronize) X(cuEventCreate) X(cuEventDestroy)          \
+                                    X(cuEventRecord) X(cuEventSynchronize) X(cuStreamBeginCapture) \
+                                        X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags)       \
+                                            X(cuGraphDestroy) X(cuGraphLaunch)                     \
+                                                X(cuGraphExecDestroy)
 
 typedef struct lope_cuda_driver {
 #define LOPE_DECLARE_CUDA(name) __typeof__(name) *(name);

@@ -10,10 +10,11 @@
 #define LOPE_OPENCL_FUNCTIONS(X)                                                                   \
     X(clGetPlatformIDs)                                                                            \
     X(clGetPlatformInfo)                                                                           \
-    X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateContext) X(clReleaseContext)                    \
-        X(clCreateCommandQueue) X(clReleaseCommandQueue) X(clCreateProgramWithSource)              \
-            X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram) X(clCreateKernel)       \
-                X(clReleaseKernel) X(clSetKernelArg) X(clEnqueueNDRangeKernel) X(clCreateBuffer)   \
+    X(clGetDeviceIDs)                                                                              \
+    X(clGetDeviceInfo) X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue)              \
+        X(clReleaseCommandQueue) X(clCreateProgramWithSource) X(clBuildProgram)                    \
+            X(clGetProgramBuildInfo) X(clReleaseProgram) X(clCreateKernel) X(clReleaseKernel)      \
+                X(clSetKernelArg) X(clEnqueueNDRangeKernel) X(clCreateBuffer)                      \
                     X(clReleaseMemObject) X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject)         \
                         X(clEnqueueFillBuffer) X(clEnqueueCopyBuffer) X(clEnqueueWriteBuffer)      \
                             X(clEnqueueReadBuffer) X(clEnqueueMarkerWithWaitList)                  \
