@@ -75,10 +75,7 @@ static lope_status clone_trial(lope_tuner *tuner, int trial, int donor, lope_err
     lope_trial_record *record = &tuner->trials.records[trial];
     const lope_trial_record *giver = &tuner->trials.records[donor];
     lope_path from, to;
-    // A donor that was itself replaced since it last saved passes on what it was given.
-    LOPE_TRY(giver->inherits_at > 0
-                 ? lope_tuner_inheritance(tuner, donor, giver->inherits_at, &from, error)
-                 : donation_path(tuner, donor, giver->donates_at, &from, error));
+    LOPE_TRY(donation_path(tuner, donor, giver->donates_at, &from, error));
     LOPE_TRY(lope_tuner_inheritance(tuner, trial, record->iterations, &to, error));
     LOPE_TRY(lope_link_folder(from.text, to.text, error));
     char *parameters = NULL;
