@@ -13,17 +13,21 @@ static const char *text_at(const json_t *object, const char *key) {
     return text ? text : "-";
 }
 
-static void print_details(const json_t *trial) {
-    if (json_is_string(json_object_get(trial, "error")))
-        lope_print(stdout, "  error       %s", text_at(trial, "error"));
-    const json_t *changes = json_object_get(trial, "changes");
+static void print_changes(const json_t *changes, bool with_iterations) {
     for (size_t i = 0; i < json_array_size(changes); i++) {
         const json_t *change = json_array_get(changes, i);
         double iteration = json_number_value(json_object_get(change, "after_iteration"));
-        lope_print(stdout, "  changed     %s from %s to %s, after iteration %s",
-                   text_at(change, "key"), text_at(change, "from"), text_at(change, "to"),
-                   lope_show_count(iteration).text);
+        lope_print(stdout, "  changed     %s from %s to %s%s%s", text_at(change, "key"),
+                   text_at(change, "from"), text_at(change, "to"),
+                   with_iterations ? ", after iteration " : "",
+                   with_iterations ? lope_show_count(iteration).text : "");
     }
+}
+
+static void print_details(const json_t *trial) {
+    if (json_is_string(json_object_get(trial, "error")))
+        lope_print(stdout, "  error       %s", text_at(trial, "error"));
+    print_changes(json_object_get(trial, "changes"), true);
     lope_print(stdout, "  checkpoint  %s", text_at(trial, "checkpoint"));
     if (!json_equal(json_object_get(trial, "checkpoint"),
                     json_object_get(trial, "best_checkpoint")))
@@ -56,6 +60,11 @@ static lope_status print_overview(lope_overview *overview, lope_error *error) {
     if (!experiment->tuning.is_tuned)
         return print_single_run(overview, error);
     lope_print(stdout, "%s", lope_show_states(experiment, &overview->trials).text);
+    json_t *changes = NULL; // the whole experiment's are stored as its first trial's
+    if (overview->database)
+        LOPE_TRY(lope_database_changes(overview->database, 0, &changes, error));
+    print_changes(changes, false);
+    json_decref(changes);
     int width = lope_stream_width(stdout);
     return lope_print_standing(stdout, overview, width, width > 0 ? TALLEST_TABLE : 0, error);
 }

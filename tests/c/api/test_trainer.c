@@ -114,6 +114,9 @@ static void mistakes_are_named(void **state) {
     assert_null(bad);
     assert_failed(lope_trainer_create(SMALL_EXPERIMENT "metric: entopy\n", &bad, &error),
                   LOPE_INVALID, "entropy");
+    assert_failed(
+        lope_trainer_create(SMALL_EXPERIMENT "  gamma: {uniform: [0.9, 1]}\n", &bad, &error),
+        LOPE_INVALID, "tune with lope train");
     assert_failed(lope_trainer_create(NULL, &bad, &error), LOPE_INVALID, "`experiment`");
     assert_failed(lope_trainer_create("", NULL, &error), LOPE_INVALID, "`trainer`");
     assert_int_equal(lope_trainer_create("", &bad, NULL), LOPE_INVALID);
@@ -127,6 +130,7 @@ static void mistakes_are_named(void **state) {
         {"[]", "JSON object"},
         {"{", "JSON object"},
         {"{\"lr\": 1}", "lr is not allowed"},
+        {"{\"config\": {\"gamma\": {\"choice\": [0.9]}}}", "search space"},
         {"{\"env\": 1}", "env as a string"},
         {"{\"config\": {\"gamma\": 2}}", "gamma"},
         {"{\"config\": {\"model\": {\"fcnet_hiddens\": [9]}}}", "cannot change from [8] to [9]"},
