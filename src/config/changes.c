@@ -1,5 +1,6 @@
 // What differs between two experiments.
 #include "config/draft.h"
+#include "config/listing.h"
 
 #include <string.h>
 
@@ -13,7 +14,7 @@ static lope_shown show(const json_t *value) {
 static bool compare(json_t *changes, const char *path, json_t *before, json_t *after) {
     if (json_equal(before, after) || strcmp(path, LOPE_DERIVED_KEY) == 0)
         return true;
-    if (!json_is_object(before) || !json_is_object(after))
+    if (!lope_is_branch(before) || !lope_is_branch(after))
         return json_array_append_new(changes,
                                      json_pack("{ssssss}", "key", lope_show_text(path).text, "from",
                                                show(before).text, "to", show(after).text)) == 0;
@@ -40,20 +41,21 @@ json_t *lope_experiment_changes(const lope_experiment *before, const lope_experi
 
 lope_status lope_experiment_fit_weights(const lope_experiment *experiment, const json_t *trained,
                                         lope_error *error) {
-    static const char *const paths[] = {
-        "config.model.fcnet_hiddens",   "config.model.fcnet_activation",
-        "config.model.vf_share_layers", "config.model.free_log_std",
-        "config.observation_filter",    "config.normalize_actions"};
-    for (size_t index = 0; index < LOPE_COUNT(paths); index++) {
-        json_t *before = lope_tree_get(trained, paths[index]);
-        json_t *after = lope_tree_get(experiment->document, paths[index]);
-        if (!before || json_equal(before, after))
+    int algorithm = 0;
+    if (!experiment->training.run)
+        return LOPE_OK;
+    LOPE_TRY(lope_algorithm_find(experiment->training.run, &algorithm, error));
+    lope_option option;
+    for (int index = 0; lope_option_at(algorithm, index, &option); index++) {
+        json_t *before = option.shapes_weights ? lope_tree_get(trained, option.path) : NULL;
+        json_t *after = lope_tree_get(experiment->document, option.path);
+        if (!before || !after || lope_holds_space(after) || json_equal(before, after))
             continue;
         lope_set_error(error, LOPE_INVALID,
                        "cannot change from %s to %s, since the stored weights were learned for it; "
                        "train a new run instead",
                        show(before).text, show(after).text);
-        return lope_experiment_blame(experiment, paths[index], error);
+        return lope_experiment_blame(experiment, option.path, error);
     }
     return LOPE_OK;
 }

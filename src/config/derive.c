@@ -2,6 +2,8 @@
 #include "base/memory.h"
 #include "config/draft.h"
 
+#include "config/scalar.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -40,7 +42,16 @@ static bool is_older(const lope_given *given, const lope_given *other) {
     return given->layer && other && given->layer < other->layer;
 }
 
-// Leaves at most one of the device options given.
+// A fraction of a GPU still says how many trials share the card that `device` names.
+static bool is_share_of(const lope_given *count, const lope_given *device) {
+    lope_hardware named = {0};
+    double share = 0;
+    const char *name = device ? json_string_value(device->node.value) : NULL;
+    return name && lope_parse_device(name, &named) && named.kind >= LOPE_DEVICE_CUDA &&
+           lope_as_number(count->node.value, &share) && share > 0 && share < 1;
+}
+
+// Leaves at most one of the device options given, but for such a fraction.
 static void choose_device(lope_draft *draft) {
     const lope_given *last = latest(draft, device_paths, LOPE_COUNT(device_paths)), *winner = NULL;
     for (size_t index = 0; index < LOPE_COUNT(device_paths); index++) {
@@ -51,6 +62,8 @@ static void choose_device(lope_draft *draft) {
             winner = given;
             continue;
         }
+        if (is_share_of(given, winner))
+            continue;
         if (winner && is_set(given) && is_older(winner, given))
             draft->overruled = *given;
         *given = (lope_given){0};
@@ -58,6 +71,8 @@ static void choose_device(lope_draft *draft) {
 }
 
 void lope_draft_forget_stale(lope_draft *draft) {
+    if (draft->algorithm == LOPE_PROGRAM)
+        return;
     for (size_t index = 0; index < LOPE_COUNT(size_paths); index++) {
         lope_given *given = lope_draft_given(draft, size_paths[index]);
         if (given->derived && is_older(given, latest(draft, size_paths, index)))
@@ -132,7 +147,7 @@ static lope_status derive_device(lope_draft *draft, lope_experiment *experiment,
                                  lope_error *error) {
     lope_hardware *hardware = &experiment->training.config.hardware;
     const char *device = device_paths[0], *path = device;
-    for (size_t index = 0; index < LOPE_COUNT(device_paths); index++)
+    for (size_t index = LOPE_COUNT(device_paths); index-- > 0;)
         if (lope_draft_given(draft, device_paths[index])->layer)
             path = device_paths[index];
     const json_t *value = lope_tree_get(experiment->document, path);
@@ -161,10 +176,33 @@ static lope_status derive_score(lope_experiment *experiment, lope_error *error) 
     return lope_tree_put(experiment->document, "checkpoint.score_order", json_string("min"), error);
 }
 
+static lope_status derive_sizes(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
+    const json_t *tuned = experiment->tuning.space.tree;
+    bool is_any_tuned = false;
+    for (size_t index = 0; index < LOPE_COUNT(size_paths); index++)
+        is_any_tuned = is_any_tuned || lope_tree_get(tuned, size_paths[index]);
+    if (!is_any_tuned) {
+        LOPE_TRY(derive_batch(draft, experiment, error));
+        return derive_minibatch(draft, experiment, error);
+    }
+    // Left out of the document, they are derived for each trial.
+    for (size_t index = 0; index < LOPE_COUNT(size_paths); index++) {
+        lope_option option;
+        const char *path = size_paths[index];
+        const lope_given *given =
+            &draft->options[lope_option_find(draft->algorithm, path, &option)];
+        if (option.derivation && (!given->layer || given->derived) && !lope_tree_get(tuned, path))
+            json_object_del(json_object_get(experiment->document, "config"), strchr(path, '.') + 1);
+    }
+    return LOPE_OK;
+}
+
 lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
-    LOPE_TRY(lope_tree_put(experiment->document, LOPE_DERIVED_KEY, json_object(), error));
-    LOPE_TRY(derive_batch(draft, experiment, error));
-    LOPE_TRY(derive_minibatch(draft, experiment, error));
-    LOPE_TRY(derive_device(draft, experiment, error));
+    if (draft->algorithm != LOPE_PROGRAM) {
+        LOPE_TRY(lope_tree_put(experiment->document, LOPE_DERIVED_KEY, json_object(), error));
+        LOPE_TRY(derive_sizes(draft, experiment, error));
+        LOPE_TRY(derive_device(draft, experiment, error));
+    }
+    lope_derive_resources(experiment);
     return derive_score(experiment, error);
 }

@@ -6,12 +6,14 @@
 
 // In experiment.json: {PATH: VALUE} for each default that depends on other options.
 #define LOPE_DERIVED_KEY "derived"
+#define LOPE_MUTATIONS_KEY "scheduler.hyperparam_mutations"
 
 // One source, moved to its place in the experiment: --seed 1 is {seed: 1}.
 typedef struct lope_layer {
     lope_document document;
     bool stored;
-    bool amends_stop; // it gives one of the stops, and leaves the others
+    bool is_hardware_flag; // --device or --threads
+    bool amends_stop;      // it gives one of the stops, and leaves the others
 } lope_layer;
 
 // A value that some layer gave, not yet checked.
@@ -19,19 +21,25 @@ typedef struct lope_given {
     lope_node node;          // borrowed
     const lope_layer *layer; // NULL if nothing was given; a later layer has a greater address
     bool derived;            // its layer says that lope filled it in
+    bool is_section;         // a search space for the whole of the section that `key` names
     char key[256];           // its path as written
 } lope_given;
 
 typedef struct lope_draft {
     lope_layer *layers;
     size_t layer_count;
-    int algorithm;
+    const json_t *origins;                // for a trial: the experiment's
+    int algorithm;                        // or LOPE_PROGRAM
     lope_given options[LOPE_MAX_OPTIONS]; // by the option's number
     json_t *mappings[LOPE_MAX_OPTIONS];   // owned: each mapping option, merged so far
     lope_given stops[LOPE_MAX_STOPS];
     int stop_count;
     lope_given overruled; // a GPU count that lost to a device setting in an earlier layer
 } lope_draft;
+
+// experiment.c: loads a trial's document, which must hold no space. It shares `origins`.
+lope_status lope_load_trial(const json_t *document, const char *name, const json_t *origins,
+                            lope_experiment *trial, lope_error *error);
 
 // layers.c: parses each source.
 lope_status lope_draft_add_layers(lope_draft *draft, const lope_sources *sources,
@@ -42,6 +50,42 @@ lope_status lope_draft_merge(lope_draft *draft, lope_error *error);
 
 // The entry for an option, by its path.
 lope_given *lope_draft_given(lope_draft *draft, const char *path);
+
+// A member of a mapping, with its key after the mapping's.
+lope_given lope_given_member(const lope_given *mapping, const char *key);
+
+// For a node in a merged value: `given` moved to the layer and the line that the node came from.
+lope_given lope_draft_locate(const lope_draft *draft, const lope_given *given, const json_t *node);
+
+// ranges.c: these check the form of each space in the value, and that all it can give is allowed.
+// A NULL option allows anything.
+lope_status lope_draft_check_spaces(const lope_draft *draft, const lope_option *option,
+                                    const lope_given *given, lope_error *error);
+lope_status lope_draft_check_section(const lope_draft *draft, const lope_given *given,
+                                     lope_error *error);
+
+// lope_space_parse, for a tree of the layers' nodes. `given` is blamed for any other node.
+lope_status lope_draft_parse_space(const lope_draft *draft, const lope_given *given,
+                                   const json_t *tree, lope_space *space, lope_error *error);
+
+// tuning.c: once the options are read, finds the space and checks the tuner's settings together.
+lope_status lope_draft_read_tuning(lope_draft *draft, lope_experiment *experiment,
+                                   lope_error *error);
+
+// Once the device is known, works out what a trial holds.
+void lope_derive_resources(lope_experiment *experiment);
+
+// Removes the tuner's settings from a document.
+void lope_drop_tuning(json_t *document);
+
+// mutations.c: finds what PBT may change. `tuned` has the document's env, seed and config; both
+// gain what is mutated and not tuned.
+lope_status lope_draft_read_mutations(lope_draft *draft, lope_experiment *experiment, json_t *tuned,
+                                      lope_error *error);
+
+// trial.c: fills `training` from a point whose values go together.
+lope_status lope_find_legal_point(lope_draft *draft, lope_experiment *experiment,
+                                  lope_error *error);
 
 // stop.c
 lope_status lope_draft_merge_stops(lope_draft *draft, const lope_given *stop, lope_error *error);
@@ -60,6 +104,13 @@ lope_status lope_tree_put(json_t *tree, const char *path, json_t *value, lope_er
 lope_status lope_note_origin(lope_experiment *experiment, const char *key, const lope_given *given,
                              lope_error *error);
 
+// A mapping that is not a search space.
+bool lope_is_branch(const json_t *node);
+
+// Merges `source` into `*target`, which may be NULL and is released by the caller. Branches are
+// copied or merged; anything else replaces what was there and is shared. False if memory ran out.
+bool lope_tree_merge(json_t **target, const json_t *source);
+
 // refusals.c: each message starts with where `given` was written.
 #define lope_given_fail(given, error, ...)                                                         \
     lope_document_fail(&(given)->layer->document, (given)->node.line, error, __VA_ARGS__)
@@ -68,11 +119,11 @@ lope_status lope_refuse_value(const lope_given *given, const char *allowed, lope
 lope_status lope_refuse_repeat(const lope_given *given, const lope_given *earlier,
                                lope_error *error);
 
-// Fails if there is a search space anywhere in the value.
+// Fails if there is a search space anywhere in a value that cannot be tuned.
 lope_status lope_refuse_search(const lope_given *given, lope_error *error);
 
 // For a key that is no option. Succeeds only if it belongs to a feature that this version lacks
-// and asks nothing of it, like `num_samples: 1`.
+// and asks nothing of it, like `use_gae: true`.
 lope_status lope_refuse_key(const lope_given *given, int algorithm, lope_error *error);
 
 #endif

@@ -19,13 +19,17 @@ static lope_layer *new_layer(lope_draft *draft, const char *name) {
     return layer;
 }
 
+static bool is_experiment(const json_t *value) {
+    return json_object_get(value, "run") || json_object_get(value, "command");
+}
+
 // RLlib's example files put the whole experiment under its name.
 static lope_status unwrap(lope_document *document, lope_error *error) {
     lope_node outer = document->root;
     const char *name = json_object_iter_key(json_object_iter(outer.value));
     lope_node inner = lope_node_member(outer, name ? name : "");
-    if (!name || strcmp(name, "config") == 0 || !json_object_get(inner.value, "run") ||
-        !inner.marks || json_object_get(outer.value, "run"))
+    if (!name || strcmp(name, "config") == 0 || !is_experiment(inner.value) || !inner.marks ||
+        is_experiment(outer.value))
         return LOPE_OK;
     if (json_object_size(outer.value) > 1)
         return lope_document_fail(document, inner.line, error,
@@ -77,7 +81,9 @@ static lope_status add_word(lope_draft *draft, const char *flag, const char *pat
                             lope_error *error) {
     if (!text)
         return LOPE_OK;
-    lope_document *document = &new_layer(draft, flag)->document;
+    lope_layer *layer = new_layer(draft, flag);
+    layer->is_hardware_flag = lope_starts_with(path, "config.");
+    lope_document *document = &layer->document;
     LOPE_TRY(check_encoding(document, text, error));
     document->root.value = json_string(text);
     document->root.marks = json_incref(document->root.value);

@@ -8,8 +8,69 @@ lope_given *lope_draft_given(lope_draft *draft, const char *path) {
     return &draft->options[lope_option_find(draft->algorithm, path, &(lope_option){0})];
 }
 
+lope_given lope_given_member(const lope_given *mapping, const char *key) {
+    lope_given given = {.node = lope_node_member(mapping->node, key), .layer = mapping->layer};
+    if (given.node.line == 0)
+        given.node.line = mapping->node.line;
+    lope_format(given.key, sizeof given.key, "%s%s%s", mapping->key, *mapping->key ? "." : "", key);
+    return given;
+}
+
+static bool find_node(lope_node at, const json_t *wanted, lope_node *found) {
+    if (at.value == wanted) {
+        *found = at;
+        return true;
+    }
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach(at.value, key, member) {
+        lope_node inner = lope_node_member(at, key);
+        inner.line = inner.line > 0 ? inner.line : at.line;
+        if (find_node(inner, wanted, found))
+            return true;
+    }
+    for (size_t index = 0; index < json_array_size(at.value); index++) {
+        lope_node item = {json_array_get(at.value, index), json_array_get(at.marks, index),
+                          at.line};
+        if (find_node(item, wanted, found))
+            return true;
+    }
+    return false;
+}
+
+lope_given lope_draft_locate(const lope_draft *draft, const lope_given *given, const json_t *node) {
+    lope_given found = *given;
+    found.node = (lope_node){(json_t *)node, NULL, given->node.line};
+    if (json_is_boolean(node) || json_is_null(node)) // Jansson has only one of each
+        return found;
+    // YAML's aliases put one node in several places, so the value itself is searched first.
+    if (given->node.marks && find_node(given->node, node, &found.node))
+        return found;
+    for (size_t index = draft->layer_count; index-- > 0;) {
+        if (find_node(draft->layers[index].document.root, node, &found.node)) {
+            found.layer = &draft->layers[index];
+            break;
+        }
+    }
+    return found;
+}
+
+static bool has_command(const lope_draft *draft) {
+    for (size_t index = draft->layer_count; index-- > 0;) {
+        const json_t *command =
+            json_object_get(draft->layers[index].document.root.value, "command");
+        if (command)
+            return !json_is_null(command);
+    }
+    return false;
+}
+
 // The options depend on the algorithm, so `run` comes first. A missing one is reported later.
 static lope_status choose_algorithm(lope_draft *draft, lope_error *error) {
+    if (has_command(draft)) {
+        draft->algorithm = LOPE_PROGRAM;
+        return LOPE_OK;
+    }
     for (size_t index = draft->layer_count; index-- > 0;) {
         const lope_layer *layer = &draft->layers[index];
         lope_given run = {lope_node_member(layer->document.root, "run"), layer, .key = "run"};
@@ -18,6 +79,7 @@ static lope_status choose_algorithm(lope_draft *draft, lope_error *error) {
         const char *name = json_string_value(run.node.value);
         if (name && lope_algorithm_find(name, &draft->algorithm, &(lope_error){0}) == LOPE_OK)
             return LOPE_OK;
+        LOPE_TRY(lope_refuse_search(&run, error));
         lope_option option;
         lope_option_find(0, "run", &option);
         return lope_refuse_value(&run, lope_option_allowed(&option).text, error);
@@ -25,28 +87,25 @@ static lope_status choose_algorithm(lope_draft *draft, lope_error *error) {
     return LOPE_OK;
 }
 
-static bool is_section(const lope_draft *draft, const char *path) {
-    size_t length = strlen(path);
-    lope_option option;
-    for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++)
-        if (strncmp(option.path, path, length) == 0 && option.path[length] == '.')
-            return true;
-    return false;
-}
-
-// Mappings merge key by key, at every depth. Null empties one.
+// Mappings merge key by key, at every depth, but a search space is one value. Null empties one.
 static lope_status merge_mapping(json_t **merged, lope_given *given, lope_error *error) {
     if (!json_is_object(given->node.value) && !json_is_null(given->node.value))
         return lope_refuse_value(given, "a mapping", error);
-    if (!*merged)
+    if (json_is_null(given->node.value)) {
+        json_decref(*merged);
         *merged = json_object();
-    // A copy, since YAML's aliases make parts of a document share their values.
-    json_t *copy = json_deep_copy(given->node.value);
-    int failed = json_is_null(copy) ? json_object_clear(*merged)
-                                    : json_object_update_recursive(*merged, copy);
-    json_decref(copy);
+    } else if (!lope_tree_merge(merged, given->node.value)) {
+        return lope_out_of_memory(error);
+    }
     given->node = (lope_node){*merged, NULL, given->node.line};
-    return failed ? lope_out_of_memory(error) : LOPE_OK;
+    return *merged ? LOPE_OK : lope_out_of_memory(error);
+}
+
+static lope_status refuse_part(const lope_given *part, const lope_given *section,
+                               lope_error *error) {
+    return lope_given_fail(part, error,
+                           "%s cannot be given apart, since %s is a search space as a whole",
+                           part->key, section->key);
 }
 
 static lope_status merge_option(lope_draft *draft, int index, const lope_option *option,
@@ -56,6 +115,8 @@ static lope_status merge_option(lope_draft *draft, int index, const lope_option 
     if (json_is_null(given.node.value) && !option->null_means &&
         (option->type == LOPE_OPTION_SEED || strcmp(given.key, option->path) != 0))
         return LOPE_OK;
+    if (kept->is_section)
+        return refuse_part(&given, kept, error);
     if (kept->layer == given.layer)
         return lope_refuse_repeat(&given, kept, error);
     if (option->type == LOPE_OPTION_STOP)
@@ -71,29 +132,55 @@ static lope_status merge_option(lope_draft *draft, int index, const lope_option 
 
 static lope_status merge_section(lope_draft *draft, const lope_given *section, lope_error *error);
 
+static lope_status merge_section_space(lope_draft *draft, const lope_given *section,
+                                       lope_error *error) {
+    lope_option option;
+    for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++) {
+        lope_given *kept = &draft->options[index];
+        if (!lope_option_is_under(&option, section->key))
+            continue;
+        if (!lope_option_is_tunable(&option))
+            return lope_refuse_search(section, error);
+        if (kept->layer == section->layer)
+            return refuse_part(kept, section, error);
+        *kept = *section;
+        kept->is_section = true;
+    }
+    return LOPE_OK;
+}
+
+// `scheduler: asha` is short for `scheduler: {type: asha}`.
+static int find_short_form(const lope_draft *draft, const lope_given *given, lope_option *option) {
+    char path[sizeof given->key + sizeof ".type"];
+    if (json_is_object(given->node.value) || json_is_null(given->node.value))
+        return -1;
+    lope_format(path, sizeof path, "%s.type", given->key);
+    return lope_option_find(draft->algorithm, path, option);
+}
+
 static lope_status merge_key(lope_draft *draft, const lope_given *given, lope_error *error) {
     lope_option option;
     int index = lope_option_find(draft->algorithm, given->key, &option);
+    if (index < 0)
+        index = find_short_form(draft, given, &option);
     if (index >= 0)
         return merge_option(draft, index, &option, *given, error);
     bool is_record = strcmp(given->key, LOPE_DERIVED_KEY) == 0;
-    if (!is_record && !is_section(draft, given->key))
+    if (!is_record && !lope_is_section(draft->algorithm, given->key))
         return lope_refuse_key(given, draft->algorithm, error);
     if (!json_is_object(given->node.value) && !json_is_null(given->node.value))
         return lope_refuse_value(given, "a mapping of keys to values", error);
-    if (json_object_get(given->node.value, "grid_search") ||
-        json_object_get(given->node.value, "choice"))
-        LOPE_TRY(lope_refuse_search(given, error));
-    return is_record ? LOPE_OK : merge_section(draft, given, error);
+    if (is_record)
+        return LOPE_OK;
+    return lope_space_keyword(given->node.value) ? merge_section_space(draft, given, error)
+                                                 : merge_section(draft, given, error);
 }
 
 static lope_status merge_section(lope_draft *draft, const lope_given *section, lope_error *error) {
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(section->node.value, key, value) {
-        lope_given given = {.node = lope_node_member(section->node, key), .layer = section->layer};
-        lope_format(given.key, sizeof given.key, "%s%s%s", section->key, *section->key ? "." : "",
-                    key);
+        lope_given given = lope_given_member(section, key);
         LOPE_TRY(merge_key(draft, &given, error));
     }
     return LOPE_OK;
@@ -104,6 +191,10 @@ lope_status lope_draft_merge(lope_draft *draft, lope_error *error) {
     for (size_t index = 0; index < draft->layer_count; index++) {
         const lope_layer *layer = &draft->layers[index];
         lope_given top = {.node = layer->document.root, .layer = layer};
+        if (draft->algorithm == LOPE_PROGRAM && layer->is_hardware_flag)
+            return lope_given_fail(&top, error,
+                                   "this is for lope's own algorithms; a command gets its cores "
+                                   "and GPUs from resources_per_trial");
         LOPE_TRY(merge_section(draft, &top, error));
     }
     return LOPE_OK;

@@ -10,6 +10,7 @@
 #define FIELD(member)                                                                              \
     .offset = offsetof(lope_experiment, member), .size = sizeof(((lope_experiment *)0)->member)
 #define CONFIG(member) FIELD(training.config.member)
+#define SCHEDULER(member) FIELD(tuning.scheduler.member)
 #define FROM(low, high) .least = (low), .most = (high)
 #define NOT_NEGATIVE FROM(0, FLT_MAX)
 #define POSITIVE NOT_NEGATIVE, .above_least = true
@@ -19,25 +20,117 @@
     }
 
 // clang-format off
-static const lope_option experiment_options[] = {
+static const lope_option algorithm_subject[] = {
     {"run", LOPE_OPTION_ALGORITHM, FIELD(training.run),
      .help = "The algorithm."},
     {"env", LOPE_OPTION_TEXT, FIELD(training.env), .aliases = {"config.env"},
      .help = "The environment: a built-in id, or the path of a C plugin."},
+    {"metric", LOPE_OPTION_TEXT, FIELD(metric), .fallback = "episode_return_mean",
+     .help = "The metric that decides which result is best. With a command, it has no default."},
+};
+
+static const lope_option program_subject[] = {
+    {"metric", LOPE_OPTION_TEXT, FIELD(metric), .null_means = "none", .fallback = "null",
+     .help = "The metric that decides which result is best."},
+    {"config", LOPE_OPTION_MAPPING, .fallback = "{}",
+     .help = "Passed to the program."},
+};
+
+static const lope_option experiment_options[] = {
+    {"mode", LOPE_OPTION_CHOICE, FIELD(mode), CHOICES("max", "min"), .fallback = "max",
+     .help = "Whether the best metric is the highest or the lowest."},
     {"name", LOPE_OPTION_NAME, FIELD(name), .null_means = "none", .fallback = "null",
      .help = "Starts the name of the default output folder."},
     {"seed", LOPE_OPTION_SEED, FIELD(training.seed), .fallback = "0", .aliases = {"config.seed"},
-     .help = "Seeds every random stream."},
+     .help = "Seeds every random stream. Trial N has this plus N, unless the seed is tuned."},
     {"stop", LOPE_OPTION_STOP, .fallback = "{}",
      .help = "A trial stops when any of these metrics reaches its value. With none: at the "
              "environment's reward threshold, or after one million steps."},
-    {"metric", LOPE_OPTION_TEXT, FIELD(metric), .fallback = "episode_return_mean",
-     .help = "The metric that decides which result is best."},
-    {"mode", LOPE_OPTION_CHOICE, FIELD(mode), CHOICES("max", "min"), .fallback = "max",
-     .help = "Whether the best metric is the highest or the lowest."},
     {"time_budget_s", LOPE_OPTION_NUMBER, FIELD(time_budget_s), POSITIVE,
      .null_means = "no limit", .fallback = "null",
-     .help = "Seconds after which training stops."},
+     .help = "Seconds after which training stops, in all trials together."},
+    {"command", LOPE_OPTION_COMMAND, FIELD(tuning.command), .null_means = "none", .fallback = "null",
+     .help = "A program to run as each trial, in place of run and env. No shell reads it."},
+};
+
+static const lope_option tuning_options[] = {
+    {"num_samples", LOPE_OPTION_INTEGER, FIELD(tuning.num_samples), FROM(1, LOPE_MAX_TRIALS),
+     .fallback = "1",
+     .help = "Trials for each point of the grid."},
+    {"search.type", LOPE_OPTION_CHOICE, FIELD(tuning.search.kind), CHOICES("random", "tpe"),
+     .fallback = "random",
+     .help = "How each trial's values are drawn. search: TYPE is short for this."},
+    {"search.n_startup_trials", LOPE_OPTION_INTEGER, FIELD(tuning.search.n_startup_trials),
+     FROM(0, LOPE_MAX_TRIALS), .fallback = "10", .only_for = "tpe",
+     .help = "TPE draws at random until this many trials have ended."},
+    {"search.n_ei_candidates", LOPE_OPTION_INTEGER, FIELD(tuning.search.n_ei_candidates),
+     FROM(1, 10000), .fallback = "24", .only_for = "tpe",
+     .help = "TPE takes the most promising of this many draws."},
+    {"max_concurrent_trials", LOPE_OPTION_INTEGER, FIELD(tuning.max_concurrent_trials),
+     FROM(1, LOPE_MAX_TRIALS), .null_means = "as many as fit", .fallback = "null",
+     .help = "Trials that may run at once."},
+    {"max_failures", LOPE_OPTION_INTEGER, FIELD(tuning.max_failures), FROM(0, 1000000),
+     .fallback = "0",
+     .help = "How often a failed trial is tried again, from its checkpoint."},
+    {"report_timeout_s", LOPE_OPTION_NUMBER, FIELD(tuning.report_timeout_s), POSITIVE,
+     .null_means = "no limit", .fallback = "null",
+     .help = "A trial that reports nothing for this many seconds has hung, and fails."},
+    {"resources_per_trial.cpu", LOPE_OPTION_NUMBER, FIELD(tuning.cpu), FROM(0, 65536),
+     .above_least = true, .null_means = "config.threads, or 1", .fallback = "null",
+     .aliases = {"resources_per_trial.CPU"},
+     .help = "The cores that each trial holds."},
+    {"resources_per_trial.gpu", LOPE_OPTION_NUMBER, FIELD(tuning.gpu), FROM(0, 65536),
+     .null_means = "what the config asks for", .fallback = "null",
+     .aliases = {"resources_per_trial.GPU"},
+     .help = "The GPUs that each trial holds. Trials with fractions share a card."},
+    {"executor", LOPE_OPTION_CHOICE, CHOICES("local"), .fallback = "local",
+     .help = "Where trials run: in processes on this machine."},
+};
+
+static const lope_option scheduler_options[] = {
+    {"scheduler.type", LOPE_OPTION_CHOICE, SCHEDULER(kind),
+     CHOICES("fifo", "asha", "median", "pbt"), .fallback = "fifo",
+     .help = "Decides which trials go on. scheduler: TYPE is short for this."},
+    {"scheduler.time_attr", LOPE_OPTION_TEXT, SCHEDULER(time_attr),
+     .fallback = "training_iteration",
+     .help = "The metric in which the scheduler's times are counted."},
+    {"scheduler.grace_period", LOPE_OPTION_NUMBER, SCHEDULER(grace_period), NOT_NEGATIVE,
+     .fallback = "1", .derivation = ", or 4 for median", .only_for = "asha median",
+     .help = "ASHA and median: no trial is stopped before this time. For ASHA it is the first "
+             "rung, above 0 and at most max_t."},
+    {"scheduler.max_t", LOPE_OPTION_NUMBER, SCHEDULER(max_t), POSITIVE, .fallback = "100",
+     .only_for = "asha",
+     .help = "ASHA: every trial ends at this time."},
+    {"scheduler.reduction_factor", LOPE_OPTION_NUMBER, SCHEDULER(reduction_factor),
+     FROM(1, FLT_MAX), .above_least = true, .fallback = "4", .only_for = "asha",
+     .help = "ASHA: one trial in this many passes a rung, and the next is this many times later."},
+    {"scheduler.brackets", LOPE_OPTION_INTEGER, SCHEDULER(brackets), FROM(1, 64), .fallback = "1",
+     .only_for = "asha",
+     .help = "ASHA: groups of trials, each starting one rung later than the last."},
+    {"scheduler.min_samples_required", LOPE_OPTION_INTEGER, SCHEDULER(min_samples_required),
+     FROM(1, LOPE_MAX_TRIALS), .fallback = "3", .only_for = "median",
+     .help = "Median: the fewest other trials that a median is taken over."},
+    {"scheduler.perturbation_interval", LOPE_OPTION_NUMBER, SCHEDULER(perturbation_interval),
+     POSITIVE, .fallback = "4", .only_for = "pbt",
+     .help = "PBT: the time between comparisons of a trial with the others."},
+    {"scheduler.burn_in_period", LOPE_OPTION_NUMBER, SCHEDULER(burn_in_period), NOT_NEGATIVE,
+     .fallback = "0", .only_for = "pbt",
+     .help = "PBT: no trial is replaced before this time."},
+    {"scheduler.quantile_fraction", LOPE_OPTION_NUMBER, SCHEDULER(quantile_fraction), FROM(0, 0.5),
+     .fallback = "0.25", .only_for = "pbt",
+     .help = "PBT: this share of trials at the bottom is replaced from as many at the top."},
+    {"scheduler.resample_probability", LOPE_OPTION_NUMBER, SCHEDULER(resample_probability),
+     FROM(0, 1), .fallback = "0.25", .only_for = "pbt",
+     .help = "PBT: the chance that a mutation draws afresh instead of changing the donor's value."},
+    {"scheduler.perturbation_factors", LOPE_OPTION_FACTORS, SCHEDULER(perturbation_factors),
+     POSITIVE, .fallback = "[1.2, 0.8]", .only_for = "pbt",
+     .help = "PBT: a mutation multiplies a number by one of these."},
+    {"scheduler.synch", LOPE_OPTION_BOOLEAN, SCHEDULER(synch), .fallback = "false",
+     .only_for = "pbt",
+     .help = "PBT: trials wait for each other, and are compared at the same time."},
+    {"scheduler.hyperparam_mutations", LOPE_OPTION_MAPPING, .fallback = "{}", .only_for = "pbt",
+     .help = "PBT: keys of config, each with a list of values or a search space. With none, "
+             "every tuned option that the weights can follow."},
 };
 
 static const lope_option checkpoint_options[] = {
@@ -86,12 +179,13 @@ static const lope_option sampling_options[] = {
     {"config.env_config", LOPE_OPTION_MAPPING, .fallback = "{}",
      .help = "Passed to the environment."},
     {"config.observation_filter", LOPE_OPTION_CHOICE, CONFIG(observation_filter),
-     CHOICES("NoFilter", "MeanStdFilter"), .fallback = "MeanStdFilter",
+     CHOICES("NoFilter", "MeanStdFilter"), .fallback = "MeanStdFilter", .shapes_weights = true,
      .help = "MeanStdFilter standardises observations by their running mean and deviation."},
     {"config.normalize_rewards", LOPE_OPTION_BOOLEAN, CONFIG(normalize_rewards), .fallback = "true",
      .help = "Learn from rewards divided by the running deviation of the discounted return. "
              "Reported returns are never scaled."},
     {"config.normalize_actions", LOPE_OPTION_BOOLEAN, CONFIG(normalize_actions), .fallback = "true",
+     .shapes_weights = true,
      .help = "Stretch the policy's continuous actions from [-1, 1] to the space's bounds."},
 };
 
@@ -139,16 +233,16 @@ static const lope_option ppo_options[] = {
 
 static const lope_option model_options[] = {
     {"config.model.fcnet_hiddens", LOPE_OPTION_WIDTHS, CONFIG(model.fcnet_hiddens),
-     FROM(1, LOPE_MAX_WIDTH), .fallback = "[64, 64]",
+     FROM(1, LOPE_MAX_WIDTH), .fallback = "[64, 64]", .shapes_weights = true,
      .help = "The widths of the hidden layers. With none, the model is linear."},
     {"config.model.fcnet_activation", LOPE_OPTION_CHOICE, CONFIG(model.fcnet_activation),
-     CHOICES("tanh", "relu", "gelu", "linear"), .fallback = "tanh",
+     CHOICES("tanh", "relu", "gelu", "linear"), .fallback = "tanh", .shapes_weights = true,
      .help = "Follows each hidden layer."},
     {"config.model.vf_share_layers", LOPE_OPTION_BOOLEAN, CONFIG(model.vf_share_layers),
-     .fallback = "false", .aliases = {"config.vf_share_layers"},
+     .fallback = "false", .aliases = {"config.vf_share_layers"}, .shapes_weights = true,
      .help = "The policy and the value function share their hidden layers."},
     {"config.model.free_log_std", LOPE_OPTION_BOOLEAN, CONFIG(model.free_log_std),
-     .fallback = "true",
+     .fallback = "true", .shapes_weights = true,
      .help = "Learn one log standard deviation for each continuous action, whatever the "
              "observation."},
     {"config.model.log_std_init", LOPE_OPTION_NUMBER, CONFIG(model.log_std_init), FROM(-20, 20),
@@ -238,11 +332,14 @@ static const algorithm_entry algorithms[] = {
      ALL(ppo_defaults)},
 };
 
-static const char hardware[] = "Hardware";
+static const char tuning[] = "Tuning", schedulers[] = "Schedulers", hardware[] = "Hardware";
 
 static const group groups[] = {
+    {"Experiment", ALL(algorithm_subject)},
     {"Experiment", ALL(experiment_options)},
     {"Checkpoints", ALL(checkpoint_options)},
+    {tuning, ALL(tuning_options)},
+    {schedulers, ALL(scheduler_options)},
     {"Sampling", ALL(sampling_options)},
     {"Learning", ALL(learning_options)},
     {NULL, NULL, 0}, // the algorithm's own
@@ -252,6 +349,20 @@ static const group groups[] = {
     {"No effect", ALL(ignored_options)},
 };
 
+enum {
+    PROGRAM_GROUPS = 5 // a program has the first few, with a subject of its own
+};
+
+// NULL past the last.
+static const group *group_at(int algorithm, size_t number) {
+    static const group subject = {"Experiment", ALL(program_subject)};
+    if (number >= (algorithm == LOPE_PROGRAM ? PROGRAM_GROUPS : LOPE_COUNT(groups)))
+        return NULL;
+    if (algorithm == LOPE_PROGRAM && number == 0)
+        return &subject;
+    return groups[number].name ? &groups[number] : &algorithms[algorithm].own;
+}
+
 bool lope_algorithm_info_at(int index, lope_algorithm_info *info) {
     if (index < 0 || (size_t)index >= LOPE_COUNT(algorithms))
         return false;
@@ -260,35 +371,63 @@ bool lope_algorithm_info_at(int index, lope_algorithm_info *info) {
 }
 
 bool lope_option_at(int algorithm, int index, lope_option *option) {
-    const algorithm_entry *entry = &algorithms[algorithm];
-    size_t rest = (size_t)index;
-    for (size_t number = 0; number < LOPE_COUNT(groups); number++) {
-        const group *in = groups[number].name ? &groups[number] : &entry->own;
-        if (rest >= in->count) {
-            rest -= in->count;
-            continue;
-        }
-        *option = in->options[rest];
-        option->group = in->name;
-        for (size_t own = 0; own < entry->default_count; own++)
-            if (strcmp(entry->defaults[own].path, option->path) == 0)
-                option->fallback = entry->defaults[own].fallback;
-        return true;
-    }
-    return false;
+    size_t rest = (size_t)index, number = 0;
+    const group *in = group_at(algorithm, number);
+    for (; in && rest >= in->count; in = group_at(algorithm, ++number))
+        rest -= in->count;
+    if (!in)
+        return false;
+    *option = in->options[rest];
+    option->group = in->name;
+    const algorithm_entry *entry = algorithm == LOPE_PROGRAM ? NULL : &algorithms[algorithm];
+    for (size_t own = 0; entry && own < entry->default_count; own++)
+        if (strcmp(entry->defaults[own].path, option->path) == 0)
+            option->fallback = entry->defaults[own].fallback;
+    return true;
+}
+
+// The number of the first option that passes `test`, or -1.
+static int find(int algorithm, bool (*test)(const lope_option *, const char *), const char *path) {
+    int index = 0;
+    const group *in = NULL;
+    for (size_t number = 0; (in = group_at(algorithm, number)) != NULL; number++)
+        for (size_t member = 0; member < in->count; member++, index++)
+            if (test(&in->options[member], path))
+                return index;
+    return -1;
+}
+
+static bool is_spelled(const lope_option *option, const char *path) {
+    for (int alias = 0; alias < LOPE_MAX_ALIASES && option->aliases[alias]; alias++)
+        if (strcmp(option->aliases[alias], path) == 0)
+            return true;
+    return strcmp(option->path, path) == 0;
 }
 
 int lope_option_find(int algorithm, const char *path, lope_option *option) {
-    for (int index = 0; lope_option_at(algorithm, index, option); index++) {
-        if (strcmp(option->path, path) == 0)
-            return index;
-        for (int alias = 0; alias < LOPE_MAX_ALIASES && option->aliases[alias]; alias++)
-            if (strcmp(option->aliases[alias], path) == 0)
-                return index;
-    }
-    return -1;
+    int index = find(algorithm, is_spelled, path);
+    return index >= 0 && lope_option_at(algorithm, index, option) ? index : -1;
+}
+
+bool lope_option_is_under(const lope_option *option, const char *section) {
+    size_t length = strlen(section);
+    return strncmp(option->path, section, length) == 0 && option->path[length] == '.';
+}
+
+bool lope_is_section(int algorithm, const char *path) {
+    return find(algorithm, lope_option_is_under, path) >= 0;
 }
 
 bool lope_option_is_hardware(const lope_option *option) {
     return option->group == hardware;
+}
+
+bool lope_option_is_tuning(const lope_option *option) {
+    return option->group == tuning || option->group == schedulers;
+}
+
+bool lope_option_is_tunable(const lope_option *option) {
+    return (lope_option_is_under(option, "config") && !lope_option_is_hardware(option)) ||
+           strcmp(option->path, "config") == 0 || strcmp(option->path, "env") == 0 ||
+           strcmp(option->path, "seed") == 0;
 }

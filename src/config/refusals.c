@@ -7,20 +7,17 @@
 #include <math.h>
 #include <string.h>
 
-static const char single_trials[] = "this version of lope runs single trials";
-
 // Keys of features that lope lacks. Null is accepted, and so is a value that asks for nothing.
 static const struct {
     const char *path, *harmless, *reason;
 } unavailable[] = {
-    {"num_samples", "1", single_trials},
-    {"scheduler", "{\"type\": \"fifo\"}", single_trials},
-    {"search", NULL, single_trials},
-    {"max_concurrent_trials", "1", single_trials},
-    {"max_failures", "0", "this version of lope runs single trials, and does not retry them"},
-    {"resources_per_trial", NULL, "this version of lope runs single trials; set config.threads"},
-    {"executor", "\"local\"", "this version of lope runs single trials, on this machine"},
-    {"command", NULL, "this version of lope runs single trials of its own algorithms"},
+    {"scheduler.stop_last_trials", "true", "ASHA always ends a trial at max_t"},
+    {"scheduler.hard_stop", "true", "median stopping never pauses a trial"},
+    {"scheduler.min_time_slice", "0", "median stopping never pauses a trial"},
+    {"scheduler.require_attrs", "true", "a metric that is never reported is always an error"},
+    {"scheduler.log_config", "true", "PBT always records each trial's lineage"},
+    {"scheduler.custom_explore_fn", NULL, "lope never runs a value as code"},
+    {"reuse_actors", "true", "lope always reuses its worker processes"},
     {"defaults", NULL, "this version of lope has only its own defaults"},
     {"local_dir", NULL, "the output folder is chosen with --out"},
     {"restore", NULL, "a run is continued with `lope resume`"},
@@ -55,6 +52,9 @@ static const struct {
 static const char *const synonyms[][2] = {
     {"algorithm", "run"},
     {"environment", "env"},
+    {"param_space", "config"},
+    {"search_alg", "search"},
+    {"num_trials", "num_samples"},
     {"config.model_config", "config.model"},
     {"config.learning_rate", "config.lr"},
     {"config.batch_size", "config.train_batch_size"},
@@ -77,15 +77,17 @@ static bool contains(const json_t *value, bool (*test)(const json_t *)) {
     return test(value);
 }
 
-static bool is_search_space(const json_t *value) {
-    if (json_object_size(value) != 1)
-        return false;
-    void *only = json_object_iter((json_t *)value);
-    const json_t *argument = json_object_iter_value(only);
-    if (json_is_array(argument))
-        return lope_is_one_of(json_object_iter_key(only),
-                              "grid_search choice uniform loguniform quniform randint");
-    return json_object_get(json_object_get(value, "repeat"), "of") != NULL;
+// Such as {uniform: 0.1} or {uniform: [0, 1], step: 2}.
+static bool is_misshapen_space(const json_t *value) {
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach((json_t *)value, key, member) {
+        if (json_object_size(value) <= 2 && !lope_space_keyword(value) &&
+            (lope_is_one_of(key, "grid_search choice uniform loguniform quniform randint repeat") ||
+             json_is_array(member)))
+            return true;
+    }
+    return false;
 }
 
 static bool is_beyond_float(const json_t *value) {
@@ -101,17 +103,24 @@ static bool is_garbled_number(const json_t *value) {
 }
 
 lope_status lope_refuse_search(const lope_given *given, lope_error *error) {
-    if (!contains(given->node.value, is_search_space))
+    if (!lope_holds_space(given->node.value))
         return LOPE_OK;
-    return lope_given_fail(given, error, "%s holds a search space, %s, but %s: give one value",
-                           lope_show_text(given->key).text, lope_node_show(given->node).text,
-                           single_trials);
+    return lope_given_fail(given, error,
+                           "%s holds a search space, %s, but only env, seed and the options under "
+                           "config can be tuned, and none about hardware: give one value",
+                           lope_show_text(given->key).text, lope_node_show(given->node).text);
 }
 
 lope_status lope_refuse_value(const lope_given *given, const char *allowed, lope_error *error) {
-    LOPE_TRY(lope_refuse_search(given, error));
     const char *advice = "";
-    if (contains(given->node.value, is_beyond_float))
+    if (strcmp(given->key, "executor") == 0)
+        advice = "; this version of lope runs trials only on this machine";
+    else if (contains(given->node.value, is_misshapen_space))
+        advice =
+            "; a search space is one of {grid_search: [...]}, {choice: [...]}, {uniform: "
+            "[low, high]}, {loguniform: [low, high]}, {quniform: [low, high, step]}, {randint: "
+            "[low, high]} and {repeat: {count: COUNT, of: VALUE}}";
+    else if (contains(given->node.value, is_beyond_float))
         advice = "; a number must also fit a 32-bit float";
     else if (contains(given->node.value, is_garbled_number))
         advice = "; write numbers like 0.25 or 1000, with no commas, spaces or leading zeros";
@@ -200,6 +209,11 @@ static lope_status refuse_unknown(const lope_given *given, int algorithm, lope_e
 }
 
 lope_status lope_refuse_key(const lope_given *given, int algorithm, lope_error *error) {
+    if (algorithm == LOPE_PROGRAM && (!strcmp(given->key, "run") || !strcmp(given->key, "env")))
+        return lope_given_fail(given, error,
+                               "%s is %s, but command takes the place of run and env: give one or "
+                               "the other",
+                               given->key, lope_node_show(given->node).text);
     for (size_t index = 0; index < LOPE_COUNT(unavailable); index++) {
         if (strcmp(unavailable[index].path, given->key) != 0)
             continue;

@@ -172,6 +172,14 @@ static int compare_keys(const void *first, const void *second) {
     return strcmp(*(const char *const *)first, *(const char *const *)second);
 }
 
+// {choice: [SPACE], seed: 1} must keep its other members, or it would become a space itself.
+static bool resembles_space(const json_t *mapping) {
+    for (size_t index = 0; index < LOPE_COUNT(forms); index++)
+        if (json_object_get(mapping, forms[index].keyword))
+            return true;
+    return json_object_get(mapping, repeat.keyword) != NULL;
+}
+
 // The copy has its keys in order, which is the order of the dimensions.
 static lope_status parse_mapping(parser *state, const json_t *node, const site *at, json_t **copy) {
     *copy = json_object();
@@ -179,15 +187,17 @@ static lope_status parse_mapping(parser *state, const json_t *node, const site *
     if (!keys)
         return lope_out_of_memory(state->error);
     size_t count = 0;
+    bool keeps_plain = at->keeps_plain || resembles_space(node);
     json_t *member = NULL;
     json_object_foreach((json_t *)node, key, member) {
-        if (at->keeps_plain || lope_holds_space(member))
+        if (keeps_plain || lope_holds_space(member))
             keys[count++] = key;
     }
     qsort(keys, count, sizeof *keys, compare_keys);
     lope_status status = LOPE_OK;
     for (size_t index = 0; index < count && status == LOPE_OK; index++) {
         site inner = *at;
+        inner.keeps_plain = keeps_plain;
         extend_name(&inner, "%s%s", *at->dimension.name ? "." : "",
                     lope_show_text(keys[index]).text);
         status =

@@ -15,10 +15,10 @@ static bool is_branch(json_t *value) {
     const char *key = NULL;
     json_t *member = NULL;
     json_object_foreach(value, key, member) {
-        if (lope_edit_distance(key, "below") <= 1 || lope_is_one_of(key, "above grid_search"))
+        if (lope_edit_distance(key, "below") <= 1 || lope_is_one_of(key, "above"))
             return false;
     }
-    return json_object_size(value) > 0;
+    return json_object_size(value) > 0 && !lope_space_keyword(value);
 }
 
 static lope_status merge_stop(lope_draft *draft, const lope_given *given, lope_error *error) {
@@ -71,6 +71,7 @@ static lope_status read_stop(const lope_given *given, lope_experiment *experimen
                              lope_error *error) {
     const json_t *value = given->node.value;
     stop->below = json_object_size(value) == 1;
+    LOPE_TRY(lope_refuse_search(given, error));
     if (!lope_as_number(stop->below ? json_object_get(value, "below") : value, &stop->value))
         return lope_refuse_value(given, "a number, or {below: NUMBER}", error);
     json_t *written = lope_tidy_number(stop->value);

@@ -11,6 +11,12 @@ lope_status lope_training_from_json(const json_t *document, const char *source,
     lope_experiment experiment;
     lope_sources sources = {.file = source, .json = document ? document : json_null()};
     lope_status status = lope_experiment_load(&sources, NULL, &experiment, error);
+    if (status == LOPE_OK && experiment.tuning.is_tuned) {
+        lope_experiment_release(&experiment);
+        status = lope_fail(error, LOPE_INVALID,
+                           "%s: this is a tuned experiment, where one trial's settings are needed",
+                           source);
+    }
     *training = experiment.training;
     json_incref(training->document);
     lope_experiment_release(&experiment);

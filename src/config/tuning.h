@@ -40,7 +40,7 @@ typedef struct lope_scheduler_config {
     // Shaped as a trial's parameters, {"config": {...}}, with a space at each leaf: a plain list
     // has become a `choice`. With no hyperparam_mutations, it is every tuned option that may be
     // mutated.
-    const json_t *mutations;
+    const json_t *mutations; // NULL for the other schedulers
 } lope_scheduler_config;
 
 typedef struct lope_tuning {

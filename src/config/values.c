@@ -23,6 +23,8 @@ typedef struct reading {
         const char *text;
         lope_schedule schedule;
         lope_widths widths;
+        double factors[2];
+        const json_t *list;
     } field;
 } reading;
 
@@ -138,6 +140,37 @@ static bool read_widths(const lope_option *option, lope_node node, reading *out)
     return true;
 }
 
+static bool read_factors(const lope_option *option, lope_node node, reading *out) {
+    double *factors = out->field.factors;
+    if (json_array_size(node.value) != 2 ||
+        !read_in_range(option, json_array_get(node.value, 0), &factors[0]) ||
+        !read_in_range(option, json_array_get(node.value, 1), &factors[1]))
+        return false;
+    out->value = append(json_array(), lope_tidy_number(factors[0]));
+    out->value = append(out->value, lope_tidy_number(factors[1]));
+    return true;
+}
+
+// An unquoted argument, such as 0.10 or null, is passed as it was written.
+static const char *argument_at(lope_node command, size_t index) {
+    const json_t *value = json_array_get(command.value, index);
+    return json_string_value(json_is_string(value) ? value : json_array_get(command.marks, index));
+}
+
+static bool read_command(lope_node node, reading *out) {
+    size_t count = json_array_size(node.value);
+    for (size_t index = 0; index < count; index++)
+        if (!argument_at(node, index))
+            return false;
+    if (count == 0 || !*argument_at(node, 0))
+        return false;
+    out->value = json_array();
+    for (size_t index = 0; index < count; index++)
+        out->value = append(out->value, json_string(argument_at(node, index)));
+    out->field.list = out->value;
+    return true;
+}
+
 static bool keep_text(const char *text, reading *out) {
     if (!*text)
         return false;
@@ -229,6 +262,10 @@ static bool read_value(const lope_option *option, lope_node node, reading *out) 
         return read_schedule(option, node, out);
     case LOPE_OPTION_WIDTHS:
         return read_widths(option, node, out);
+    case LOPE_OPTION_FACTORS:
+        return read_factors(option, node, out);
+    case LOPE_OPTION_COMMAND:
+        return read_command(node, out);
     case LOPE_OPTION_TEXT:
         return keep_text(word(node), out);
     case LOPE_OPTION_NAME:
@@ -248,9 +285,16 @@ lope_status lope_option_read(const lope_option *option, lope_node node, lope_exp
     memset(&out, 0, sizeof out);
     if (!read_special(option, node, &out) && !read_value(option, node, &out))
         return LOPE_INVALID;
-    memcpy((char *)experiment + option->offset, &out.field, option->size);
+    if (experiment)
+        memcpy((char *)experiment + option->offset, &out.field, option->size);
     *value = out.value;
     return out.value ? LOPE_OK : LOPE_MEMORY;
+}
+
+lope_status lope_option_default(const lope_option *option, json_t **value, lope_error *error) {
+    const char *text = option->fallback;
+    *value = strchr("[{", *text) ? json_loads(text, 0, NULL) : lope_plain_scalar(text);
+    return *value ? LOPE_OK : lope_out_of_memory(error);
 }
 
 const char *lope_option_type_name(const lope_option *option) {
@@ -262,6 +306,7 @@ const char *lope_option_type_name(const lope_option *option) {
         [LOPE_OPTION_NAME] = "text",       [LOPE_OPTION_ALGORITHM] = "choice",
         [LOPE_OPTION_DEVICE] = "text",     [LOPE_OPTION_STOP] = "mapping",
         [LOPE_OPTION_MAPPING] = "mapping", [LOPE_OPTION_IGNORED] = "any",
+        [LOPE_OPTION_FACTORS] = "list",    [LOPE_OPTION_COMMAND] = "list",
     };
     return names[option->type];
 }
@@ -282,7 +327,9 @@ void lope_phrase_add_item(lope_phrase *phrase, const char *item, int index, int 
 }
 
 static void add_range(lope_phrase *phrase, const char *noun, const lope_option *option) {
-    if (option->most != FLT_MAX)
+    if (option->most != FLT_MAX && option->above_least)
+        add(phrase, "%s above %.10g and at most %.10g", noun, option->least, option->most);
+    else if (option->most != FLT_MAX)
         add(phrase, "%s from %.10g to %.10g", noun, option->least, option->most);
     else
         add(phrase, "%s %s %g", noun, option->above_least ? "above" : "of at least", option->least);
@@ -310,6 +357,7 @@ lope_phrase lope_option_allowed(const lope_option *option) {
         [LOPE_OPTION_SEED] = "an integer from 0 to 2^63 - 1",
         [LOPE_OPTION_BOOLEAN] = "true or false",
         [LOPE_OPTION_TEXT] = "text",
+        [LOPE_OPTION_COMMAND] = "a list of strings, like [python3, train.py]",
         [LOPE_OPTION_DEVICE] = "auto, cpu, cuda, cuda:N, opencl or opencl:N",
         [LOPE_OPTION_STOP] = "a mapping of metrics to a number or to {below: NUMBER}",
         [LOPE_OPTION_MAPPING] = "a mapping",
@@ -334,6 +382,9 @@ lope_phrase lope_option_allowed(const lope_option *option) {
     case LOPE_OPTION_WIDTHS:
         add(&phrase, "a list like [64, 64] of up to %d", LOPE_MAX_LAYERS);
         add_range(&phrase, " integers", option);
+        break;
+    case LOPE_OPTION_FACTORS:
+        add_range(&phrase, "a list of two numbers", option);
         break;
     case LOPE_OPTION_NAME:
         add(&phrase, "text of up to %d bytes without / \\ : * ? \" < > |", LONGEST_NAME);
