@@ -1,5 +1,6 @@
 #include "base/folders.h"
 
+#include "base/files.h"
 #include "base/memory.h"
 
 #include <dirent.h>
@@ -88,24 +89,51 @@ lope_status lope_rename(const char *from, const char *to, lope_error *error) {
 }
 
 // `path` is longer while this runs. One buffer serves every level, to spare the stack.
+static lope_status visit_contents(lope_path *path, lope_status (*visit)(lope_path *, lope_error *),
+                                  lope_error *error) {
+    lope_names names;
+    LOPE_TRY(lope_list_folder(path->text, &names, error));
+    size_t length = strlen(path->text);
+    lope_status status = LOPE_OK;
+    for (size_t i = 0; i < names.count && status == LOPE_OK; i++) {
+        status = lope_path_join(path, path->text, names.names[i], error);
+        if (status == LOPE_OK)
+            status = visit(path, error);
+        path->text[length] = '\0';
+    }
+    lope_names_release(&names);
+    return status;
+}
+
+static lope_status sync_tree(lope_path *path, lope_error *error) {
+    struct stat facts;
+    if (lstat(path->text, &facts) != 0)
+        return lope_fail_on_path(error, "look at", path->text);
+    if (S_ISDIR(facts.st_mode)) {
+        LOPE_TRY(visit_contents(path, sync_tree, error));
+        return lope_sync_folder(path->text, error);
+    }
+    if (!S_ISREG(facts.st_mode))
+        return LOPE_OK;
+    lope_file *file = NULL;
+    LOPE_TRY(lope_file_open(path->text, LOPE_FILE_READ, &file, error));
+    lope_status status = lope_file_sync(file, error);
+    lope_file_close(file);
+    return status;
+}
+
+lope_status lope_sync_contents(const char *path, lope_error *error) {
+    lope_path tree;
+    LOPE_TRY(lope_path_set(&tree, path, error));
+    return visit_contents(&tree, sync_tree, error);
+}
+
 static lope_status remove_below(lope_path *path, lope_error *error) {
     struct stat facts;
     if (lstat(path->text, &facts) != 0)
         return was_missing() ? LOPE_OK : lope_fail_on_path(error, "remove", path->text);
-    if (S_ISDIR(facts.st_mode)) {
-        lope_names names;
-        LOPE_TRY(lope_list_folder(path->text, &names, error));
-        size_t length = strlen(path->text);
-        lope_status status = LOPE_OK;
-        for (size_t i = 0; i < names.count && status == LOPE_OK; i++) {
-            status = lope_path_join(path, path->text, names.names[i], error);
-            if (status == LOPE_OK)
-                status = remove_below(path, error);
-            path->text[length] = '\0';
-        }
-        lope_names_release(&names);
-        LOPE_TRY(status);
-    }
+    if (S_ISDIR(facts.st_mode))
+        LOPE_TRY(visit_contents(path, remove_below, error));
     if ((S_ISDIR(facts.st_mode) ? rmdir(path->text) : unlink(path->text)) != 0 && !was_missing())
         return lope_fail_on_path(error, "remove", path->text);
     return LOPE_OK;

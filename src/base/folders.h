@@ -29,6 +29,9 @@ lope_status lope_make_new_folder(const char *path, bool *made, lope_error *error
 lope_status lope_sync_folder(const char *path, lope_error *error);
 lope_status lope_sync_parent(const char *path, lope_error *error);
 
+// Likewise for every file and folder below `path`. Links are not followed.
+lope_status lope_sync_contents(const char *path, lope_error *error);
+
 // In one step. Replaces a file, but never a folder that holds something.
 lope_status lope_rename(const char *from, const char *to, lope_error *error);
 

@@ -4,6 +4,7 @@
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/standing.h"
+#include "cli/worker.h"
 #include "config/show.h"
 
 #include <errno.h>
@@ -98,6 +99,8 @@ static int dispatch(int count, char **words, lope_console *console) {
         puts("lope " LOPE_VERSION_TEXT);
         return 0;
     }
+    if (strcmp(words[0], "worker") == 0)
+        return lope_serve_as_worker(console);
     bool help = strcmp(words[0], "help") == 0 || strcmp(words[0], "--help") == 0 ||
                 strcmp(words[0], "-h") == 0;
     if (help && count == 1) {

@@ -64,6 +64,11 @@ lope_status lope_shelf_path(const lope_shelf *shelf, const lope_checkpoint_entry
 // Call it on resume, after the latest checkpoint has loaded.
 lope_status lope_shelf_tidy(lope_shelf *shelf, lope_error *error);
 
+// Makes an empty folder, always at the same path, whose files become part of the next checkpoint
+// that is saved. That checkpoint must be at a new position.
+lope_status lope_shelf_stage(lope_shelf *shelf, lope_error *error);
+lope_status lope_shelf_staging_path(const lope_shelf *shelf, lope_path *path, lope_error *error);
+
 // Writes a checkpoint durably, then removes those that retention no longer keeps; one that cannot
 // be removed gets a warning. The trial's folder must exist. Sync the logs first.
 // `result` is the row of the iteration just finished, or NULL. It and the kind are added to the

@@ -9,6 +9,7 @@ struct lope_shelf {
     int num_to_keep;
     char *score_attribute; // or NULL
     bool lower_is_better;
+    bool is_staged; // the next checkpoint's folder exists, with files in it
     lope_listener listener;
     lope_checkpoint_entry *entries; // by position
     size_t count, capacity;

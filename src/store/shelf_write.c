@@ -95,6 +95,29 @@ lope_status lope_shelf_tidy(lope_shelf *shelf, lope_error *error) {
     return LOPE_OK;
 }
 
+lope_status lope_shelf_staging_path(const lope_shelf *shelf, lope_path *path, lope_error *error) {
+    return lope_path_join(path, shelf->folder.text, ARRIVING, error);
+}
+
+lope_status lope_shelf_stage(lope_shelf *shelf, lope_error *error) {
+    lope_path path;
+    LOPE_TRY(clear(shelf, ARRIVING, &path, error));
+    return lope_make_new_folder(path.text, &shelf->is_staged, error);
+}
+
+static lope_status take_staged(const lope_shelf *shelf, lope_path *arriving, lope_error *error) {
+    lope_path state;
+    lope_path_kind kind = LOPE_PATH_MISSING;
+    LOPE_TRY(lope_shelf_staging_path(shelf, arriving, error));
+    LOPE_TRY(lope_path_join(&state, arriving->text, LOPE_STATE_FILE, error));
+    LOPE_TRY(lope_path_kind_of(state.text, &kind, error));
+    if (kind != LOPE_PATH_MISSING)
+        return lope_fail(error, LOPE_INVALID,
+                         "in a checkpoint, the name " LOPE_STATE_FILE
+                         " is lope's own; save under another");
+    return lope_sync_contents(arriving->text, error);
+}
+
 static lope_status write_folder(const char *folder, const lope_snapshot *snapshot,
                                 lope_error *error) {
     lope_path path;
@@ -117,9 +140,12 @@ static lope_status write_checkpoint(const lope_shelf *shelf, const lope_checkpoi
     lope_path_kind kind = LOPE_PATH_MISSING;
     LOPE_TRY(lope_shelf_path(shelf, entry, &path, error));
     LOPE_TRY(lope_path_kind_of(path.text, &kind, error));
-    if (kind != LOPE_PATH_MISSING) // a folder cannot be replaced in one step, but its file can
+    if (shelf->is_staged)
+        LOPE_TRY(take_staged(shelf, &arriving, error));
+    else if (kind == LOPE_PATH_MISSING)
+        LOPE_TRY(clear(shelf, ARRIVING, &arriving, error));
+    else // a folder cannot be replaced in one step, but its file can
         return lope_checkpoint_save(path.text, snapshot, error);
-    LOPE_TRY(clear(shelf, ARRIVING, &arriving, error));
     lope_status status = write_folder(arriving.text, snapshot, error);
     if (status == LOPE_OK)
         status = lope_rename(arriving.text, path.text, error);
@@ -135,7 +161,9 @@ lope_status lope_shelf_save(lope_shelf *shelf, lope_snapshot *snapshot, lope_pos
     lope_checkpoint_entry entry = {lope_name_checkpoint(position), position, kind, NAN};
     LOPE_TRY(lope_shelf_make_room(shelf, error));
     LOPE_TRY(lope_shelf_label(shelf, &entry, result, snapshot, error));
-    LOPE_TRY(write_checkpoint(shelf, &entry, snapshot, error));
+    lope_status status = write_checkpoint(shelf, &entry, snapshot, error);
+    shelf->is_staged = false;
+    LOPE_TRY(status);
     prune(shelf, lope_shelf_record(shelf, &entry));
     return LOPE_OK;
 }

@@ -19,6 +19,7 @@ typedef struct lope_job {
     int64_t inherits_at;
     int64_t stops_at; // above 0: it was told to STOP at this iteration, and needs no telling again
     bool needs_verdicts; // it waits for one after each report
+    bool needs_saving;   // PBT: a program that cannot save fails at its first report
     bool checks_storage; // a new trial writes a checkpoint, and reads it back, before it trains
     int threads;         // for a command's OMP_NUM_THREADS
     const char *cards;   // for a command's CUDA_VISIBLE_DEVICES

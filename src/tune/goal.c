@@ -71,17 +71,55 @@ lope_status lope_goal_make(const lope_experiment *experiment, const lope_learner
     return status;
 }
 
+static bool is_met(const lope_rule *rule, const json_t *result) {
+    double value = lope_metric_value(&rule->metric, result);
+    return rule->below ? value <= rule->value : value >= rule->value;
+}
+
 const lope_rule *lope_goal_reached(const lope_goal *goal, const json_t *result,
                                    bool window_is_full) {
     for (int i = 0; i < goal->count; i++) {
         const lope_rule *rule = &goal->rules[i];
         if (!window_is_full && strcmp(rule->metric.path, LOPE_RETURN_METRIC) == 0)
             continue;
-        double value = lope_metric_value(&rule->metric, result);
-        if (rule->below ? value <= rule->value : value >= rule->value)
+        if (is_met(rule, result))
             return rule;
     }
     return NULL;
+}
+
+void lope_goal_make_for_program(const lope_experiment *experiment, lope_goal *goal) {
+    goal->count = 0;
+    for (int i = 0; i < experiment->stop_count; i++) {
+        const lope_stop *stop = &experiment->stops[i];
+        goal->rules[goal->count++] =
+            (lope_rule){.name = stop->metric, .value = stop->value, .below = stop->below};
+    }
+    if (isfinite(experiment->time_budget_s))
+        goal->rules[goal->count++] =
+            (lope_rule){.name = "time_total_s", .value = experiment->time_budget_s};
+}
+
+const lope_rule *lope_goal_reached_by_report(lope_goal *goal, const json_t *report) {
+    const lope_rule *reached = NULL;
+    for (int i = 0; i < goal->count; i++) {
+        lope_rule *rule = &goal->rules[i];
+        lope_error later; // lope_goal_check_reported gives it
+        bool is_known = *rule->metric.path ||
+                        lope_metric_resolve(report, rule->name, &rule->metric, &later) == LOPE_OK;
+        if (is_known && !reached && is_met(rule, report))
+            reached = rule;
+    }
+    return reached;
+}
+
+lope_status lope_goal_check_reported(const lope_goal *goal, const lope_experiment *experiment,
+                                     const json_t *report, lope_error *error) {
+    for (int i = 0; i < experiment->stop_count; i++)
+        if (!*goal->rules[i].metric.path)
+            LOPE_TRY(check_name(experiment, report, experiment->stops[i].key, goal->rules[i].name,
+                                error));
+    return LOPE_OK;
 }
 
 double lope_goal_fraction(const lope_goal *goal, const json_t *result) {

@@ -35,6 +35,15 @@ lope_status lope_goal_make(const lope_experiment *experiment, const lope_learner
 const lope_rule *lope_goal_reached(const lope_goal *goal, const json_t *result,
                                    bool window_is_full);
 
+// A program's metrics are known only from its reports, so each rule's is looked for in every report
+// until it appears. A program has no default `stop`.
+void lope_goal_make_for_program(const lope_experiment *experiment, lope_goal *goal);
+const lope_rule *lope_goal_reached_by_report(lope_goal *goal, const json_t *report);
+
+// Fails, naming the key, if a rule's metric has been in no report up to this one.
+lope_status lope_goal_check_reported(const lope_goal *goal, const lope_experiment *experiment,
+                                     const json_t *report, lope_error *error);
+
 // How much of the tightest budget is spent, from 0 to 1. NAN if no rule is a budget.
 double lope_goal_fraction(const lope_goal *goal, const json_t *result);
 

@@ -1,25 +1,13 @@
 #include "tune/trial.h"
 
-#include "base/clock.h"
-#include "store/logs.h"
-#include "store/results.h"
-#include "store/shelf.h"
 #include "tune/plugins.h"
+#include "tune/trainable.h"
 
 #include <stdlib.h>
 
 struct lope_trial {
-    const lope_experiment *experiment;
-    lope_listener listener;
+    lope_record record;
     lope_learner *learner;
-    lope_goal goal;
-    lope_path folder;
-    json_t *id;
-    lope_shelf *shelf;
-    lope_logs *logs;
-    json_t *row;
-    const lope_rule *reached;
-    double saved_at; // lope_seconds() at the last checkpoint
 };
 
 lope_status lope_prepare_learner(const lope_experiment *experiment, const lope_listener *listener,
@@ -34,19 +22,15 @@ lope_status lope_prepare_learner(const lope_experiment *experiment, const lope_l
     return status;
 }
 
-static bool interval_has_passed(const lope_trial *trial) {
-    return lope_seconds() - trial->saved_at >= trial->experiment->checkpoint.interval_s;
-}
-
 static void pass_on(void *context, lope_level level, const char *message) {
-    const lope_trial *trial = context;
-    lope_say(&trial->listener, level, "%s", message);
+    const lope_record *record = context;
+    lope_say(&record->listener, level, "%s", message);
 }
 
 // The learner pauses for the timer too, so that an iteration of hours has checkpoints within it.
 static bool should_pause(void *context) {
-    const lope_trial *trial = context;
-    return lope_is_interrupted(&trial->listener) || interval_has_passed(trial);
+    const lope_record *record = context;
+    return lope_is_interrupted(&record->listener) || lope_record_interval_has_passed(record);
 }
 
 lope_status lope_trial_create(const lope_experiment *experiment, const lope_listener *listener,
@@ -54,12 +38,12 @@ lope_status lope_trial_create(const lope_experiment *experiment, const lope_list
     lope_trial *made = calloc(1, sizeof *made);
     if (!made)
         return lope_out_of_memory(error);
-    made->experiment = experiment;
+    made->record.experiment = experiment;
     if (listener)
-        made->listener = *listener;
-    lope_listener relay = {made, pass_on, should_pause};
+        made->record.listener = *listener;
+    lope_listener relay = {&made->record, pass_on, should_pause};
     lope_status status =
-        lope_prepare_learner(experiment, &relay, &made->learner, &made->goal, error);
+        lope_prepare_learner(experiment, &relay, &made->learner, &made->record.goal, error);
     if (status != LOPE_OK) {
         free(made);
         return status;
@@ -71,11 +55,8 @@ lope_status lope_trial_create(const lope_experiment *experiment, const lope_list
 void lope_trial_destroy(lope_trial *trial) {
     if (!trial)
         return;
-    lope_logs_close(trial->logs);
-    lope_shelf_close(trial->shelf);
+    lope_record_close(&trial->record);
     lope_learner_destroy(trial->learner);
-    json_decref(trial->id);
-    json_decref(trial->row);
     free(trial);
 }
 
@@ -85,104 +66,58 @@ static lope_position position_of(const lope_trial *trial) {
 }
 
 static bool is_saved(const lope_trial *trial) {
-    const lope_checkpoint_entry *latest = lope_shelf_latest(trial->shelf);
-    lope_position now = position_of(trial);
-    return latest && latest->position.iterations == now.iterations &&
-           latest->position.updates == now.updates;
+    return lope_record_is_saved(&trial->record, position_of(trial));
 }
 
-static bool is_scheduled(const lope_trial *trial, int64_t iteration, bool done) {
-    const lope_checkpoint_config *config = &trial->experiment->checkpoint;
-    return (done && config->at_end) || (config->frequency && iteration % config->frequency == 0);
-}
-
-static bool says_done(const json_t *row) {
-    return json_is_true(json_object_get(row, "done"));
-}
-
-static lope_status name_the_way_back(const lope_trial *trial, lope_error *error) {
-    size_t count = lope_shelf_count(trial->shelf);
-    return lope_extend_error(
-        error, "; to resume from %s instead, move %s out of the trial's folder",
-        count > 1 ? lope_shelf_entry(trial->shelf, count - 2)->name.text : "the start",
-        lope_shelf_latest(trial->shelf)->name.text);
-}
-
-static lope_status restore_checkpoint(lope_trial *trial, const char *path, lope_error *error) {
-    lope_snapshot snapshot = {0};
-    if (lope_checkpoint_load(path, &snapshot, error) != LOPE_OK)
-        return error->status == LOPE_MEMORY ? LOPE_MEMORY : name_the_way_back(trial, error);
-    json_t *trained = lope_snapshot_get(&snapshot, "training");
-    lope_status status = lope_experiment_fit_weights(trial->experiment, trained, error);
+static lope_status take_own(lope_trial *trial, const lope_snapshot *own, const char *path,
+                            lope_error *error) {
+    json_t *trained = lope_snapshot_get(own, "training");
+    lope_status status = lope_experiment_fit_weights(trial->record.experiment, trained, error);
     json_decref(trained);
     if (status == LOPE_OK)
-        status = lope_learner_restore(trial->learner, &snapshot, error);
-    trial->row = lope_snapshot_get(&snapshot, "result");
-    lope_snapshot_release(&snapshot);
-    if (status != LOPE_OK)
-        return lope_prefix_error(error, "cannot resume from %s: ", path);
-    if (!is_saved(trial)) {
-        lope_set_error(error, LOPE_INVALID, "%s was renamed: it was written as %s", path,
-                       lope_name_checkpoint(position_of(trial)).text);
-        return name_the_way_back(trial, error);
-    }
-    return LOPE_OK;
+        status = lope_learner_restore(trial->learner, own, error);
+    return status == LOPE_OK ? LOPE_OK : lope_prefix_error(error, "cannot resume from %s: ", path);
 }
 
-static const lope_rule *rule_met_by_stored_row(const lope_trial *trial, const json_t *row) {
-    if (!json_is_object(row))
-        return NULL;
-    int window = trial->experiment->training.config.metrics_num_episodes_for_smoothing;
-    return lope_goal_reached(&trial->goal, row,
-                             lope_result_number(row, LOPE_EPISODES_METRIC) >= window);
+static lope_status inherit(lope_trial *trial, const lope_snapshot *own, const char *inheritance,
+                           lope_error *error) {
+    lope_snapshot donor = {0};
+    lope_status status = lope_checkpoint_load(inheritance, &donor, error);
+    if (status == LOPE_OK)
+        status = lope_learner_inherit(trial->learner, &donor, own, error);
+    lope_snapshot_release(&donor);
+    return status == LOPE_OK ? LOPE_OK
+                             : lope_prefix_error(error, "cannot inherit from %s: ", inheritance);
 }
 
-// With `at_end` off, a trial ends after its last checkpoint, and only the log shows that it did.
-static lope_status find_whether_reached(lope_trial *trial, lope_error *error) {
-    json_t *last = NULL;
-    LOPE_TRY(lope_results_last(trial->folder.text, &last, error));
-    if (says_done(last) && !is_scheduled(trial, lope_row_iteration(last), true) &&
-        rule_met_by_stored_row(trial, last)) {
-        json_decref(trial->row);
-        trial->row = json_incref(last);
-    }
-    json_decref(last);
-    trial->reached = rule_met_by_stored_row(trial, trial->row);
-    return LOPE_OK;
+static lope_status restore_checkpoint(lope_trial *trial, const char *inheritance,
+                                      lope_error *error) {
+    lope_snapshot own = {0};
+    lope_path path;
+    lope_status status = lope_record_load(&trial->record, &own, &path, error);
+    if (status == LOPE_OK)
+        status = inheritance ? inherit(trial, &own, inheritance, error)
+                             : take_own(trial, &own, path.text, error);
+    lope_snapshot_release(&own);
+    LOPE_TRY(status);
+    return lope_record_check_name(&trial->record, position_of(trial), error);
+}
+
+static lope_status restore(lope_trial *trial, const lope_job *job, lope_error *error) {
+    lope_record *record = &trial->record;
+    record->stops_at = job->stops_at;
+    LOPE_TRY(lope_record_open(record, job->folder, error));
+    if (lope_shelf_latest(record->shelf))
+        LOPE_TRY(restore_checkpoint(trial, lope_due_inheritance(record, job), error));
+    return lope_record_find_end(record, error);
 }
 
 lope_status lope_trial_restore(lope_trial *trial, const char *folder, lope_error *error) {
-    lope_path path;
-    LOPE_TRY(lope_path_set(&trial->folder, folder, error));
-    LOPE_TRY(lope_path_last_part(&path, folder, error));
-    trial->id = json_string(path.text);
-    if (!trial->id)
-        return lope_out_of_memory(error);
-    const lope_checkpoint_config *config = &trial->experiment->checkpoint;
-    lope_retention retention = {config->num_to_keep, config->score_attribute,
-                                config->score_order == LOPE_MINIMIZE};
-    LOPE_TRY(lope_shelf_open(folder, &retention, &trial->listener, &trial->shelf, error));
-    const lope_checkpoint_entry *latest = lope_shelf_latest(trial->shelf);
-    if (latest) {
-        LOPE_TRY(lope_shelf_path(trial->shelf, latest, &path, error));
-        LOPE_TRY(restore_checkpoint(trial, path.text, error));
-    }
-    return find_whether_reached(trial, error);
+    return restore(trial, &(lope_job){.folder = folder}, error);
 }
 
 lope_status lope_trial_tidy(lope_trial *trial, lope_error *error) {
-    return lope_shelf_tidy(trial->shelf, error);
-}
-
-// The logs reach the disk first, so that no checkpoint is ever ahead of its rows.
-static lope_status shelve(lope_trial *trial, lope_snapshot *snapshot, lope_checkpoint_kind kind,
-                          lope_error *error) {
-    lope_position position = position_of(trial);
-    const json_t *row = position.updates == 0 ? trial->row : NULL;
-    LOPE_TRY(lope_logs_sync(trial->logs, error));
-    LOPE_TRY(lope_shelf_save(trial->shelf, snapshot, position, kind, row, error));
-    trial->saved_at = lope_seconds();
-    return LOPE_OK;
+    return lope_shelf_tidy(trial->record.shelf, error);
 }
 
 static lope_status save_for_safety(lope_trial *trial, bool read_back, lope_error *error) {
@@ -190,32 +125,32 @@ static lope_status save_for_safety(lope_trial *trial, bool read_back, lope_error
     lope_path path;
     lope_status status = lope_learner_capture(trial->learner, &snapshot, error);
     if (status == LOPE_OK)
-        status = shelve(trial, &snapshot, LOPE_CHECKPOINT_SAFETY, error);
+        status = lope_record_save(&trial->record, &snapshot, position_of(trial),
+                                  LOPE_CHECKPOINT_SAFETY, error);
     if (status == LOPE_OK && read_back && lope_trial_checkpoint(trial, &path))
         status = lope_checkpoint_verify(path.text, &snapshot, error);
     lope_snapshot_release(&snapshot);
     return status;
 }
 
-static lope_status open_logs(lope_trial *trial, lope_error *error) {
-    const lope_training *training = &trial->experiment->training;
+static json_t *params_of(const lope_training *training) {
     json_t *params = json_pack("{s:s, s:s, s:I}", "run", training->run, "env", training->env,
                                "seed", (json_int_t)training->seed);
-    lope_status status =
-        params && json_object_update(params, (json_t *)training->options) == 0
-            ? lope_logs_open(trial->folder.text, params, position_of(trial).iterations,
-                             &trial->listener, &trial->logs, error)
-            : lope_out_of_memory(error);
+    if (json_object_update(params, (json_t *)training->options) == 0)
+        return params;
     json_decref(params);
-    return status;
+    return NULL;
+}
+
+static lope_status begin(lope_record *record, const lope_job *job, lope_error *error) {
+    lope_trial *trial = (lope_trial *)record;
+    LOPE_TRY(lope_record_begin(record, params_of(&record->experiment->training),
+                               position_of(trial).iterations, error));
+    return job->checks_storage && !is_saved(trial) ? save_for_safety(trial, true, error) : LOPE_OK;
 }
 
 lope_status lope_trial_begin(lope_trial *trial, lope_error *error) {
-    LOPE_TRY(lope_make_folders(trial->folder.text, LOPE_SURVIVES_POWER_CUT, error));
-    LOPE_TRY(lope_trial_tidy(trial, error));
-    LOPE_TRY(open_logs(trial, error));
-    trial->saved_at = lope_seconds();
-    return is_saved(trial) ? LOPE_OK : save_for_safety(trial, true, error);
+    return begin(&trial->record, &(lope_job){.checks_storage = true}, error);
 }
 
 static lope_status interrupted(lope_error *error) {
@@ -223,80 +158,82 @@ static lope_status interrupted(lope_error *error) {
 }
 
 static lope_status iterate(lope_trial *trial, json_t **result, lope_error *error) {
-    lope_status status = lope_is_interrupted(&trial->listener)
+    const lope_listener *listener = &trial->record.listener;
+    lope_status status = lope_is_interrupted(listener)
                              ? LOPE_INTERRUPTED
                              : lope_learner_iterate(trial->learner, result, error);
     while (status == LOPE_INTERRUPTED) {
         if (!is_saved(trial))
             LOPE_TRY(save_for_safety(trial, false, error));
-        if (lope_is_interrupted(&trial->listener))
+        if (lope_is_interrupted(listener))
             return interrupted(error);
         status = lope_learner_iterate(trial->learner, result, error);
     }
     return status;
 }
 
-static lope_status log_row(lope_trial *trial, bool has_checkpoint, lope_error *error) {
-    json_t *checkpoint =
-        has_checkpoint ? json_string(lope_name_checkpoint(position_of(trial)).text) : json_null();
-    if (json_object_set_new(trial->row, "checkpoint", checkpoint) != 0 ||
-        json_object_set(trial->row, "trial_id", trial->id) != 0 ||
-        json_object_set_new(trial->row, "done", json_boolean(trial->reached)) != 0)
-        return lope_out_of_memory(error);
-    return lope_logs_append(trial->logs, trial->row, error);
+static lope_status train(lope_record *record, bool *has_row, lope_error *error) {
+    lope_trial *trial = (lope_trial *)record;
+    json_t *result = NULL;
+    LOPE_TRY(iterate(trial, &result, error));
+    json_decref(record->row);
+    record->row = result;
+    record->reached = lope_goal_reached(&record->goal, result,
+                                        lope_learner_progress(trial->learner).window_is_full);
+    *has_row = true;
+    return LOPE_OK;
 }
 
 // The capture comes first: if it finds a NaN, no row names a checkpoint that was never written.
-static lope_status log_row_and_save(lope_trial *trial, lope_checkpoint_kind kind,
-                                    lope_error *error) {
+static lope_status conclude(lope_record *record, lope_verdict verdict, lope_error *error) {
+    lope_trial *trial = (lope_trial *)record;
+    lope_plan plan = lope_record_plan(record, verdict);
     lope_snapshot snapshot = {0};
-    lope_status status = lope_learner_capture(trial->learner, &snapshot, error);
+    lope_status status =
+        plan.saves ? lope_learner_capture(trial->learner, &snapshot, error) : LOPE_OK;
     if (status == LOPE_OK)
-        status = log_row(trial, true, error);
-    if (status == LOPE_OK)
-        status = shelve(trial, &snapshot, kind, error);
+        status = lope_record_log(record, plan, &snapshot, error);
     lope_snapshot_release(&snapshot);
     return status;
 }
 
 lope_status lope_trial_step(lope_trial *trial, lope_error *error) {
-    json_t *result = NULL;
-    LOPE_TRY(iterate(trial, &result, error));
-    json_decref(trial->row);
-    trial->row = result;
-    lope_progress progress = lope_learner_progress(trial->learner);
-    trial->reached = lope_goal_reached(&trial->goal, result, progress.window_is_full);
-    bool done = trial->reached != NULL;
-    bool stopping = !done && lope_is_interrupted(&trial->listener);
-
-    if (is_scheduled(trial, progress.iterations, done))
-        LOPE_TRY(log_row_and_save(trial, LOPE_CHECKPOINT_SCHEDULED, error));
-    else if (stopping || interval_has_passed(trial))
-        LOPE_TRY(log_row_and_save(trial, LOPE_CHECKPOINT_SAFETY, error));
-    else
-        LOPE_TRY(log_row(trial, false, error));
-
-    if (done)
-        return lope_logs_sync(trial->logs, error);
+    lope_record *record = &trial->record;
+    bool has_row = false;
+    LOPE_TRY(train(record, &has_row, error));
+    bool stopping = !record->reached && lope_is_interrupted(&record->listener);
+    LOPE_TRY(conclude(record, stopping ? LOPE_SAVE : LOPE_CONTINUE, error));
     return stopping ? interrupted(error) : LOPE_OK;
 }
 
+static lope_status open_job(const lope_job *job, const lope_listener *listener,
+                            lope_record **record, lope_error *error) {
+    lope_trial *trial = NULL;
+    LOPE_TRY(lope_trial_create(job->experiment, listener, &trial, error));
+    *record = &trial->record;
+    return restore(trial, job, error);
+}
+
+static void close_job(lope_record *record) {
+    lope_trial_destroy((lope_trial *)record);
+}
+
+const lope_trainable lope_algorithm_trainable = {open_job, begin, train, conclude, close_job};
+
 const lope_rule *lope_trial_reached(const lope_trial *trial) {
-    return trial->reached;
+    return trial->record.reached;
 }
 
 bool lope_trial_is_done(const lope_trial *trial) {
-    return trial->reached && says_done(trial->row);
+    return trial->record.reached && lope_row_says_done(trial->record.row);
 }
 
 const json_t *lope_trial_row(const lope_trial *trial) {
-    return json_is_object(trial->row) ? trial->row : NULL;
+    return trial->record.row;
 }
 
 bool lope_trial_checkpoint(const lope_trial *trial, lope_path *path) {
-    const lope_checkpoint_entry *latest = trial->shelf ? lope_shelf_latest(trial->shelf) : NULL;
-    lope_error unused;
-    return latest && lope_shelf_path(trial->shelf, latest, path, &unused) == LOPE_OK;
+    return lope_record_checkpoint(&trial->record, path);
 }
 
 const lope_learner *lope_trial_learner(const lope_trial *trial) {
@@ -304,5 +241,5 @@ const lope_learner *lope_trial_learner(const lope_trial *trial) {
 }
 
 const lope_goal *lope_trial_goal(const lope_trial *trial) {
-    return &trial->goal;
+    return &trial->record.goal;
 }

@@ -1,0 +1,147 @@
+// Messages are framed in binary, since paths and users' errors need not be UTF-8.
+#include "tune/link.h"
+
+#include "store/json_text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BLOCK = 16384
+};
+
+typedef struct header {
+    int kind, number;
+    size_t size; // of the text, without its NUL
+} header;
+
+static void open_message(lope_link *link) {
+    link->sending.size = 0;
+    link->sending.failed = false;
+    lope_buffer_grow(&link->sending, sizeof(header));
+}
+
+static lope_status send_message(lope_link *link, int kind, int number, lope_error *error) {
+    lope_buffer *bytes = &link->sending;
+    lope_buffer_add_byte(bytes, 0);
+    if (bytes->failed)
+        return lope_out_of_memory(error);
+    header start = {kind, number, bytes->size - sizeof start - 1};
+    memcpy(bytes->data, &start, sizeof start);
+    lope_channel_write(&link->channel, bytes->data, bytes->size);
+    return LOPE_OK;
+}
+
+lope_status lope_link_send(lope_link *link, int kind, int number, const char *text,
+                           lope_error *error) {
+    open_message(link);
+    lope_buffer_add_text(&link->sending, text);
+    return send_message(link, kind, number, error);
+}
+
+lope_status lope_link_send_row(lope_link *link, int kind, int number, const json_t *row,
+                               lope_error *error) {
+    open_message(link);
+    if (row)
+        lope_buffer_add_json(&link->sending, row, LOPE_JSON_RESULT);
+    return send_message(link, kind, number, error);
+}
+
+static void add_field(lope_buffer *bytes, const char *text) {
+    if (text)
+        lope_buffer_add(bytes, text, strlen(text) + 1);
+}
+
+// The structure goes as it is, and a pointer in it tells only whether its text follows.
+lope_status lope_link_send_job(lope_link *link, const lope_job *job, lope_error *error) {
+    lope_buffer *bytes = &link->sending;
+    json_t *parts = json_pack("[OO?]", job->experiment->document, job->experiment->origins);
+    char *text = parts ? json_dumps(parts, JSON_COMPACT) : NULL;
+    json_decref(parts);
+    if (!text)
+        return lope_out_of_memory(error);
+    open_message(link);
+    lope_buffer_add(bytes, job, sizeof *job);
+    add_field(bytes, job->folder);
+    add_field(bytes, job->inheritance);
+    add_field(bytes, job->cards);
+    add_field(bytes, text);
+    free(text);
+    return send_message(link, LOPE_COMMAND_JOB, 0, error);
+}
+
+static void take_field(const char **field, const char **rest) {
+    if (!*field)
+        return;
+    *field = *rest;
+    *rest += strlen(*rest) + 1;
+}
+
+lope_status lope_job_unpack(const lope_message *message, lope_received_job *received,
+                            lope_error *error) {
+    lope_job *job = &received->job;
+    received->bytes = malloc(message->size);
+    if (!received->bytes)
+        return lope_out_of_memory(error);
+    memcpy(received->bytes, message->text, message->size);
+    memcpy(job, received->bytes, sizeof *job);
+    const char *rest = received->bytes + sizeof *job;
+    take_field(&job->folder, &rest);
+    take_field(&job->inheritance, &rest);
+    take_field(&job->cards, &rest);
+    job->experiment = &received->experiment;
+    json_t *parts = json_loads(rest, JSON_ALLOW_NUL, NULL);
+    if (!parts)
+        return lope_out_of_memory(error);
+    lope_sources sources = {.file = "the trial's settings", .json = json_array_get(parts, 0)};
+    lope_status status = lope_experiment_load(&sources, NULL, &received->experiment, error);
+    if (status == LOPE_OK) { // messages name the places in the user's own file
+        json_decref(received->experiment.origins);
+        received->experiment.origins = json_incref(json_array_get(parts, 1));
+    }
+    json_decref(parts);
+    return status;
+}
+
+void lope_job_release(lope_received_job *received) {
+    lope_experiment_release(&received->experiment);
+    free(received->bytes);
+}
+
+lope_status lope_link_read(lope_link *link, lope_error *error) {
+    lope_buffer *bytes = &link->received;
+    if (link->taken > 0) {
+        bytes->size -= link->taken;
+        memmove(bytes->data, bytes->data + link->taken, bytes->size);
+        link->taken = 0;
+    }
+    char *room = lope_buffer_grow(bytes, BLOCK);
+    if (!room)
+        return lope_out_of_memory(error);
+    size_t got = lope_channel_read(&link->channel, room, BLOCK);
+    bytes->size -= BLOCK - got;
+    if (got == 0)
+        lope_channel_close(&link->channel);
+    return LOPE_OK;
+}
+
+bool lope_link_take(lope_link *link, lope_message *message) {
+    header start;
+    size_t held = link->received.size - link->taken;
+    if (held < sizeof start)
+        return false;
+    const char *bytes = link->received.data + link->taken;
+    memcpy(&start, bytes, sizeof start);
+    if (held - sizeof start <= start.size)
+        return false;
+    *message = (lope_message){start.kind, start.number, bytes + sizeof start, start.size};
+    link->taken += sizeof start + start.size + 1;
+    return true;
+}
+
+void lope_link_close(lope_link *link) {
+    lope_channel_close(&link->channel);
+    lope_buffer_release(&link->received);
+    lope_buffer_release(&link->sending);
+    link->taken = 0;
+}
