@@ -2,6 +2,7 @@
 
 #include "algo/algorithm.h"
 #include "algo/evaluator.h"
+#include "algo/inheritance.h"
 #include "algo/measurements.h"
 #include "algo/streams.h"
 #include "algo/transfer.h"
@@ -318,8 +319,9 @@ static const char *reason_to_restart(const lope_context *context, const lope_sna
     return NULL;
 }
 
-lope_status lope_learner_restore(lope_learner *learner, const lope_snapshot *snapshot,
-                                 lope_error *error) {
+// `listener`, which may be NULL, is warned if the episodes start again.
+static lope_status restore(lope_learner *learner, const lope_snapshot *snapshot,
+                           const lope_listener *listener, lope_error *error) {
     lope_context *context = &learner->context;
     lope_agent *agent = &context->agent;
     bool same_env = false;
@@ -329,8 +331,7 @@ lope_status lope_learner_restore(lope_learner *learner, const lope_snapshot *sna
     if (reason) {
         LOPE_TRY(restart_envs(context, error));
         if (context->counters.updates > 0)
-            lope_say(&learner->listener, LOPE_WARNING,
-                     "unfinished episodes start again, because %s", reason);
+            lope_say(listener, LOPE_WARNING, "unfinished episodes start again, because %s", reason);
     } else if (agent->envs->kind->load) {
         agent->envs->kind->load(agent->envs);
     }
@@ -341,4 +342,19 @@ lope_status lope_learner_restore(lope_learner *learner, const lope_snapshot *sna
         json_number_value(json_object_get(progress, "time_total_s")) - learner->pending_seconds;
     json_decref(progress);
     return learner->algorithm->start(learner->self, true, error);
+}
+
+lope_status lope_learner_restore(lope_learner *learner, const lope_snapshot *snapshot,
+                                 lope_error *error) {
+    return restore(learner, snapshot, &learner->listener, error);
+}
+
+lope_status lope_learner_inherit(lope_learner *learner, const lope_snapshot *donor,
+                                 const lope_snapshot *own, lope_error *error) {
+    lope_snapshot heir = {0};
+    lope_status status = lope_make_heir(&learner->context, donor, own, &heir, error);
+    if (status == LOPE_OK)
+        status = restore(learner, &heir, NULL, error);
+    lope_snapshot_release(&heir);
+    return status;
 }
