@@ -35,6 +35,21 @@ void lope_position_of(const lope_space *space, const double *point, double *posi
     }
 }
 
+bool lope_positions_are_near(const lope_space *space, const double *first, const double *second) {
+    const double radius = 0.2;
+    double slack = 0;
+    for (int i = 0; i < space->count; i++) {
+        if (isnan(first[i]) && isnan(second[i]))
+            continue;
+        double gap = first[i] - second[i];
+        if (!is_unordered(&space->dimensions[i]))
+            slack += radius * radius - gap * gap;
+        else if (gap != 0)
+            return false;
+    }
+    return slack >= 0; // false for a NaN, which comes of a dimension that only one has
+}
+
 bool lope_parzen_allocate(lope_parzen *parzen, const lope_space *space, size_t trials) {
     size_t capacity = trials + 1, dimensions = (size_t)space->count, table = dimensions * capacity;
     double *block = calloc(2 * capacity + dimensions + 3 * table, sizeof *block);
@@ -69,7 +84,7 @@ void lope_parzen_add(lope_parzen *parzen, const double *position, double weight)
 
 // Half of Scott's rule, with two floors: one that sinks as the search goes on, and one that lets a
 // kernel reach the neighbouring integer or multiple.
-static double width_of(const lope_parzen *parzen, int index, size_t seen) {
+static double width_of(const lope_parzen *parzen, int index, double seen) {
     const lope_dimension *dimension = &parzen->space->dimensions[index];
     const double *centres = parzen->centres + index * parzen->capacity;
     double trials = 0, total = 0, sum = 0, squares = 0;
@@ -115,9 +130,9 @@ static void shape_dimension(lope_parzen *parzen, int index) {
     }
 }
 
-void lope_parzen_fit(lope_parzen *parzen, const size_t *seen) {
+void lope_parzen_fit(lope_parzen *parzen, const size_t *seen, double share) {
     for (int i = 0; i < parzen->space->count; i++) {
-        parzen->widths[i] = width_of(parzen, i, seen[i]);
+        parzen->widths[i] = width_of(parzen, i, seen[i] * share);
         shape_dimension(parzen, i);
     }
 }

@@ -22,6 +22,10 @@ typedef struct lope_parzen {
 
 void lope_position_of(const lope_space *space, const double *point, double *position);
 
+// They have the same options and dimensions, and differ by a fifth of a range at most, as a root
+// mean square.
+bool lope_positions_are_near(const lope_space *space, const double *first, const double *second);
+
 // With room for `trials`. False if memory ran out.
 bool lope_parzen_allocate(lope_parzen *parzen, const lope_space *space, size_t trials);
 void lope_parzen_release(lope_parzen *parzen);
@@ -30,9 +34,9 @@ void lope_parzen_release(lope_parzen *parzen);
 void lope_parzen_clear(lope_parzen *parzen);
 void lope_parzen_add(lope_parzen *parzen, const double *position, double weight);
 
-// `seen` counts, for each dimension, the trials of the whole search that had it. The more there
-// were, the narrower its kernels may be.
-void lope_parzen_fit(lope_parzen *parzen, const size_t *seen);
+// `seen` counts, for each dimension, the trials of the whole search that had it, of which only a
+// `share` count. The more there were, the narrower its kernels may be.
+void lope_parzen_fit(lope_parzen *parzen, const size_t *seen, double share);
 
 // Relative to the prior's, and up to a constant.
 double lope_parzen_log_density(lope_parzen *parzen, const double *position);

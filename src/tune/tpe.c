@@ -9,8 +9,11 @@
 // These bound the cost of a suggestion, however many trials there have been.
 enum {
     MOST_GOOD = 25,
-    MOST_OTHERS = 500
+    MOST_KEPT = 500 // the good and the others together
 };
+
+// The share of suggestions that look beyond the best trial's neighbourhood.
+#define EXPLORING 0.4
 
 typedef struct observation {
     double score;
@@ -23,8 +26,7 @@ struct lope_tpe {
     const lope_space *space;
     observation *observations; // the first `ranked` are in order, from the best
     size_t count, capacity, ranked;
-    size_t scored; // those that are not NaN
-    size_t *seen;  // [dimensions]: those in which each was active
+    size_t *seen; // [dimensions]: those in which each was active
     double *positions;
     size_t position_capacity;
     lope_parzen good, others;
@@ -41,7 +43,7 @@ lope_tpe *lope_tpe_create(const lope_search_config *config, const lope_space *sp
     tpe->position = calloc((size_t)space->count, sizeof *tpe->position);
     if (tpe->seen && tpe->candidate && tpe->position &&
         lope_parzen_allocate(&tpe->good, space, MOST_GOOD) &&
-        lope_parzen_allocate(&tpe->others, space, MOST_OTHERS))
+        lope_parzen_allocate(&tpe->others, space, MOST_KEPT))
         return tpe;
     lope_tpe_destroy(tpe);
     return NULL;
@@ -70,7 +72,6 @@ bool lope_tpe_observe(lope_tpe *tpe, const double *point, double score) {
     lope_position_of(tpe->space, point, position);
     uint64_t hash = XXH3_64bits(position, dimensions * sizeof *position);
     tpe->observations[tpe->count++] = (observation){score, hash, offset};
-    tpe->scored += !isnan(score);
     for (size_t i = 0; i < dimensions; i++)
         tpe->seen[i] += !isnan(position[i]);
     return true;
@@ -102,37 +103,59 @@ static void rank(lope_tpe *tpe) {
     }
 }
 
-static const double *position_at(const lope_tpe *tpe, size_t place) {
-    return tpe->positions + tpe->observations[place].offset;
-}
-
 static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-// The good trials are the best tenth, and never include a NaN.
-static void fit(lope_tpe *tpe) {
-    size_t good = smaller(smaller(lope_divide_up(tpe->count, 10), MOST_GOOD), tpe->scored);
-    lope_parzen_clear(&tpe->good);
-    for (size_t i = 0; i < good; i++) {
-        double standing = 1 - (i + 0.5) / good; // three times its square averages 1
-        lope_parzen_add(&tpe->good, position_at(tpe, i), 3 * standing * standing);
-    }
-    lope_parzen_fit(&tpe->good, tpe->seen);
+// Where there are too many trials, the best are kept, and others at even steps of rank.
+static const observation *kept_at(const lope_tpe *tpe, size_t index) {
+    if (index > MOST_GOOD && tpe->count > MOST_KEPT)
+        index =
+            MOST_GOOD + (index - MOST_GOOD) * (tpe->count - MOST_GOOD) / (MOST_KEPT - MOST_GOOD);
+    return &tpe->observations[index];
+}
 
-    // Where there are too many others, some at even steps of rank stand for them all.
-    size_t others = tpe->count - good, kept = smaller(others, MOST_OTHERS);
+static bool is_near_any(const lope_space *space, const double *position,
+                        const double *const *others, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (lope_positions_are_near(space, position, others[i]))
+            return true;
+    }
+    return false;
+}
+
+// The good trials are the best tenth, and never include a NaN. They soon gather around one optimum,
+// which may be a local one or lie in the wrong option of a choice. So when `exploring`, a trial
+// near a better one is not good, and does not count towards narrowing the kernels.
+static void fit(lope_tpe *tpe, bool exploring) {
+    const double *good[MOST_GOOD];
+    size_t wanted = smaller(lope_divide_up(tpe->count, 10), MOST_GOOD), chosen = 0;
+    size_t kept = smaller(tpe->count, MOST_KEPT), apart = 0;
     lope_parzen_clear(&tpe->others);
-    for (size_t i = 0; i < kept; i++)
-        lope_parzen_add(&tpe->others, position_at(tpe, good + i * others / kept), 1);
-    lope_parzen_fit(&tpe->others, tpe->seen);
+    for (size_t i = 0; i < kept; i++) {
+        const observation *trial = kept_at(tpe, i);
+        const double *position = tpe->positions + trial->offset;
+        bool crowded = exploring && is_near_any(tpe->space, position, good, chosen);
+        apart += !crowded;
+        if (chosen < wanted && !crowded && !isnan(trial->score))
+            good[chosen++] = position;
+        else
+            lope_parzen_add(&tpe->others, position, 1);
+    }
+    lope_parzen_clear(&tpe->good);
+    for (size_t i = 0; i < chosen; i++) {
+        double standing = 1 - (i + 0.5) / chosen; // three times its square averages 1
+        lope_parzen_add(&tpe->good, good[i], 3 * standing * standing);
+    }
+    lope_parzen_fit(&tpe->good, tpe->seen, (double)apart / kept);
+    lope_parzen_fit(&tpe->others, tpe->seen, (double)apart / kept);
 }
 
 void lope_tpe_improve(lope_tpe *tpe, lope_draws *draws, double *point) {
     if (tpe->count == 0 || tpe->count < (size_t)tpe->config.n_startup_trials)
         return;
     rank(tpe);
-    fit(tpe);
+    fit(tpe, lope_draw_unit(draws) < EXPLORING);
     size_t bytes = (size_t)tpe->space->count * sizeof *point;
     memcpy(tpe->candidate, point, bytes);
     double best = -INFINITY;

@@ -1,5 +1,7 @@
 // The tree-structured Parzen estimator (Bergstra et al., 2011), with one joint density over all
-// dimensions (Falkner et al., 2018) and more weight on better trials (Watanabe, 2023).
+// dimensions (Falkner et al., 2018) and more weight on better trials (Watanabe, 2023). Some
+// suggestions go by the best trials of separate neighbourhoods, so that one optimum does not take
+// all.
 #ifndef LOPE_TUNE_TPE_H
 #define LOPE_TUNE_TPE_H
 

@@ -249,11 +249,36 @@ static void tpe_suits_its_suggestion_to_the_grid_point(void **state) {
     for (int i = 0; i < 200; i++)
         SUCCEEDS(
             lope_searcher_observe(searcher, points[i], depends_on_the_grid(points[i]), &error));
-    for (int i = 200; i < 220; i++) {
+    int suited = 0;
+    for (int i = 200; i < 300; i++) {
         suggest(searcher, i, at);
-        assert_near(at[1], i % 2 == 0 ? 0.2 : 0.8, 0.1);
+        suited += fabs(at[1] - (i % 2 == 0 ? 0.2 : 0.8)) < 0.1;
     }
+    assert_in_range(suited, 60, 100); // with no regard to the grid, at most half
     free(points);
+    lope_searcher_destroy(searcher);
+    lope_space_release(&space);
+}
+
+static void tpe_keeps_trying_a_rival_to_the_best_trial(void **state) {
+    (void)state;
+    lope_space space = parse("{\"a\": {\"uniform\": [0, 1]}, \"b\": {\"uniform\": [0, 1]}}");
+    lope_searcher *searcher = create(LOPE_SEARCH_TPE, &space, 12);
+    // Far more than a tenth of the trials are in one heap, and all of those beat the rival.
+    for (int i = 0; i < 40; i++)
+        SUCCEEDS(lope_searcher_observe(searcher, (double[]){0.2 + i * 1e-4, 0.2}, 2, &error));
+    SUCCEEDS(lope_searcher_observe(searcher, (double[]){0.8, 0.8}, 1, &error));
+    for (int i = 0; i < 25; i++) {
+        const double even[] = {0.1 + 0.2 * (i % 5), 0.1 + 0.2 * floor(i / 5.0)};
+        SUCCEEDS(lope_searcher_observe(searcher, even, NAN, &error));
+    }
+    int near_the_rival = 0;
+    for (int i = 100; i < 200; i++) {
+        point at;
+        suggest(searcher, i, at);
+        near_the_rival += hypot(at[0] - 0.8, at[1] - 0.8) < 0.2;
+    }
+    assert_in_range(near_the_rival, 25, 60);
     lope_searcher_destroy(searcher);
     lope_space_release(&space);
 }
@@ -324,7 +349,7 @@ static void a_parzen_density_is_that_of_its_draws(void **state) {
     lope_parzen_clear(&parzen);
     for (size_t i = 0; i < LOPE_COUNT(trials); i++)
         lope_parzen_add(&parzen, trials[i], weights[i]);
-    lope_parzen_fit(&parzen, (size_t[]){40, 30});
+    lope_parzen_fit(&parzen, (size_t[]){40, 30}, 1);
 
     int counts[OPTIONS][BINS] = {{0}};
     lope_draws draws = {{11, 0}, 0};
@@ -358,6 +383,7 @@ int main(void) {
         cmocka_unit_test(tpe_starts_at_random_and_suggests_only_legal_values),
         cmocka_unit_test(tpe_ranks_nan_below_every_number),
         cmocka_unit_test(tpe_suits_its_suggestion_to_the_grid_point),
+        cmocka_unit_test(tpe_keeps_trying_a_rival_to_the_best_trial),
         cmocka_unit_test(the_same_scores_in_any_order_restore_tpe),
         cmocka_unit_test(tpe_copes_with_extreme_spaces_and_no_usable_score),
         cmocka_unit_test(a_parzen_density_is_that_of_its_draws),
