@@ -22,7 +22,7 @@ typedef struct lope_progress {
 // Chooses the device, creates the environments and initialises the model. `training` is copied.
 // `listener` may be NULL; it is copied, and its context must outlive the learner.
 lope_status lope_learner_create(const lope_training *training, const lope_listener *listener,
-                                lope_learner **learner, lope_error *error);
+                                lope_learner **created, lope_error *error);
 void lope_learner_destroy(lope_learner *learner);
 
 // One line that names the algorithm, environment, device, instruction set and threads.

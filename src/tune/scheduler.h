@@ -11,7 +11,7 @@ typedef struct lope_scheduler lope_scheduler;
 
 // `config` must outlive it.
 lope_status lope_scheduler_create(const lope_scheduler_config *config, uint64_t seed,
-                                  lope_scheduler **scheduler, lope_error *error);
+                                  lope_scheduler **created, lope_error *error);
 void lope_scheduler_destroy(lope_scheduler *scheduler); // accepts NULL
 
 // Adds the next trial; they are numbered from 0. `notes` is NULL for a new one. PBT is given its

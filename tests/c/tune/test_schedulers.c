@@ -158,8 +158,8 @@ static void fifo_runs_trials_in_order_to_their_end(void **state) {
 static void asha_follows_worked_cases(void **state) {
     (void)state;
     const struct {
-        int trial;
-        double time, score;
+        int trial, time;
+        double score;
         lope_verdict verdict;
     } steps[] = {
         {5, 1, NAN, LOPE_CONTINUE}, // no real score is there yet
