@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import footprint, learning, speed
+from bench import footprint, learning, overhead, schedulers, speed, tpe
 from bench.harness import CommandFailed, Harness
 from bench.report import Row, markdown
 
@@ -20,6 +20,12 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "solve": speed.time_to_solve,
     "startup": footprint.startup,
     "memory": footprint.memory,
+    "trial": overhead.empty_trial,
+    "trials": overhead.many_trials,
+    "busy": overhead.busy_cores,
+    "tpe": tpe.against_optuna,
+    "pbt": schedulers.pbt,
+    "asha": schedulers.asha,
     "defaults": learning.defaults,
     "examples": learning.examples,
 }
