@@ -10,16 +10,35 @@ static lope_shown show(const json_t *value) {
     return value ? lope_show_value(value) : lope_show_text("unset");
 }
 
-// Either value may be NULL. False if memory ran out.
+// A single run's document leaves the tuner's settings out: they have their defaults.
+static bool add_change(json_t *changes, const char *path, const json_t *before,
+                       const json_t *after) {
+    lope_option option;
+    json_t *usual = NULL;
+    if ((!before || !after) && lope_option_find(LOPE_PROGRAM, path, &option) >= 0 &&
+        lope_option_is_tuning(&option) &&
+        lope_option_default(&option, &usual, &(lope_error){0}) != LOPE_OK)
+        return false;
+    bool is_same = json_equal(usual, before ? before : after);
+    // Another scheduler's parameter had no value at all.
+    const json_t *absent = usual && !option.only_for ? usual : NULL;
+    bool added = is_same || json_array_append_new(
+                                changes, json_pack("{ssssss}", "key", lope_show_text(path).text,
+                                                   "from", show(before ? before : absent).text,
+                                                   "to", show(after ? after : absent).text)) == 0;
+    json_decref(usual);
+    return added;
+}
+
+// Either value may be NULL. A search space is one value. False if memory ran out.
 static bool compare(json_t *changes, const char *path, json_t *before, json_t *after) {
     if (json_equal(before, after) || strcmp(path, LOPE_DERIVED_KEY) == 0)
         return true;
-    if (!lope_is_branch(before) || !lope_is_branch(after))
-        return json_array_append_new(changes,
-                                     json_pack("{ssssss}", "key", lope_show_text(path).text, "from",
-                                               show(before).text, "to", show(after).text)) == 0;
+    if ((!lope_is_branch(before) || !lope_is_branch(after)) && !lope_is_section(LOPE_PROGRAM, path))
+        return add_change(changes, path, before, after);
     json_t *both = json_object(), *unused = NULL;
-    bool whole = json_object_update(both, before) == 0 && json_object_update(both, after) == 0;
+    bool whole = both && (!before || json_object_update(both, before) == 0) &&
+                 (!after || json_object_update(both, after) == 0);
     const char *key = NULL;
     json_object_foreach(both, key, unused) {
         char inner[256];

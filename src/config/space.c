@@ -93,7 +93,8 @@ typedef struct site {
     lope_dimension dimension; // the name and the parent that a dimension here would have
     const json_t *within;     // the nearest space around it, or NULL
     const json_t *repeat;     // the outermost `repeat` around it, or NULL
-    bool keeps_plain;         // members with no space in them are copied too
+    const struct site *repeat_site;
+    bool keeps_plain; // members with no space in them are copied too
 } site;
 
 static void accuse(parser *state, const json_t *node, const site *at) {
@@ -236,7 +237,7 @@ static lope_status parse_options(parser *state, const json_t *node, const json_t
     LOPE_TRY(add_dimension(state, node, at, &dimension));
     *copy = json_pack("{s[]}", written->keyword);
     for (size_t index = 0; index < count; index++) {
-        site inner = {at->dimension, node, at->repeat, true};
+        site inner = {at->dimension, node, at->repeat, at->repeat_site, true};
         depend(&inner, number, (double)index, (double)index);
         LOPE_TRY(parse_item(state, json_array_get(options, index), &inner,
                             json_object_get(*copy, written->keyword)));
@@ -371,7 +372,7 @@ static lope_status parse_repeat(parser *state, const json_t *node, const json_t 
     *copy = json_pack("{s{}}", repeat.keyword);
     json_t *parts = json_object_get(*copy, repeat.keyword);
     lengths length = {.dimension = state->space->count};
-    site inner = {at->dimension, at->within, at->repeat, true};
+    site inner = {at->dimension, at->within, at->repeat, at->repeat_site, true};
     extend_name(&inner, ".count");
     LOPE_TRY(parse_member(state, count, &inner, parts, "count"));
     lope_status status = read_lengths(state, json_object_get(parts, "count"), &length);
@@ -383,7 +384,8 @@ static lope_status parse_repeat(parser *state, const json_t *node, const json_t 
     if (length.most == 0)
         return refuse(state, node, at, "its count is never above 0; write [] for an empty list");
     for (int index = 0; index < (int)length.most; index++) {
-        inner = (site){at->dimension, node, at->repeat ? at->repeat : node, true};
+        inner = (site){at->dimension, node, at->repeat ? at->repeat : node,
+                       at->repeat ? at->repeat_site : at, true};
         extend_name(&inner, "[%d]", index);
         if (index >= length.least)
             depend(&inner, length.dimension, first_with(&length, index),
@@ -395,7 +397,8 @@ static lope_status parse_repeat(parser *state, const json_t *node, const json_t 
 
 static lope_status parse_node(parser *state, const json_t *node, const site *at, json_t **copy) {
     if (at->repeat && ++state->repeated > MAX_REPEATED)
-        return refuse(state, at->repeat, at, "repeats may make at most %d values", MAX_REPEATED);
+        return refuse(state, at->repeat, at->repeat_site, "repeats may make at most %d values",
+                      MAX_REPEATED);
     const form *written = form_of(node);
     if (!written) {
         if (json_is_object(node))

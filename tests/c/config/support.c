@@ -47,6 +47,20 @@ const lope_experiment *resume(const lope_experiment *stored, lope_sources source
     return experiment;
 }
 
+const lope_experiment *trial_of(const lope_experiment *experiment, int number,
+                                const char *parameters, const char *device, int threads) {
+    assert_true(loaded_count < LOPE_COUNT(loaded));
+    json_t *values = json_loads(parameters, 0, NULL);
+    assert_non_null(values);
+    lope_error error;
+    lope_status status = lope_experiment_of_trial(experiment, number, values, device, threads,
+                                                  &loaded[loaded_count], &error);
+    json_decref(values);
+    if (status != LOPE_OK)
+        fail_msg("%s", error.message);
+    return &loaded[loaded_count++];
+}
+
 int release_loaded(void **state) {
     (void)state;
     while (loaded_count > 0)
@@ -74,10 +88,13 @@ void assert_contains(const char *text, const char *part) {
         fail_msg("\"%s\" is not in \"%s\"", part, text);
 }
 
-void assert_setting(const lope_experiment *experiment, const char *path, const char *expected) {
+void assert_json(const json_t *found, const char *expected) {
     json_t *wanted = json_loads(expected, JSON_DECODE_ANY, NULL);
-    const json_t *found = lope_tree_get(experiment->document, path);
     if (!json_equal(found, wanted))
-        fail_msg("%s is %s, not %s", path, lope_show_value(found).text, expected);
+        fail_msg("found %s, not %s", found ? lope_json_text(found, 0) : "nothing", expected);
     json_decref(wanted);
+}
+
+void assert_setting(const lope_experiment *experiment, const char *path, const char *expected) {
+    assert_json(lope_tree_get(experiment->document, path), expected);
 }

@@ -40,6 +40,12 @@ const char *refusal(lope_sources sources);
 
 void assert_contains(const char *text, const char *part);
 
+void assert_json(const json_t *found, const char *expected);
+
+// The trial with these parameters, which are JSON text. It lasts until the test ends.
+const lope_experiment *trial_of(const lope_experiment *experiment, int number,
+                                const char *parameters, const char *device, int threads);
+
 // Compares the value at a dotted path of experiment.json with JSON text.
 void assert_setting(const lope_experiment *experiment, const char *path, const char *expected);
 

@@ -92,7 +92,8 @@ static void the_table_is_consistent(void **state) {
     (void)state;
     lope_algorithm_info algorithm;
     for (int number = 0; lope_algorithm_info_at(number, &algorithm); number++) {
-        const lope_experiment *experiment = LOAD(.run = algorithm.name, .env = "e");
+        const lope_experiment *experiment =
+            LOAD(.run = algorithm.name, .env = "e", SETTINGS("num_samples=2"));
         lope_option option, found;
         for (int index = 0; lope_option_at(number, index, &option); index++) {
             assert_true(index < LOPE_MAX_OPTIONS);
@@ -100,7 +101,8 @@ static void the_table_is_consistent(void **state) {
             for (int alias = 0; alias < LOPE_MAX_ALIASES && option.aliases[alias]; alias++)
                 assert_int_equal(lope_option_find(number, option.aliases[alias], &found), index);
             assert_int_equal(lope_tree_get(experiment->document, option.path) == NULL,
-                             option.type == LOPE_OPTION_IGNORED);
+                             option.type == LOPE_OPTION_IGNORED ||
+                                 option.type == LOPE_OPTION_COMMAND || option.only_for);
         }
     }
     int index = -1;
@@ -240,26 +242,8 @@ static void unknown_keys_name_the_nearest(void **state) {
         assert_contains(REFUSAL(.text = cases[index][0]), cases[index][1]);
 }
 
-static void tuning_is_refused(void **state) {
+static void settings_that_ask_for_nothing_are_dropped(void **state) {
     (void)state;
-    static const char *const cases[] = {
-        HEAD "num_samples: 2",
-        HEAD "scheduler: {type: asha}",
-        HEAD "search: {type: tpe}",
-        HEAD "executor: ray",
-        "\n\ncommand: [python, a.py]",
-        "run: PPO\n\nenv: {grid_search: [a, b]}",
-        HEAD "config: {lr: {loguniform: [1e-4, 1e-2]}}",
-        HEAD "config: {model: {fcnet_hiddens: [64, {choice: [1, 2]}]}}",
-        HEAD "config: {model: {fcnet_hiddens: {repeat: {count: 2, of: 64}}}}",
-        HEAD "config: {model: {grid_search: [{}, {}]}}",
-        HEAD "config: {env_config: {a: {b: {uniform: [0, 1]}}}}",
-    };
-    for (size_t index = 0; index < LOPE_COUNT(cases); index++) {
-        const char *message = REFUSAL(.text = cases[index]);
-        assert_contains(message, "a.yaml:3: ");
-        assert_contains(message, "this version of lope runs single trials");
-    }
     assert_contains(REFUSAL(.text = CONFIG "  model: {use_lstm: true}"), "no recurrent models");
     const lope_experiment *single =
         LOAD(.text = CONFIG "  model: {use_lstm: False}\n"
@@ -331,7 +315,7 @@ int main(void) {
         TEST(bad_values_name_what_is_allowed),
         TEST(lists_have_a_longest_length),
         TEST(unknown_keys_name_the_nearest),
-        TEST(tuning_is_refused),
+        TEST(settings_that_ask_for_nothing_are_dropped),
         TEST(some_keys_have_no_effect),
         TEST(schedules_are_linear_between_points),
         TEST(a_kl_setting_without_the_penalty_is_reported),

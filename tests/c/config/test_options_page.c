@@ -79,16 +79,21 @@ static void the_page_is_up_to_date(void **state) {
         fail_msg("docs/options.md is out of date: run this program with LOPE_UPDATE_DOCS=1");
 }
 
-static void the_pages_example_loads(void **state) {
+static void the_pages_examples_load(void **state) {
     (void)state;
     static const char fence[] = "```yaml\n";
     const char *text = read_page();
     assert_contains(text, fence);
     const char *example = strstr(text, fence) + strlen(fence);
     assert_int_equal(LOAD(.text = example, .size = strcspn(example, "`"))->stop_count, 2);
+    while ((example = strstr(example, fence)) != NULL) {
+        example += strlen(fence);
+        assert_true(LOAD(.text = example, .size = strcspn(example, "`"))->tuning.is_tuned);
+        assert_string_equal(warnings(), "");
+    }
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(the_page_is_up_to_date), TEST(the_pages_example_loads)};
+    const struct CMUnitTest tests[] = {TEST(the_page_is_up_to_date), TEST(the_pages_examples_load)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
