@@ -5,6 +5,8 @@
 #include "tune/folder.h"
 #include "tune/plugins.h"
 
+#include <string.h>
+
 lope_status lope_home_make_database(lope_home *home, lope_error *error) {
     LOPE_TRY(lope_database_create(home->folder.text, home->experiment.tuning.is_tuned, error));
     return lope_database_open(home->folder.text, &home->database, error);
@@ -44,6 +46,20 @@ static lope_status refuse_change(const lope_experiment *amended, const char *key
     return lope_experiment_blame(amended, key, error);
 }
 
+// ASHA's max_t is a budget, and may rise.
+static bool keeps_scheduler(const lope_experiment *stored, const lope_experiment *amended) {
+    json_t *before = json_object_get(stored->document, "scheduler");
+    const json_t *after = json_object_get(amended->document, "scheduler");
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(before, key, value) {
+        if (strcmp(key, "max_t") != 0 && !json_equal(value, json_object_get(after, key)))
+            return false;
+    }
+    const lope_scheduler_config *was = &stored->tuning.scheduler, *is = &amended->tuning.scheduler;
+    return was->kind == is->kind && (is->kind != LOPE_SCHEDULER_ASHA || is->max_t >= was->max_t);
+}
+
 static lope_status check_changes(const lope_experiment *stored, const lope_experiment *amended,
                                  lope_error *error) {
     static const char history[] = "the trials so far were chosen and ranked by it";
@@ -53,13 +69,15 @@ static lope_status check_changes(const lope_experiment *stored, const lope_exper
     } fixed[] = {{"run", "the stored state is one algorithm's", true},
                  {"seed", "the random streams are part of the stored state", true},
                  {"search", history, true},
-                 {"scheduler", history, true},
                  {"metric", history, false},
                  {"mode", history, false}};
     for (size_t i = 0; i < LOPE_COUNT(fixed); i++)
         if ((fixed[i].binds_single_runs || stored->tuning.is_tuned) &&
             !keeps(stored, amended, fixed[i].key))
             return refuse_change(amended, fixed[i].key, fixed[i].reason, error);
+    if (!keeps_scheduler(stored, amended))
+        return refuse_change(amended, "scheduler",
+                             "its history would not fit (only max_t may rise)", error);
     const lope_space *before = &stored->tuning.space, *after = &amended->tuning.space;
     if (before->count + after->count > 0 && !json_equal(before->tree, after->tree))
         return lope_fail(

@@ -3,9 +3,11 @@
 
 #include "base/clock.h"
 #include "config/show.h"
+#include "store/results.h"
 #include "tune/plugins.h"
 #include "tune/trial.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -143,21 +145,51 @@ static lope_status restore_scheduler(lope_tuner *tuner, lope_error *error) {
     return LOPE_OK;
 }
 
-static bool changes_the_goal(const json_t *changes) {
-    for (size_t i = 0; i < json_array_size(changes); i++)
-        if (lope_starts_with(json_string_value(json_object_get(json_array_get(changes, i), "key")),
-                             "stop"))
-            return true;
-    return false;
+// How a resume lets trials that had ended go further.
+typedef struct extension {
+    bool has_new_goal;
+    double old_max_t; // NAN unless ASHA's has risen
+} extension;
+
+static extension extension_in(const json_t *changes) {
+    extension found = {.old_max_t = NAN};
+    for (size_t i = 0; i < json_array_size(changes); i++) {
+        const json_t *change = json_array_get(changes, i);
+        const char *key = json_string_value(json_object_get(change, "key"));
+        found.has_new_goal |= lope_starts_with(key, "stop");
+        if (strcmp(key, "scheduler.max_t") == 0)
+            lope_parse_number(json_string_value(json_object_get(change, "from")), &found.old_max_t);
+    }
+    return found;
 }
 
-static lope_status restore_trial(lope_tuner *tuner, int trial, bool has_new_goal,
+// A trial that was stopped at max_t, and not at a rung, is no longer told to stop there.
+static lope_status lift_stop(lope_tuner *tuner, int trial, double old_max_t, lope_error *error) {
+    lope_trial_record *record = &tuner->trials.records[trial];
+    if (isnan(old_max_t) || record->stops_at == 0)
+        return LOPE_OK;
+    lope_path folder;
+    json_t *row = NULL;
+    LOPE_TRY(lope_tuner_trial_folder(tuner, trial, &folder, error));
+    LOPE_TRY(lope_results_last(folder.text, &row, error));
+    if (row)
+        lope_seek_metric(&tuner->time, row);
+    if (tuner->time.is_found && lope_metric_value(&tuner->time.metric, row) >= old_max_t) {
+        record->stops_at = 0;
+        record->state = LOPE_TRIAL_PENDING;
+    }
+    json_decref(row);
+    return LOPE_OK;
+}
+
+static lope_status restore_trial(lope_tuner *tuner, int trial, extension further,
                                  lope_error *error) {
     lope_trial_record *record = &tuner->trials.records[trial];
-    bool was_single_run =
-        !record->parameters; // which kept no score, so it is asked for its last row
+    LOPE_TRY(lift_stop(tuner, trial, further.old_max_t, error));
+    // A single run kept no score, so it is asked for its last row.
+    bool was_single_run = !record->parameters;
     if (record->state == LOPE_TRIAL_STOPPED ||
-        (record->state == LOPE_TRIAL_FINISHED && !has_new_goal && !was_single_run))
+        (record->state == LOPE_TRIAL_FINISHED && !further.has_new_goal && !was_single_run))
         return lope_tuner_retire(tuner, trial, error);
     if (was_single_run && !(record->parameters = lope_copy_text("{}")))
         return lope_out_of_memory(error);
@@ -198,9 +230,9 @@ static lope_status carry_on(lope_tuner *tuner, const json_t *changes, lope_error
     // Nothing has been changed so far. Trials are marked as unfinished before the new goal is
     // stored.
     LOPE_TRY(lope_ledger_open(home->database, error));
-    bool has_new_goal = changes_the_goal(changes);
+    extension further = extension_in(changes);
     for (int trial = 0; trial < (int)tuner->trials.count; trial++)
-        LOPE_TRY(restore_trial(tuner, trial, has_new_goal, error));
+        LOPE_TRY(restore_trial(tuner, trial, further, error));
     LOPE_TRY(lope_tuner_commit(tuner, LOPE_SURVIVES_POWER_CUT, error));
     LOPE_TRY(lope_home_store_changes(home, 0, changes, error));
     bool has_clones = home->experiment.tuning.scheduler.kind == LOPE_SCHEDULER_PBT;
