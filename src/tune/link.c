@@ -95,10 +95,10 @@ lope_status lope_job_unpack(const lope_message *message, lope_received_job *rece
         return lope_out_of_memory(error);
     lope_sources sources = {.file = "the trial's settings", .json = json_array_get(parts, 0)};
     lope_status status = lope_experiment_load(&sources, NULL, &received->experiment, error);
-    if (status == LOPE_OK) { // messages name the places in the user's own file
-        json_decref(received->experiment.origins);
-        received->experiment.origins = json_incref(json_array_get(parts, 1));
-    }
+    // Messages name the places in the user's own file. The keys stay, since the stops borrow them.
+    if (status == LOPE_OK &&
+        json_object_update(received->experiment.origins, json_array_get(parts, 1)) != 0)
+        status = lope_out_of_memory(error);
     json_decref(parts);
     return status;
 }
