@@ -201,6 +201,10 @@ static void report(lope_draft *draft, const lope_experiment *experiment,
         if (option.type == LOPE_OPTION_IGNORED)
             report_no_effect(listener, &draft->options[index], option.help);
     report_maximised_loss(draft, experiment->metric, listener);
+    if (experiment->tuning.scheduler.kind == LOPE_SCHEDULER_PBT &&
+        experiment->tuning.trial_count == 1)
+        report_no_effect(listener, lope_draft_given(draft, "scheduler.type"),
+                         "PBT needs two trials or more: give num_samples.");
     report_idle_kl(draft, &experiment->training.config, listener);
     char reason[256];
     lope_format(reason, sizeof reason, "\"%s\" takes precedence; --device overrides both.",

@@ -73,8 +73,8 @@ lope_status lope_experiment_load(const lope_sources *sources, const lope_listene
 
 // One trial of a tuned experiment, as an experiment of its own with no spaces and no tuner settings
 // but `command`. Unless the seed is tuned, it is the experiment's plus `number`. `device` and
-// `threads` replace the config's, unless they are NULL and 0. Fails if these values do not go
-// together.
+// `threads` replace the config's, unless they are NULL and 0. A command's config takes neither.
+// Only what the space tunes is read from `parameters`. Fails if these values do not go together.
 lope_status lope_experiment_of_trial(const lope_experiment *experiment, int number,
                                      const json_t *parameters, const char *device, int threads,
                                      lope_experiment *trial, lope_error *error);

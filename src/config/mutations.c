@@ -107,6 +107,10 @@ static lope_status read_key(lope_draft *draft, const lope_given *given, json_t *
     lope_option option;
     if (lope_option_find(draft->algorithm, in_config.key, &option) >= 0)
         return read_option(draft, &option, given, mutations, error);
+    if (strcmp(in_config.key, "config.config") == 0)
+        return lope_given_fail(given, error,
+                               "%s is one level too deep: put its keys directly under %s",
+                               given->key, LOPE_MUTATIONS_KEY);
     if (!lope_is_section(draft->algorithm, in_config.key))
         return lope_refuse_key(&in_config, draft->algorithm, error) == LOPE_OK
                    ? LOPE_OK

@@ -49,7 +49,8 @@ static const lope_option experiment_options[] = {
     {"time_budget_s", LOPE_OPTION_NUMBER, FIELD(time_budget_s), POSITIVE,
      .null_means = "no limit", .fallback = "null",
      .help = "Seconds after which training stops, in all trials together."},
-    {"command", LOPE_OPTION_COMMAND, FIELD(tuning.command), .null_means = "none", .fallback = "null",
+    {"command", LOPE_OPTION_COMMAND, .offset = offsetof(lope_experiment, tuning.command),
+     .size = sizeof(const json_t *), .null_means = "none", .fallback = "null",
      .help = "A program to run as each trial, in place of run and env. No shell reads it."},
 };
 

@@ -1,6 +1,7 @@
 // Reading a tree's spaces as dimensions.
 #include "config/space.h"
 
+#include "config/forms.h"
 #include "config/scalar.h"
 #include "config/show.h"
 
@@ -14,72 +15,6 @@ enum {
 
 // Beyond this, neighbouring steps cannot be told apart in 15 digits.
 static const double most_steps = 1e14;
-
-static const char runs_code[] = "lope never runs a value as code";
-static const char is_foreign[] = "lope's spaces are grid_search, choice, uniform, loguniform, "
-                                 "quniform, randint and repeat";
-
-typedef struct form {
-    const char *keyword;
-    lope_dimension_kind kind;
-    bool is_reserved;    // whatever follows it; the other words are data unless a list follows
-    const char *refusal; // for a form of Tune's that lope lacks
-} form;
-
-static const form repeat = {.keyword = "repeat"};
-static const form forms[] = {
-    {"grid_search", LOPE_GRID, .is_reserved = true},
-    {"choice", .kind = LOPE_CHOICE},
-    {"uniform", .kind = LOPE_UNIFORM},
-    {"loguniform", .kind = LOPE_LOGUNIFORM},
-    {"quniform", .kind = LOPE_QUNIFORM},
-    {"randint", .kind = LOPE_RANDINT},
-    {"eval", .is_reserved = true, .refusal = runs_code},
-    {"sample_from", .is_reserved = true, .refusal = runs_code},
-    {"qloguniform", .refusal = is_foreign},
-    {"qrandint", .refusal = is_foreign},
-    {"lograndint", .refusal = is_foreign},
-    {"qlograndint", .refusal = is_foreign},
-    {"randn", .refusal = is_foreign},
-    {"qrandn", .refusal = is_foreign},
-};
-
-static const form *form_of(const json_t *node) {
-    if (json_object_size(node) != 1)
-        return NULL;
-    void *only = json_object_iter((json_t *)node);
-    const char *key = json_object_iter_key(only);
-    const json_t *argument = json_object_iter_value(only);
-    if (strcmp(key, repeat.keyword) == 0)
-        return json_object_get(argument, "of") ? &repeat : NULL;
-    // `eval: true` and `eval: {episodes: 5}` are somebody's settings, not code.
-    if (strcmp(key, "eval") == 0 && !json_is_string(argument))
-        return NULL;
-    for (size_t index = 0; index < LOPE_COUNT(forms); index++)
-        if (strcmp(key, forms[index].keyword) == 0)
-            return forms[index].is_reserved || json_is_array(argument) ? &forms[index] : NULL;
-    return NULL;
-}
-
-const char *lope_space_keyword(const json_t *node) {
-    const form *found = form_of(node);
-    return found ? found->keyword : NULL;
-}
-
-bool lope_holds_space(const json_t *node) {
-    if (form_of(node))
-        return true;
-    const char *key = NULL;
-    json_t *member = NULL;
-    json_object_foreach((json_t *)node, key, member) {
-        if (lope_holds_space(member))
-            return true;
-    }
-    for (size_t index = 0; index < json_array_size(node); index++)
-        if (lope_holds_space(json_array_get(node, index)))
-            return true;
-    return false;
-}
 
 typedef struct parser {
     lope_space *space;
@@ -173,14 +108,6 @@ static int compare_keys(const void *first, const void *second) {
     return strcmp(*(const char *const *)first, *(const char *const *)second);
 }
 
-// {choice: [SPACE], seed: 1} must keep its other members, or it would become a space itself.
-static bool resembles_space(const json_t *mapping) {
-    for (size_t index = 0; index < LOPE_COUNT(forms); index++)
-        if (json_object_get(mapping, forms[index].keyword))
-            return true;
-    return json_object_get(mapping, repeat.keyword) != NULL;
-}
-
 // The copy has its keys in order, which is the order of the dimensions.
 static lope_status parse_mapping(parser *state, const json_t *node, const site *at, json_t **copy) {
     *copy = json_object();
@@ -188,7 +115,7 @@ static lope_status parse_mapping(parser *state, const json_t *node, const site *
     if (!keys)
         return lope_out_of_memory(state->error);
     size_t count = 0;
-    bool keeps_plain = at->keeps_plain || resembles_space(node);
+    bool keeps_plain = at->keeps_plain || lope_resembles_space(node);
     json_t *member = NULL;
     json_object_foreach((json_t *)node, key, member) {
         if (keeps_plain || lope_holds_space(member))
@@ -223,7 +150,7 @@ static lope_status grow_grid(parser *state, const json_t *node, const site *at, 
 
 static lope_status parse_options(parser *state, const json_t *node, const json_t *options,
                                  const site *at, json_t **copy) {
-    const form *written = form_of(node);
+    const lope_form *written = lope_form_of(node);
     size_t count = json_array_size(options);
     if (count == 0)
         return refuse(state, node, at, "%s takes a list of one value or more", written->keyword);
@@ -266,7 +193,7 @@ static lope_status quantise(parser *state, const json_t *node, const site *at,
 
 static lope_status parse_range(parser *state, const json_t *node, const json_t *bounds,
                                const site *at, json_t **copy) {
-    const form *written = form_of(node);
+    const lope_form *written = lope_form_of(node);
     lope_dimension range = at->dimension;
     range.kind = written->kind;
     bool has_step = range.kind == LOPE_QUNIFORM, is_integer = range.kind == LOPE_RANDINT;
@@ -329,13 +256,13 @@ typedef struct lengths {
 
 // `count` is the copy. LOPE_INVALID sets no message.
 static lope_status read_lengths(parser *state, json_t *count, lengths *found) {
-    const form *written = form_of(count);
+    const lope_form *written = lope_form_of(count);
     if (!written) {
         bool is_length = read_length(count, &found->least);
         *found = (lengths){found->least, found->least, -1, NULL};
         return is_length ? LOPE_OK : LOPE_INVALID;
     }
-    if (written == &repeat)
+    if (written->is_repeat)
         return LOPE_INVALID;
     if (written->kind == LOPE_GRID || written->kind == LOPE_CHOICE) {
         json_t *options = json_object_get(count, written->keyword);
@@ -369,8 +296,8 @@ static lope_status parse_repeat(parser *state, const json_t *node, const json_t 
     const json_t *count = json_object_get(argument, "count");
     if (!count || json_object_size(argument) != 2)
         return refuse(state, node, at, "repeat takes {count: COUNT, of: VALUE}");
-    *copy = json_pack("{s{}}", repeat.keyword);
-    json_t *parts = json_object_get(*copy, repeat.keyword);
+    *copy = json_pack("{s{}}", "repeat");
+    json_t *parts = json_object_get(*copy, "repeat");
     lengths length = {.dimension = state->space->count};
     site inner = {at->dimension, at->within, at->repeat, at->repeat_site, true};
     extend_name(&inner, ".count");
@@ -399,7 +326,7 @@ static lope_status parse_node(parser *state, const json_t *node, const site *at,
     if (at->repeat && ++state->repeated > MAX_REPEATED)
         return refuse(state, at->repeat, at->repeat_site, "repeats may make at most %d values",
                       MAX_REPEATED);
-    const form *written = form_of(node);
+    const lope_form *written = lope_form_of(node);
     if (!written) {
         if (json_is_object(node))
             return parse_mapping(state, node, at, copy);
@@ -411,7 +338,7 @@ static lope_status parse_node(parser *state, const json_t *node, const site *at,
     const json_t *argument = json_object_get(node, written->keyword);
     if (written->refusal)
         return refuse(state, node, at, "%s", written->refusal);
-    if (written == &repeat)
+    if (written->is_repeat)
         return parse_repeat(state, node, argument, at, copy);
     if (written->kind == LOPE_GRID || written->kind == LOPE_CHOICE)
         return parse_options(state, node, argument, at, copy);

@@ -222,6 +222,7 @@ static void bad_settings_are_refused(void **state) {
         {MUTATIONS "    lr: {uniform: [1, 0]}", "a.yaml:6: scheduler.hyperparam_mutations.lr",
          "reversed"},
         {MUTATIONS "    lr: 0.1", "a.yaml:6: ", "a list of values or a search space"},
+        {MUTATIONS "    config: {lr: [1]}", "a.yaml:6: ", "one level too deep"},
         {MUTATIONS "    lr: []", "a.yaml:6: ", "one value or more"},
         {MUTATIONS "    gama: [1]", "a.yaml:6: ", "nearest known one is config.gamma"},
         {MUTATIONS "    model: {fcnet_activation: [relu]}",
@@ -305,6 +306,12 @@ static void maximising_a_loss_draws_a_warning(void **state) {
     assert_string_equal(warnings(), "");
 }
 
+static void a_population_of_one_draws_a_warning(void **state) {
+    (void)state;
+    LOAD(.text = MUTATIONS "    lr: [0, 1]");
+    assert_contains(warnings(), "a.yaml:4: scheduler.type has no effect. PBT needs two trials");
+}
+
 static void changes_treat_a_space_as_one_value(void **state) {
     (void)state;
     const lope_experiment *single = LOAD(.text = CONFIG "  gamma: 0.5");
@@ -338,6 +345,7 @@ int main(void) {
         TEST(without_mutations_pbt_mutates_what_it_may),
         TEST(a_command_has_a_config_of_its_own),
         TEST(maximising_a_loss_draws_a_warning),
+        TEST(a_population_of_one_draws_a_warning),
         TEST(changes_treat_a_space_as_one_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
