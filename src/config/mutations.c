@@ -53,7 +53,14 @@ static lope_status read_leaf(const lope_draft *draft, const lope_option *option,
 
 static lope_given member_of(const lope_draft *draft, const lope_given *mapping, const char *key) {
     lope_given member = lope_given_member(mapping, key);
-    return lope_draft_locate(draft, &member, member.node.value);
+    // Merging copies branches, so one is traced by its first leaf.
+    json_t *value = member.node.value, *leaf = value;
+    while (lope_is_branch(leaf) && json_object_size(leaf) > 0)
+        leaf = json_object_iter_value(json_object_iter(leaf));
+    member = lope_draft_locate(draft, &member, leaf);
+    if (leaf != value)
+        member.node = (lope_node){value, NULL, member.node.line};
+    return member;
 }
 
 // Gives a new reference in `*tree`, which stays NULL if nothing in the value is mutated.
