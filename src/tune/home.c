@@ -68,13 +68,17 @@ static lope_status check_changes(const lope_experiment *stored, const lope_exper
         bool binds_single_runs;
     } fixed[] = {{"run", "the stored state is one algorithm's", true},
                  {"seed", "the random streams are part of the stored state", true},
-                 {"search", history, true},
                  {"metric", history, false},
                  {"mode", history, false}};
     for (size_t i = 0; i < LOPE_COUNT(fixed); i++)
         if ((fixed[i].binds_single_runs || stored->tuning.is_tuned) &&
             !keeps(stored, amended, fixed[i].key))
             return refuse_change(amended, fixed[i].key, fixed[i].reason, error);
+    // A single run stores no `search`, which is the same as the default.
+    bool had_search = json_object_get(stored->document, "search") != NULL;
+    if (had_search ? !keeps(stored, amended, "search")
+                   : amended->tuning.search.kind != LOPE_SEARCH_RANDOM)
+        return refuse_change(amended, "search", history, error);
     if (!keeps_scheduler(stored, amended))
         return refuse_change(amended, "scheduler",
                              "its history would not fit (only max_t may rise)", error);

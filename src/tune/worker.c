@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/process.h"
+#include "store/results.h"
 #include "tune/link.h"
 #include "tune/output.h"
 #include "tune/trainable.h"
@@ -99,11 +100,25 @@ static lope_status settle_row(worker *self, const lope_job *job, const lope_trai
     return *verdict == LOPE_SAVE ? announce_checkpoint(self, record, verdict, error) : LOPE_OK;
 }
 
+// A kill may have come between a checkpoint for PBT and the news of it. The scheduler asks again if
+// it hears that row again.
+static lope_status repeat_last_row(worker *self, const lope_job *job, const lope_record *record,
+                                   lope_verdict *verdict, lope_error *error) {
+    if (!job->needs_saving || !record->row || lope_row_iteration(record->row) == job->inherits_at)
+        return LOPE_OK;
+    LOPE_TRY(lope_link_send_row(&self->link, LOPE_EVENT_REPORT, true, record->row, error));
+    LOPE_TRY(await_verdict(self, verdict, error));
+    return *verdict == LOPE_SAVE ? announce_checkpoint(self, record, verdict, error) : LOPE_OK;
+}
+
 static lope_status drive(worker *self, const lope_job *job, const lope_trainable *kind,
                          lope_record *record, lope_event_kind *end, lope_error *error) {
     lope_verdict verdict = lope_record_is_stopped(record) ? LOPE_STOP : LOPE_CONTINUE;
     bool is_over = lope_record_is_finished(record) || verdict == LOPE_STOP;
-    LOPE_TRY(is_over ? lope_shelf_tidy(record->shelf, error) : kind->begin(record, job, error));
+    if (!is_over)
+        LOPE_TRY(repeat_last_row(self, job, record, &verdict, error));
+    LOPE_TRY(is_over || verdict == LOPE_PAUSE ? lope_shelf_tidy(record->shelf, error)
+                                              : kind->begin(record, job, error));
     while (verdict == LOPE_CONTINUE && !lope_record_is_finished(record)) {
         bool has_row = false;
         LOPE_TRY(kind->train(record, &has_row, error));
