@@ -18,13 +18,13 @@ ESCAPE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 FRAME = re.compile(r"\r\x1b\[K\r\n(.*?)\x1b\[J\x1b\[(\d+)A", re.DOTALL)
 
 
-def watch(lope, *args, until, columns=80, lines=24, **env):
+def watch(lope, *args, until, run=None, columns=80, lines=24, **env):
     """All that an endless run prints on a terminal, and for how long. It is interrupted once
     `until` holds for what it has printed."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", lines, columns, 0, 0))
     started = time.monotonic()
-    process = lope.start(*train("run", FOREVER), *args, stderr=theirs, env=TERMINAL | env)
+    process = lope.start(*(run or train("run", FOREVER)), *args, stderr=theirs, env=TERMINAL | env)
     os.close(theirs)
     printed = b""
     with open(ours, "rb", buffering=0) as screen:

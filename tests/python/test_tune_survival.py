@@ -1,0 +1,186 @@
+"""Trials that fail, tuners that are killed, and experiments that are extended."""
+
+import json
+import random
+import signal
+import time
+
+import pytest
+from runs import FOREVER, contents, stop_at
+from tuning import (
+    RATES,
+    STEPS,
+    count_rows,
+    experiment,
+    history,
+    iterations_of,
+    processes_in,
+    program,
+    statuses,
+    wait_for,
+)
+
+ASHA = {"type": "asha", "max_t": 50, "grace_period": 2, "reduction_factor": 2}
+PBT = {"type": "pbt", "perturbation_interval": 3}
+KINDS = {
+    "tpe": {"search": {"type": "tpe", "n_startup_trials": 3}, "scheduler": ASHA, "num_samples": 24},
+    "median": {"scheduler": {"type": "median", "grace_period": 2}, "num_samples": 16},
+    "synchronous": {"scheduler": PBT | {"synch": True}, "num_samples": 6},
+    "asynchronous": {"scheduler": PBT, "num_samples": 6},
+}
+
+
+def moody(lope, moods, **settings):
+    plugin = str(lope.command.parent / "plugins" / "moody.so")
+    config = {"env_config": {"mood": {"grid_search": moods}}}
+    return experiment(lope, config, 6, env=plugin, **settings)
+
+
+def test_a_trial_that_crashes_hangs_or_diverges_fails_alone(lope, tmp_path):
+    args = moody(lope, ["crash", "calm", "hang", "diverge", "calm"], report_timeout_s=3)
+    done = lope(*args, "--json", status=1)
+    result = json.loads(done.stdout)
+    assert statuses(result) == ["failed", "finished", "failed", "failed", "finished"]
+    assert result["best"] in {"t0001", "t0004"}
+    shown = lope("status", "run").stdout
+    for number, words in [(0, "signal"), (2, "report_timeout_s"), (3, "reward")]:
+        trial = result["trials"][number]
+        assert words in trial["error"]
+        assert iterations_of(trial) == [1, 2, 3]
+        for text in [done.stderr, shown]:
+            assert f"{trial['id']} failed: {trial['error']}" in text
+    assert result["trials"][1]["error"] is None
+    assert processes_in(tmp_path) == []
+
+
+def test_max_failures_retries_from_the_checkpoint(lope, tmp_path):
+    diary, every_other = tmp_path / "diary", {"frequency": 2}
+    args = moody(lope, ["crash"], max_failures=1, checkpoint=every_other)
+    (trial,) = lope.json(*args, env={"MOODY_DIARY": str(diary)})["trials"]
+    assert set(diary.read_text().split()) == {str(2 * STEPS)}
+    calm = lope.json(*moody(lope, ["calm"], out="calm", checkpoint=every_other))
+    assert history({"trials": [trial]})[0][::2] == history(calm)[0][::2]
+
+
+def test_retries_are_limited_and_resume_tries_again(lope, tmp_path):
+    script = f"""echo >> '{tmp_path}/tries'; test -e '{tmp_path}/fixed' || exit 7
+        echo 'lope: {{"score": 1}}'"""
+    (trial,) = lope.json(*program(lope, script, {}, max_failures=2), status=1)["trials"]
+    assert (trial["status"], (tmp_path / "tries").read_text()) == ("failed", "\n" * 3)
+    assert "7" in trial["error"]
+    (tmp_path / "fixed").touch()
+    assert statuses(lope.json("resume", "run", "--trust")) == ["finished"]
+
+
+def kill_again_and_again(lope, args, rows_in_all):
+    """Kills the tuner a moment after each of several seeded numbers of rows, and resumes it."""
+    draws, folder = random.Random(1), lope.cwd / "run"
+    process = lope.start(*args, "--quiet")
+    for rows in [0, *sorted(draws.sample(range(rows_in_all), 11))]:
+        wait_for(
+            lambda rows=rows, process=process: (
+                process.poll() is not None
+                or ((folder / "experiment.json").exists() and count_rows(folder) >= rows)
+            )
+        )
+        time.sleep(draws.uniform(0, 0.004))
+        process.kill()
+        assert process.wait() in {0, -signal.SIGKILL}, process.stderr.read()
+        if draws.random() < 0.5:  # otherwise the next tuner races with the last one's workers
+            wait_for(lambda: not processes_in(lope.cwd))
+            assert "running" not in statuses(lope.json("status", "run"))
+        process = lope.start("resume", "run", "--quiet")
+    assert process.wait() == 0, process.stderr.read()
+    assert processes_in(lope.cwd) == []
+    return lope.json("status", "run")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_worker_makes_the_same_decisions_however_often_it_is_killed(lope, tmp_path, kind):
+    settings = KINDS[kind] | {"max_concurrent_trials": 1, "checkpoint": {"frequency": 4}}
+    unbroken = lope.json(*experiment(lope, RATES, 12, "unbroken", **settings))
+    args = experiment(lope, RATES, 12, **settings)
+    result = kill_again_and_again(lope, args, count_rows(tmp_path / "unbroken"))
+    assert result.get("lineage") == unbroken.get("lineage")
+    assert history(result) == history(unbroken)
+
+
+@pytest.mark.parametrize("kind", ["tpe", "synchronous", "asynchronous"])
+def test_a_killed_tuner_ends_with_exactly_the_trials_asked_for(lope, tmp_path, kind):
+    result = kill_again_and_again(lope, experiment(lope, RATES, 12, **KINDS[kind]), 60)
+    ids = [f"t{number:04}" for number in range(KINDS[kind]["num_samples"])]
+    assert [trial["id"] for trial in result["trials"]] == ids
+    assert sorted(path.name for path in tmp_path.glob("run/t*")) == ids
+    for trial in result["trials"]:
+        ends = {"finished": [12], "stopped": [2, 4, 8]}[trial["status"]]
+        assert iterations_of(trial) in [list(range(1, end + 1)) for end in ends]
+
+
+def test_no_program_outlives_a_killed_tuner(lope, tmp_path):
+    script = """sleep 600 & echo 'lope: {"score": 1}'; wait"""
+    process = lope.start(*program(lope, script, {}, num_samples=3))
+    wait_for(lambda: count_rows(tmp_path / "run") > 0)
+    assert len(processes_in(tmp_path)) >= 4  # the tuner, a worker, the shell and its child
+    process.kill()
+    wait_for(lambda: not processes_in(tmp_path))
+
+
+def test_ctrl_c_saves_the_running_trials(lope, tmp_path):
+    args = experiment(lope, RATES, FOREVER, num_samples=3, max_concurrent_trials=1)
+    process = lope.start(*args, "--json")
+    wait_for(lambda: count_rows(tmp_path / "run") > 1)
+    assert statuses(lope.json("status", "run")) == ["running", "pending", "pending"]
+    assert "1 running, 2 pending" in lope("status", "run").stdout
+    for rival in [args, ["resume", "run"]]:
+        assert "in use" in lope.refuses(*rival)
+    process.send_signal(signal.SIGINT)
+    printed, told = process.communicate()
+    assert process.returncode == 130
+    assert "lope resume run" in told
+    result = json.loads(printed)
+    assert statuses(result) == ["interrupted", "pending", "pending"]
+    first = result["trials"][0]
+    assert f"checkpoint_{iterations_of(first)[-1]:06}" in first["checkpoint"]
+    assert processes_in(tmp_path) == []
+
+
+@pytest.mark.parametrize("search", ["random", "tpe"])
+def test_more_samples_extend_a_moved_experiment(lope, tmp_path, search):
+    settings = {"search": KINDS["tpe"]["search"]} if search == "tpe" else {}
+    settings |= {"scheduler": ASHA, "max_concurrent_trials": 1}
+    whole = lope.json(*experiment(lope, RATES, 6, "whole", num_samples=9, **settings))
+    lope(*experiment(lope, RATES, 6, num_samples=5, **settings))
+    (tmp_path / "run").rename(tmp_path / "moved")
+    assert history(lope.json("resume", "moved", "--num-samples", 9)) == history(whole)
+    assert history(lope.json("resume", "moved")) == history(whole)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_larger_stop_extends_every_finished_trial(lope):
+    whole = lope.json(*experiment(lope, RATES, 5, "whole", num_samples=3))
+    lope(*experiment(lope, RATES, 2, num_samples=3))
+    assert history(lope.json("resume", "run", *stop_at(5))) == history(whole)
+
+
+def test_a_single_run_can_be_given_more_samples(lope):
+    first = history(lope.json(*experiment(lope, {})))
+    result = lope.json("resume", "run", "--num-samples", 3)
+    assert statuses(result) == ["finished"] * 3
+    assert history(result)[0][2] == first[0][2]
+
+
+@pytest.mark.parametrize("setting", ["mode=min", "config.lr={uniform: [0.2, 0.3]}", "seed=6"])
+def test_a_change_that_the_trials_cannot_fit_is_refused(lope, tmp_path, setting):
+    lope(*experiment(lope, RATES, num_samples=3))
+    before = contents(tmp_path / "run")
+    assert setting.split("=")[0].split(".")[0] in lope.refuses("resume", "run", "--set", setting)
+    assert contents(tmp_path / "run") == before
+
+
+def test_time_budget_s_bounds_the_whole_experiment(lope):
+    done = lope(*experiment(lope, RATES, FOREVER, num_samples=5000, time_budget_s=0.5), "--json")
+    result = json.loads(done.stdout)
+    assert "time_budget_s" in done.stderr
+    assert sum(result["counts"].values()) == 5000
+    assert result["counts"]["pending"] > 4000
+    assert result["counts"]["running"] == result["counts"]["failed"] == 0
