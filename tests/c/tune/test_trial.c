@@ -127,11 +127,17 @@ static void assert_status(const char *expected) {
     lope_overview_close(overview);
 }
 
+static lope_status start_small(const char *out, lope_run **run) {
+    lope_experiment experiment;
+    LOPE_TRY(lope_experiment_load(&small_sources, NULL, &experiment, &error));
+    return lope_run_start(&experiment, out, NULL, run, &error);
+}
+
 static void a_run_owns_its_folder_until_it_is_closed(void **state) {
     (void)state;
     lope_run *run = NULL, *rival = NULL;
     const lope_sources none = {0};
-    assert_ok(lope_run_start(&small_sources, folder, NULL, &run, &error));
+    assert_ok(start_small(folder, &run));
     assert_int_equal(lope_run_resume(folder, &none, false, NULL, &rival, &error), LOPE_INVALID);
     assert_status("running");
     lope_run_close(run);
@@ -160,7 +166,7 @@ static lope_status train_and_survey(const char *out) {
     json_t *trial = NULL;
     LOPE_TRY(lope_folder_has_experiment(out, &exists, &error));
     if (!exists) {
-        LOPE_TRY(lope_run_start(&small_sources, out, NULL, &run, &error));
+        LOPE_TRY(start_small(out, &run));
         lope_run_close(run);
     }
     LOPE_TRY(lope_run_resume(out, &lower_rate, false, NULL, &run, &error));
