@@ -152,6 +152,7 @@ static lope_status send_job(lope_tuner *tuner, int trial, const lope_experiment 
                     .inherits_at = record->inherits_at,
                     .stops_at = record->stops_at,
                     .needs_verdicts = tuning->scheduler.kind != LOPE_SCHEDULER_FIFO,
+                    .needs_saving = tuning->scheduler.kind == LOPE_SCHEDULER_PBT,
                     .checks_storage = !tuner->has_checked_storage,
                     .threads = tuner->slots.threads,
                     .cards = slot->cards};
