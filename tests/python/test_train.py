@@ -58,6 +58,7 @@ def test_folder_rows_and_json(lope, tmp_path):
             "id": "t0000",
             "status": "finished",
             "error": None,
+            "parameters": None,
             "dir": str(trial),
             "config": config,
             "changes": [],
