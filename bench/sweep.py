@@ -28,7 +28,8 @@ def sweep(
     with tempfile.TemporaryDirectory(dir=harness.scratch) as scratch:
         file = Path(scratch, "experiment.json")
         file.write_text(json.dumps(experiment))
-        command = [str(harness.build / "lope"), "train", str(file), f"--seed={seed}"]
+        # Trial N trains with the seed plus N, so neighbouring seeds would share most of theirs.
+        command = [str(harness.build / "lope"), "train", str(file), f"--seed={1000 * seed}"]
         result, seconds = execute(
             [*command, "--device=cpu", f"--out={scratch}/run", "--json"], watcher
         )
