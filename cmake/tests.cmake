@@ -46,3 +46,7 @@ if(NOT LOPE_SANITIZE)
              ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR} ${PROJECT_VERSION})
     set_tests_properties(test_install PROPERTIES TIMEOUT 300 ENVIRONMENT "CC=${CMAKE_C_COMPILER}")
 endif()
+
+if(LOPE_CUDA_HEADERS)
+    add_subdirectory(tests/cuda_stand_in cuda_stand_in)
+endif()
