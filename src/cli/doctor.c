@@ -62,12 +62,25 @@ static json_t *examine_obstacle(const examination *self, const lope_obstacle *ob
                      text_or_null(obstacle->remedy));
 }
 
-static json_t *examine_self_test(examination *self, const char *device) {
+// The self-test would fail too, but in words meant for someone who asked to train on the card.
+static bool card_opens(lope_device_kind kind, int index, lope_error *error) {
+    lope_device *device = NULL;
+    if (lope_card_open(kind, index, LOPE_FP32, 1, &device, error) != LOPE_OK)
+        return false;
+    lope_device_close(device);
+    return true;
+}
+
+static json_t *examine_self_test(examination *self, lope_device_kind kind, int index) {
+    bool is_cpu = kind == LOPE_DEVICE_CPU;
+    const char *device = is_cpu ? "cpu" : self->survey.cards[index].id;
     lope_error error;
     double difference = NAN;
-    bool passed = lope_self_test(device, &difference, &error) == LOPE_OK;
+    bool passed = (is_cpu || card_opens(kind, index, &error)) &&
+                  lope_self_test(device, &difference, &error) == LOPE_OK;
     if (passed) {
-        say(self, "  self-test", "passed: its update is %.1e from one CPU thread's", difference);
+        say(self, "  self-test", "passed: its update differs from one CPU thread's by %.2g",
+            difference);
     } else {
         say(self, "  self-test", "FAILED: %s", error.message);
         add_to_list(self->failed, sizeof self->failed, device);
@@ -127,7 +140,7 @@ static json_t *examine_cpu(examination *self) {
     json_t *memory = examine_memory(self, &machine);
     return json_pack("{s:o, s:o, s:o, s:o, s:o}", "model", text_or_null(machine.model),
                      "instruction_sets", sets, "cores", cores, "memory", memory, "self_test",
-                     examine_self_test(self, "cpu"));
+                     examine_self_test(self, LOPE_DEVICE_CPU, 0));
 }
 
 static const char *kind_of(const lope_card *card) {
@@ -136,7 +149,8 @@ static const char *kind_of(const lope_card *card) {
     return card->is_built_in ? "a GPU built into the processor: auto does not take it" : "a GPU";
 }
 
-static json_t *examine_card(examination *self, const lope_card *card) {
+static json_t *examine_card(examination *self, lope_device_kind kind, int index) {
+    const lope_card *card = &self->survey.cards[index];
     heading(self, "");
     say(self, "  device", "%s", card->id);
     say(self, "  model", "%s", card->model);
@@ -145,7 +159,7 @@ static json_t *examine_card(examination *self, const lope_card *card) {
     say(self, "  details", "%s", card->details);
     say(self, "  UUID", "%s", card->uuid);
     json_t *obstacle = examine_obstacle(self, &card->obstacle);
-    json_t *self_test = *card->obstacle.cause ? json_null() : examine_self_test(self, card->id);
+    json_t *self_test = *card->obstacle.cause ? json_null() : examine_self_test(self, kind, index);
     return json_pack("{s:s, s:o, s:b, s:b, s:I, s:o, s:o, s:o, s:o}", "id", card->id, "model",
                      text_or_null(card->model), "is_gpu", card->is_gpu, "is_built_in",
                      card->is_built_in, "memory", (json_int_t)card->memory, "details",
@@ -161,7 +175,7 @@ static json_t *examine_back_end(examination *self, lope_device_kind kind, const 
     json_t *obstacle = examine_obstacle(self, &survey->obstacle), *cards = json_array();
     bool whole = true;
     for (int index = 0; whole && index < survey->count; index++)
-        whole = json_array_append_new(cards, examine_card(self, &survey->cards[index])) == 0;
+        whole = json_array_append_new(cards, examine_card(self, kind, index)) == 0;
     json_t *examined = json_pack("{s:o, s:o, s:O}", "driver", text_or_null(survey->driver),
                                  "obstacle", obstacle, "devices", whole ? cards : NULL);
     json_decref(cards);
