@@ -4,20 +4,26 @@ PREFIX ?= /usr/local
 PYTHON ?= python3
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 WERROR ?= OFF
+KIT ?= gpu-kit
 export CMAKE_GENERATOR ?= Ninja
 
 NEED = @PYTHON='$(PYTHON)' scripts/install-packages.sh
 CONFIGURE = cmake -S . --log-level=WARNING -DLOPE_WARNINGS_AS_ERRORS=$(WERROR) -B
+# With CUDA if a compiler for it is there or can be fetched.
+CONFIGURE_TESTS = nvcc=$$(scripts/find-nvcc.sh any) && \
+    $(CONFIGURE) $(1) -DLOPE_BUILD_TESTS=ON $${nvcc:+"-DLOPE_NVCC=$$nvcc"}
 COMPILE = cmake --build $(1) --parallel $(JOBS)
 CTEST = cd $(1) && $(2) ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 PYTEST = LOPE_BUILD=$(abspath $(1)) LOCPATH=$(abspath $(1))/locales $(2) .venv/bin/pytest
 # A finding gets an exit status that no test expects of lope. Sanitizers cannot start where the
 # kernel randomises addresses widely, so that is turned off wherever it may be.
 SANITIZED = env ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+    LSAN_OPTIONS=suppressions=$(abspath tests/leaks.supp):print_suppressions=0 \
     $$(setarch -R true 2>/dev/null && echo setarch -R)
-C_FILES = $(shell find bench examples include src tests -name '*.[ch]')
+C_FILES = $(shell find bench examples include src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cpp')
 
-.PHONY: all demo install venv test test-all test-asan test-tsan test-neon lint format bench clean
+.PHONY: all demo install venv test test-all test-asan test-tsan test-neon test-oclgrind
+.PHONY: test-release test-without-gpus release gpu-kit gpu-check lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -33,6 +39,22 @@ demo: all
 install: all
 	cmake --install $(BUILD) --prefix '$(PREFIX)'
 
+release:
+	$(NEED) build release
+	nvcc=$$(scripts/find-nvcc.sh pinned) && \
+	    $(CONFIGURE) $(BUILD)/release -DLOPE_STATIC_DEPENDENCIES=ON "-DLOPE_NVCC=$$nvcc"
+	$(call COMPILE,$(BUILD)/release) --target lope
+
+gpu-kit: release
+	$(call COMPILE,$(BUILD)/release) --target test_operations bench_peak
+	mkdir -p $(KIT)/bench
+	cp $(BUILD)/release/lope $(BUILD)/release/test_operations $(KIT)
+	cp $(BUILD)/release/bench/peak $(KIT)/bench
+
+# Compiles and installs nothing. For example: make gpu-check GPU_CHECK='--device cuda:1'
+gpu-check:
+	@$(PYTHON) -m bench.gpu_check --build $(KIT) $(GPU_CHECK)
+
 venv: .venv/installed
 .venv/installed: requirements/test.txt
 .venv-bench/installed: requirements/bench.txt
@@ -44,24 +66,24 @@ venv: .venv/installed
 
 test: venv
 	$(NEED) build test
-	$(CONFIGURE) $(BUILD) -DLOPE_BUILD_TESTS=ON
+	$(call CONFIGURE_TESTS,$(BUILD))
 	$(call COMPILE,$(BUILD))
 	$(call CTEST,$(BUILD))
 	$(call PYTEST,$(BUILD))
 
-test-all: test test-asan test-tsan test-neon
+test-all: test test-asan test-tsan test-neon test-oclgrind test-release test-without-gpus
 
 test-asan: venv
 	$(NEED) build test sanitizers
-	$(CONFIGURE) $(BUILD)/asan -DLOPE_BUILD_TESTS=ON \
+	$(call CONFIGURE_TESTS,$(BUILD)/asan) -DLOPE_CUDA_ARCHITECTURES=80 \
 	    -DLOPE_SANITIZE=address,undefined,float-cast-overflow
 	$(call COMPILE,$(BUILD)/asan)
 	$(call CTEST,$(BUILD)/asan,$(SANITIZED))
-	$(call PYTEST,$(BUILD)/asan,$(SANITIZED))
+	$(call PYTEST,$(BUILD)/asan,$(SANITIZED)) --ignore tests/python/test_gpu_check.py
 
 test-tsan:
 	$(NEED) build test sanitizers
-	$(CONFIGURE) $(BUILD)/tsan -DLOPE_BUILD_TESTS=ON \
+	$(call CONFIGURE_TESTS,$(BUILD)/tsan) -DLOPE_CUDA_ARCHITECTURES=80 \
 	    -DLOPE_SANITIZE=thread
 	$(call COMPILE,$(BUILD)/tsan) --target threaded_tests
 	$(call CTEST,$(BUILD)/tsan,$(SANITIZED)) -L threads
@@ -79,6 +101,23 @@ test-neon:
 	    { cat $(BUILD)/neon/compared; false; }
 	grep -w neon $(BUILD)/neon/compared
 
+test-oclgrind:
+	$(NEED) build test oclgrind
+	$(call CONFIGURE_TESTS,$(BUILD))
+	$(call COMPILE,$(BUILD)) --target test_operations
+	tests/oclgrind.sh $(BUILD)/test_operations
+
+test-release: gpu-kit
+	tests/release.sh $(BUILD)/release $(KIT)
+
+test-without-gpus:
+	$(NEED) build
+	mkdir -p $(BUILD)/without-gpus
+	$(CONFIGURE) $(BUILD)/without-gpus -DCMAKE_BUILD_TYPE=Debug -DLOPE_CUDA=OFF -DLOPE_OPENCL=OFF \
+	    2>$(BUILD)/without-gpus/configured || { cat $(BUILD)/without-gpus/configured; false; }
+	$(call COMPILE,$(BUILD)/without-gpus) --target lope
+	tests/without-gpus.sh $(BUILD)/without-gpus
+
 lint: venv
 	$(NEED) build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -86,7 +125,7 @@ lint: venv
 	.venv/bin/ruff format --check
 	.venv/bin/ruff check
 	.venv/bin/mypy
-	$(CONFIGURE) $(BUILD) -DLOPE_BUILD_TESTS=ON
+	$(call CONFIGURE_TESTS,$(BUILD))
 	scripts/tidy.sh $(BUILD) $(JOBS)
 
 format: venv

@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import footprint, learning, speed
+from bench import footprint, gpu, learning, speed
 from bench.harness import CommandFailed, Harness
-from bench.report import Row, markdown
+from bench.report import LeftOut, Row, markdown
 
 SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "speed": speed.share_of_peak,
@@ -22,6 +22,7 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "memory": footprint.memory,
     "defaults": learning.defaults,
     "examples": learning.examples,
+    "gpu": gpu.measure,
 }
 
 
@@ -30,6 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--quick", action="store_true", help="one short round: a rough look only")
+    gpu.add_options(parser)
     arguments = parser.parse_intermixed_args()
     for name in arguments.sections:
         if name not in SECTIONS:
@@ -46,8 +48,14 @@ def run_sections(harness: Harness, names: list[str], saved: Path) -> None:
     missed = []
     for name in names:
         start = time.perf_counter()
-        rows = SECTIONS[name](harness)
-        print(f"\n## {name} ({time.perf_counter() - start:.0f} s)\n\n{markdown(rows)}", flush=True)
+        try:
+            rows = SECTIONS[name](harness)
+        except LeftOut as reason:
+            print(f"\n## {name}\n\nLeft out: {reason}.", flush=True)
+            rows = []
+        else:
+            seconds = time.perf_counter() - start
+            print(f"\n## {name} ({seconds:.0f} s)\n\n{markdown(rows)}", flush=True)
         missed += [row.name for row in rows if row.met is False]
         sections[name] = [dataclasses.asdict(row) for row in rows]
         record = {"machine": machine, "quick": harness.quick, "sections": sections}
@@ -62,7 +70,9 @@ def main() -> None:
     try:
         # Not the system's temporary folder: that may be memory, where logs cost nothing.
         with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as scratch:
-            harness = Harness(build, Path(scratch), arguments.quick)
+            harness = Harness(
+                build, Path(scratch), arguments.quick, arguments.device, arguments.tiny
+            )
             run_sections(harness, arguments.sections or list(SECTIONS), saved)
     except (CommandFailed, OSError) as error:
         sys.exit(f"error: {error}")

@@ -7,9 +7,7 @@ from statistics import median
 
 from bench.harness import Harness, result_file
 from bench.report import Row
-from bench.workload import WORKLOADS
-
-W1 = WORKLOADS["W1"]
+from bench.workload import load
 
 
 def milliseconds_to_first_row(harness: Harness, seed: int) -> float:
@@ -25,7 +23,8 @@ def milliseconds_to_first_row(harness: Harness, seed: int) -> float:
         return not seen
 
     # Several iterations of one update, so that the first row does not wait for a last checkpoint.
-    arguments = W1.arguments(8 * W1.config["train_batch_size"], 1)
+    workload = load("W1")
+    arguments = workload.arguments(8 * workload.config["train_batch_size"], 1)
     arguments.append("--set=config.min_sample_timesteps_per_iteration=1")
     start = time.perf_counter()
     run = harness.train(arguments, seed, folder, wait_for_row)
@@ -62,7 +61,8 @@ def memory(harness: Harness) -> list[Row]:
         time.sleep(0.02 if harness.quick else 0.25)
         return True
 
-    run = harness.train(W1.arguments(harness.shorten(100_000_000, 50), 2), 1, watcher=sample)
+    arguments = load("W1").arguments(harness.shorten(100_000_000, 50), 2)
+    run = harness.train(arguments, 1, watcher=sample)
     tenth = max(1, len(resident) // 10)
     early, late = median(resident[tenth : 2 * tenth]), median(resident[-tenth:])
     return [

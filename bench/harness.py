@@ -72,6 +72,8 @@ class Harness:
     build: Path
     scratch: Path
     quick: bool
+    gpu: str | None = None  # as --device takes it; None for the first real GPU
+    tiny: bool = False  # the gpu section only exercises itself
 
     def seeds(self, count: int = 5) -> range:
         """One for each round."""
@@ -104,11 +106,12 @@ class Harness:
         seed: int,
         folder: Path | None = None,
         watcher: Watcher | None = None,
+        device: str = "cpu",
     ) -> Run:
         """`lope train`. Its speed is taken over the whole process."""
         folder = folder or self.new_folder()
-        command = [str(self.build / "lope"), "train", *arguments, f"--seed={seed}"]
-        _, seconds = execute([*command, f"--out={folder}", "--json"], watcher)
+        command = [str(self.build / "lope"), "train", *arguments, f"--device={device}"]
+        _, seconds = execute([*command, f"--seed={seed}", f"--out={folder}", "--json"], watcher)
         steps, returns = 0, {}
         with result_file(folder).open() as lines:
             for row in map(json.loads, lines):
@@ -119,7 +122,7 @@ class Harness:
 
     def evaluate(self, run: Run, episodes: int) -> float:
         command = [str(self.build / "lope"), "evaluate", str(run.folder), f"--episodes={episodes}"]
-        return float(execute([*command, "--json"])[0]["episode_return_mean"])
+        return float(execute([*command, "--device=cpu", "--json"])[0]["episode_return_mean"])
 
     def train_peer(self, task: str, steps: int, threads: int, seed: int) -> Run:
         """Stable-Baselines3. Its speed leaves out start-up, which would swamp a short run."""

@@ -17,7 +17,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 
 from bench.speed import SOLVED_RETURN
-from bench.workload import WORKLOADS, Workload
+from bench.workload import Workload, load
 
 STEPS_PER_LOG_ROW = 4000  # as lope
 ZOO_SCHEDULE_STEPS = 100_000
@@ -76,7 +76,7 @@ def main() -> None:
     task, folder = sys.argv[1], sys.argv[5]
     steps, threads, seed = map(int, sys.argv[2:5])
     torch.set_num_threads(threads)
-    model = zoo_cartpole(steps, seed) if task == "solve" else same_as(WORKLOADS[task], seed)
+    model = zoo_cartpole(steps, seed) if task == "solve" else same_as(load(task), seed)
     model.set_logger(configure(folder, ["csv", "json", "tensorboard"]))
 
     def is_unsolved(*_: object) -> bool:

@@ -2,6 +2,12 @@
 
 from dataclasses import dataclass
 
+NOT_RUN = "not run"  # a row's figure, with the reason beside it
+
+
+class LeftOut(Exception):
+    """Why something cannot be run on this machine."""
+
 
 @dataclass(frozen=True)
 class Row:

@@ -7,9 +7,8 @@ from statistics import median
 
 from bench.harness import CORES, Harness, Run
 from bench.report import Row
-from bench.workload import STEPS, WORKLOADS, Workload
+from bench.workload import STEPS, Workload, load
 
-W1, W2 = WORKLOADS["W1"], WORKLOADS["W2"]
 SOLVED_RETURN = 475
 
 
@@ -91,7 +90,8 @@ def scaling_row(one: Series, two: Series, target: float) -> Row:
 
 
 def share_of_peak(harness: Harness) -> list[Row]:
-    w1_one, w1_two, w2_one, w2_two = Series(W1, 1), Series(W1, 2), Series(W2, 1), Series(W2, 2)
+    w1, w2 = load("W1"), load("W2")
+    w1_one, w1_two, w2_one, w2_two = Series(w1, 1), Series(w1, 2), Series(w2, 1), Series(w2, 2)
     interleave(harness, [w1_one, w1_two, w2_one, w2_two])
     return [
         share_row(w1_one, 0.55),
@@ -102,11 +102,12 @@ def share_of_peak(harness: Harness) -> list[Row]:
 
 
 def odd_widths(harness: Harness) -> list[Row]:
+    w1, w2 = load("W1"), load("W2")
     all_series = [
-        Series(W1.with_widths(100, 50, steps=600_000), 1),
-        Series(W1.with_widths(400, 300, steps=50_000), 1),
-        Series(W2.with_widths(100, 50, steps=600_000), 1),
-        Series(W2.with_widths(400, 300, steps=160_000), 1),
+        Series(w1.with_widths(100, 50, steps=600_000), 1),
+        Series(w1.with_widths(400, 300, steps=50_000), 1),
+        Series(w2.with_widths(100, 50, steps=600_000), 1),
+        Series(w2.with_widths(400, 300, steps=160_000), 1),
     ]
     interleave(harness, all_series)
     return [share_row(series, 0.45) for series in all_series]
@@ -144,16 +145,18 @@ def peer_row(harness: Harness, workload: Workload, steps: int, target: int | Non
 
 
 def against_the_peer(harness: Harness) -> list[Row]:
-    return [peer_row(harness, W1, W1.steps, 40), peer_row(harness, W2, 100_000, None)]
+    w1, w2 = load("W1"), load("W2")
+    return [peer_row(harness, w1, w1.steps, 40), peer_row(harness, w2, 100_000, None)]
 
 
 def time_to_solve(harness: Harness) -> list[Row]:
     target = 50
     stop = json.dumps({"episode_return_mean": SOLVED_RETURN, STEPS: 1_000_000})
+    arguments = ["--run=PPO", "--env=CartPole-v1", f"--stop={stop}"]
     threads = best_peer_threads(harness, "solve")
     ours, theirs = [], []
     for seed in harness.seeds():
-        ours.append(harness.train(["--run=PPO", "--env=CartPole-v1", f"--stop={stop}"], seed))
+        ours.append(harness.train(arguments, seed))
         theirs.append(harness.train_peer("solve", 150_000, threads, seed))
 
     def seconds(runs: list[Run]) -> float:

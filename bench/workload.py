@@ -1,11 +1,10 @@
 """The workload files, and the arithmetic that each asks for."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
-
-import yaml
 
 STEPS = "num_env_steps_sampled_lifetime"
 
@@ -46,15 +45,21 @@ class Workload:
         """What follows `lope train`."""
         return [
             str(self.file),
-            "--set=config.device=cpu",
             f"--set=config.model.fcnet_hiddens={list(self.widths)}",
             f"--set=stop.{STEPS}={steps}",
             f"--threads={threads}",
         ]
 
 
+def file_of(name: str) -> Path:
+    return Path(__file__).parent / "workloads" / f"{name.lower()}.yaml"
+
+
+@cache
 def load(name: str) -> Workload:
-    file = Path(__file__).parent / "workloads" / f"{name.lower()}.yaml"
+    import yaml  # here, so that the gpu section needs only the standard library
+
+    file = file_of(name)
     experiment = yaml.safe_load(file.read_text())
     config = experiment["config"]
     widths = tuple(config["model"]["fcnet_hiddens"])
@@ -65,6 +70,3 @@ def load(name: str) -> Workload:
             f"but {name} is defined by {DEFINED_FLOP_PER_STEP[name]:,}"
         )
     return workload
-
-
-WORKLOADS = {name: load(name) for name in DEFINED_FLOP_PER_STEP}

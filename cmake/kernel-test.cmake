@@ -1,4 +1,4 @@
-# The comparison of every instruction set with the reference, for a cross build: it uses no cmocka.
+# The comparison of every back end with the reference, for builds that have no cmocka.
 file(GLOB support CONFIGURE_DEPENDS tests/c/compute/*.c)
 list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
 add_executable(test_operations tests/c/compute/test_operations.c ${support})

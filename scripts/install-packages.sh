@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs the system packages that the named groups need and this machine lacks.
-# Usage: scripts/install-packages.sh (build | python | test | sanitizers | neon | lint)...
+# Usage: scripts/install-packages.sh GROUP...
+# GROUP: build, python, test, sanitizers, neon, oclgrind, release or lint
 set -eu
 
 # Each need is probed, not looked up in the package database, so a tool from elsewhere counts.
@@ -16,14 +17,24 @@ build      library   yaml-0.1              libyaml-dev             libyaml-devel
 build      library   jansson               libjansson-dev          jansson-devel       jansson
 build      library   sqlite3               libsqlite3-dev          sqlite-devel        sqlite
 build      library   libxxhash             libxxhash-dev           xxhash-devel        xxhash
+build      header    CL/cl.h               opencl-c-headers        opencl-headers      opencl-headers
 python     module    ensurepip             python3-venv,ca-certificates python3        python
 test       library   cmocka                libcmocka-dev           libcmocka-devel     cmocka
 test       locale    de_DE                 locales                 glibc-locale-source glibc
+test       program   c++                   g++                     gcc-c++             gcc
+test       links     -l:libOpenCL.so.1     ocl-icd-libopencl1      ocl-icd             ocl-icd
+test       opencl    pocl                  pocl-opencl-icd         pocl                pocl
 sanitizers links     -fsanitize=address    gcc                     libasan             gcc
 sanitizers links     -fsanitize=undefined  gcc                     libubsan            gcc
 sanitizers links     -fsanitize=thread     gcc                     libtsan             gcc
 neon       compiler  aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu,libc6-dev-arm64-cross - aarch64-linux-gnu-gcc
 neon       program   qemu-aarch64          qemu-user               qemu-user           qemu-user
+oclgrind   program   oclgrind              oclgrind                oclgrind            -
+release    program   c++                   g++                     gcc-c++             gcc
+release    links     -l:libyaml.a          libyaml-dev             -                   -
+release    links     -l:libjansson.a       libjansson-dev          -                   -
+release    links     -l:libsqlite3.a       libsqlite3-dev          -                   -
+release    links     -l:libxxhash.a        libxxhash-dev           -                   -
 lint       program   clang-format          clang-format            clang-tools-extra   clang
 lint       program   clang-tidy            clang-tidy              clang-tools-extra   clang
 lint       program   shellcheck            shellcheck              ShellCheck          shellcheck
@@ -39,6 +50,8 @@ is_present() {
     program) command -v "$2" ;;
     library) pkg-config --exists "$2" ;;
     links) ${CC:-cc} "$scratch/probe.c" "$2" -o "$scratch/probe" ;;
+    header) ${CC:-cc} -fsyntax-only -include "$2" "$scratch/probe.c" ;;
+    opencl) grep -r "$2" /etc/OpenCL/vendors ;;
     compiler) "$2" "$scratch/probe.c" -o "$scratch/probe" ;;
     module) "${PYTHON:-python3}" -c "import $2" ;;
     locale) test -f "/usr/share/i18n/locales/$2" ;;
