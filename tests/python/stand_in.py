@@ -30,11 +30,15 @@ def parse_call(line):
     return Call(function, int(result), dict(note.split("=") for note in notes))
 
 
+def build_option(name):
+    cache = (FOLDER.parent / "CMakeCache.txt").read_text()
+    return re.search(rf"^{name}:\w+=(.*)", cache, re.MULTILINE)[1]
+
+
 def has_kernels_for(capability):
     """A build for a few architectures has none for an older card."""
-    cache = (FOLDER.parent / "CMakeCache.txt").read_text()
-    listed = re.search(r"^LOPE_CUDA_ARCHITECTURES:\w+=(.*)", cache, re.MULTILINE)[1]
-    return capability >= min(map(int, (listed or "75").split(";")))
+    listed = build_option("LOPE_CUDA_ARCHITECTURES") or "75"
+    return capability >= min(map(int, listed.split(";")))
 
 
 def cards(*properties):

@@ -172,7 +172,7 @@ W2 = ["train", ROOT / "bench" / "workloads" / "w2.yaml", "--threads", 2, "--out"
 
 
 def test_auto_takes_the_gpu_for_large_work(lope):
-    # The run is cut short at its first minibatch, since all of it would take the stand-in a minute.
+    # A failure cuts the run short, since the stand-in would be slow to make a whole update.
     stop = [*stop_at(1), "--set", "config.min_sample_timesteps_per_iteration=1"]
     done = on_stand_in(lope, *W2, *stop, status=1, fail="cuLaunchKernel:200:700")
     assert "on cuda:0 (Stand-in GPU, fp32), because the work is large enough" in done.stderr

@@ -12,6 +12,7 @@ from stand_in import (
     ON_CUDA,
     OUT_OF_MEMORY,
     UNKNOWN,
+    build_option,
     calls_of,
     on_stand_in,
     tiny,
@@ -103,6 +104,7 @@ def test_any_call_may_fail(lope, tmp_path, build_dir, plugin, error, every_call)
             assert_same_run(run, tmp_path / "unbroken")
         shutil.rmtree(run, ignore_errors=True)
 
+    every_call &= not build_option("LOPE_SANITIZE")  # a sanitized run takes five times as long
     numbers = range(1, len(calls) + 1) if every_call else first_of_each_kind(calls)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(fail_at, numbers))
