@@ -8,7 +8,7 @@ KIT ?= gpu-kit
 export CMAKE_GENERATOR ?= Ninja
 
 NEED = @PYTHON='$(PYTHON)' scripts/install-packages.sh
-CONFIGURE = cmake -S . --log-level=WARNING -DLOPE_WARNINGS_AS_ERRORS=$(WERROR) -B
+CONFIGURE = cmake -S . --log-level=NOTICE -DLOPE_WARNINGS_AS_ERRORS=$(WERROR) -B
 # With CUDA if a compiler for it is there or can be fetched.
 CONFIGURE_TESTS = nvcc=$$(scripts/find-nvcc.sh any) && \
     $(CONFIGURE) $(1) -DLOPE_BUILD_TESTS=ON $${nvcc:+"-DLOPE_NVCC=$$nvcc"}

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+import math
 import sys
 import tempfile
 import time
@@ -32,6 +33,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--quick", action="store_true", help="one short round: a rough look only")
     gpu.add_options(parser)
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=math.inf,
+        help="the gpu section takes fewer rounds to end by then",
+    )
     arguments = parser.parse_intermixed_args()
     for name in arguments.sections:
         if name not in SECTIONS:
@@ -65,13 +72,13 @@ def run_sections(harness: Harness, names: list[str], saved: Path) -> None:
 
 def main() -> None:
     arguments = parse_arguments()
-    build = arguments.build.resolve()
+    build, deadline = arguments.build.resolve(), time.monotonic() + arguments.seconds
     saved = build / time.strftime("bench-%Y%m%d-%H%M%S.json")
     try:
         # Not the system's temporary folder: that may be memory, where logs cost nothing.
         with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as scratch:
             harness = Harness(
-                build, Path(scratch), arguments.quick, arguments.device, arguments.tiny
+                build, Path(scratch), arguments.quick, arguments.device, arguments.tiny, deadline
             )
             run_sections(harness, arguments.sections or list(SECTIONS), saved)
     except (CommandFailed, OSError) as error:

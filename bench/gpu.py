@@ -6,6 +6,7 @@ import re
 import struct
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -78,8 +79,8 @@ def row_times(folder: Path) -> list[float]:
     (file,) = result_file(folder).parent.glob("events.out.tfevents.*")
     records, times, offset = file.read_bytes(), [], 0
     while offset < len(records):
-        size, time = struct.unpack_from("<Q4xxd", records, offset)
-        times.append(time)
+        size, logged = struct.unpack_from("<Q4xxd", records, offset)
+        times.append(logged)
         offset += 16 + size
     return times[1:]  # the first record gives the file's version
 
@@ -137,7 +138,8 @@ def start_peer(harness: Harness, card: Card) -> Iterator[Peer]:
             stderr=messages,
             text=True,
             cwd=ROOT,
-            env=ENVIRONMENT | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"},  # lope shares the card
+            # It shares the card with lope, and makes its first weights on the CPU.
+            env=ENVIRONMENT | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "JAX_PLATFORMS": ""},
         ) as process,
     ):
         yield Peer(process, log)
@@ -152,6 +154,7 @@ def take_turns(harness: Harness, card: Card, peer: Peer | None) -> dict[str, lis
         return run
 
     for seed in harness.seeds(1 if harness.tiny else 5):
+        began = time.monotonic()
         for precision in card.precisions:
             flag = f"--set=config.precision={precision}"
             ours = note(f"W3 {precision}", train_steadily(harness, "W3", seed, card.id, flag))
@@ -159,6 +162,8 @@ def take_turns(harness: Harness, card: Card, peer: Peer | None) -> dict[str, lis
                 note(f"JAX {precision}", peer.repeat(ours, precision, seed))
         note("W2", train_steadily(harness, "W2", seed, card.id))
         note("W2 cpu", train_steadily(harness, "W2", seed, "cpu", "--threads=2"))
+        if 2 * time.monotonic() - began > harness.deadline:
+            break
     return runs
 
 
@@ -167,7 +172,7 @@ def rate_row(name: str, runs: list[Run], card: Card) -> Row:
     if not runs:
         return Row(name, "", NOT_RUN, None, f"{card.id} lacks this precision", {})
     met = median(run.steps_per_s for run in runs) >= target
-    beside = f"{card.id}, {card.model}; {learned(runs)}"
+    beside = f"{card.id}, {card.model}; {learned(runs)}; rounds: {len(runs)}"
     return Row(name, f"{target:,} steps/s on an H100", rate(runs), met, beside, samples_of(runs))
 
 

@@ -218,6 +218,7 @@ def run_sanitizers(session: Session, card: gpu.Card) -> None:
 def benchmark(session: Session, card: gpu.Card, tiny: bool) -> str:
     command = [sys.executable, "-m", "bench", "gpu", f"--build={session.build}"]
     command += [f"--device={card.id}", *(["--tiny"] if tiny else [])]
+    command.append(f"--seconds={session.deadline - time.monotonic() - 10:.0f}")
     output = session.run("benchmark", BUDGET, *command).require_success()
     print(f"\n{output}")
     for name, reason in re.findall(rf"^\| (.*) \|  \| {NOT_RUN} \|  \| (.*) \|$", output, re.M):

@@ -74,6 +74,7 @@ class Harness:
     quick: bool
     gpu: str | None = None  # as --device takes it; None for the first real GPU
     tiny: bool = False  # the gpu section only exercises itself
+    deadline: float = math.inf  # by time.monotonic: it starts no round that would end later
 
     def seeds(self, count: int = 5) -> range:
         """One for each round."""
