@@ -17,7 +17,9 @@ CTEST = cd $(1) && $(2) ctest --parallel $(JOBS) --output-on-failure --no-tests=
 PYTEST = LOPE_BUILD=$(abspath $(1)) LOCPATH=$(abspath $(1))/locales $(2) .venv/bin/pytest
 # A finding gets an exit status that no test expects of lope. Sanitizers cannot start where the
 # kernel randomises addresses widely, so that is turned off wherever it may be.
-SANITIZED = env ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
+# GCC 12's leak checker crashes on the thread-local storage of libraries that PoCL loads.
+SANITIZED = env ASAN_OPTIONS=exitcode=99:intercept_tls_get_addr=0 \
+    UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
     LSAN_OPTIONS=suppressions=$(abspath tests/leaks.supp):print_suppressions=0 \
     $$(setarch -R true 2>/dev/null && echo setarch -R)
 C_FILES = $(shell find bench examples include src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cpp')

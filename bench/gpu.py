@@ -69,7 +69,7 @@ def choose_card(doctor: Any, wanted: str | None) -> Card:
 def ask_doctor(build: Path) -> Any:
     command = [str(build / "lope"), "doctor", "--json"]
     done = subprocess.run(command, stdout=subprocess.PIPE)
-    if done.returncode != 0:
+    if done.returncode not in (0, 1):  # 1 is a failed self-test, perhaps of another device
         raise CommandFailed(f"lope doctor ended with status {done.returncode}")
     return json.loads(done.stdout)
 

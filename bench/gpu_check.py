@@ -97,7 +97,7 @@ class Session:
 
 
 def find_card(session: Session, wanted: str | None) -> gpu.Card:
-    ended = session.run("doctor", 60, session.build / "lope", "doctor", "--json")
+    ended = session.run("doctor", 120, session.build / "lope", "doctor", "--json")
     if ended.status != 1:  # which is a failed self-test, and leaves a report
         ended.require_success()
     report = json.loads(ended.output)

@@ -69,13 +69,14 @@ foreach(architecture ${architectures})
     endif()
     list(APPEND targets -gencode arch=compute_${source},code=sm_${architecture})
 endforeach()
-list(APPEND targets -gencode arch=compute_${source},code=compute_${source})
+list(APPEND targets -gencode arch=compute_80,code=compute_80)
 
+# Division is within 2 units in the last place, as in OpenCL, and has no slow path.
 set(cuda_kernels ${PROJECT_SOURCE_DIR}/src/compute/cuda/kernels.cu)
 add_custom_command(OUTPUT ${generated}/kernels.fatbin
-                   COMMAND ${LOPE_NVCC} -std=c++17 -fatbin -Xfatbin=-compress-all --threads 0 ${targets}
-                           ${LOPE_NVCC_FLAGS} -I${PROJECT_SOURCE_DIR}/src ${cuda_kernels}
-                           -o ${generated}/kernels.fatbin
+                   COMMAND ${LOPE_NVCC} -std=c++17 -prec-div=false -fatbin -Xfatbin=-compress-all
+                           --threads 0 ${targets} ${LOPE_NVCC_FLAGS} -I${PROJECT_SOURCE_DIR}/src
+                           ${cuda_kernels} -o ${generated}/kernels.fatbin
                    DEPENDS ${cuda_kernels} ${kernel_headers}
                    COMMENT "Compiling the CUDA kernels with nvcc ${nvcc_version}" VERBATIM)
 lope_gpu_back_end(cuda ${generated}/kernels.fatbin ${LOPE_CUDA_HEADERS})

@@ -14,7 +14,7 @@ export OCL_ICD_VENDORS="${preloaded%.so}-icd.so"
 # Oclgrind cannot run some of what its own optimiser makes, and its exit status ignores reports.
 status=0
 oclgrind --data-races --uniform-writes --check-api --build-options "-O0 -w ${2:-}" \
-    --log "$scratch/reports" "$1" --quick opencl >"$scratch/output" 2>"$scratch/errors" || status=$?
+    --log "$scratch/reports" "$1" --tiny opencl >"$scratch/output" 2>"$scratch/errors" || status=$?
 cat "$scratch/output"
 if cat "$scratch/reports" "$scratch/errors" | head -n 100 | grep .; then
     echo "Oclgrind made the reports above." >&2

@@ -8,6 +8,8 @@ trap 'rm -rf "$scratch"' EXIT
 set -x
 
 "$(sed -n 's/^LOPE_NVCC:[A-Z]*=//p' "$build/CMakeCache.txt")" --version | grep 'release 12\.'
+# Drivers before 550 cannot unpack kernels that are compressed with Zstandard.
+if od -An -v -tx1 "$build/generated/kernels.fatbin" | tr -d '\n' | grep -q ' 28 b5 2f fd'; then exit 1; fi
 
 for program in "$kit/lope" "$kit/test_operations" "$kit/bench/peak"; do
     ldd "$program" >"$scratch/libraries"

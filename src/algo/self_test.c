@@ -7,12 +7,13 @@
 
 static const double tolerance = 1e-3;
 
+// Two updates, since CUDA replays the second as graphs.
 // The actions are continuous, so rounding cannot tip one. The large epsilon keeps Adam's step in
 // proportion to the gradient: otherwise it would hide a wrong size, and magnify noise about zero.
 static const char experiment[] =
     "{\"run\": \"PPO\", \"env\": \"Pendulum-v1\", \"seed\": 1, \"config\": {"
     "\"num_envs_per_env_runner\": 8, \"train_batch_size\": 256, \"minibatch_size\": 128,"
-    "\"num_epochs\": 1, \"min_sample_timesteps_per_iteration\": 1, \"lr\": 0.01,"
+    "\"num_epochs\": 1, \"min_sample_timesteps_per_iteration\": 512, \"lr\": 0.01,"
     "\"adam_epsilon\": 0.1, \"model\": {\"fcnet_hiddens\": [64, 64]}}}";
 
 typedef struct update {

@@ -1,4 +1,4 @@
-// Whether a device learns as one CPU thread does, judged by one tiny PPO update.
+// Whether a device learns as one CPU thread does, judged by two tiny PPO updates.
 #ifndef LOPE_ALGO_SELF_TEST_H
 #define LOPE_ALGO_SELF_TEST_H
 

@@ -232,7 +232,7 @@ const lope_command lope_doctor_command = {
     {"doctor", "", 0, 0, 0},
     "show the CPU and the GPUs, and test each",
     "Shows the CPU, the cores and memory that this process may use, and every CUDA and OpenCL "
-    "device. Each makes one tiny PPO update, which must agree with one CPU thread's. For whatever "
+    "device. Each makes two tiny PPO updates, which must agree with one CPU thread's. For whatever "
     "cannot be used, it gives the cause and the remedy. The exit status is 1 if a self-test fails.",
     "lope doctor --json",
     doctor};

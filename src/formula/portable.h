@@ -3,7 +3,7 @@
 #define LOPE_FORMULA_PORTABLE_H
 
 #if defined(__OPENCL_VERSION__)
-#define FORMULA static inline
+#define FORMULA static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define expm1f expm1
 #define fminf fmin

@@ -29,6 +29,7 @@ static const char *hint_for(CUresult result) {
         return ". Its memory is full: see nvidia-smi";
     case CUDA_ERROR_DEVICE_UNAVAILABLE:
         return ". Another process has it to itself: see nvidia-smi, and name another card";
+    case CUDA_ERROR_INVALID_IMAGE:
     case CUDA_ERROR_NO_BINARY_FOR_GPU:
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
     case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:

@@ -46,7 +46,7 @@ template <typename format, word tile, bool along_depth> struct alignas(32) tenso
         return (const stored *)values + index(depth, side);
     }
 
-    __device__ void share(operand from, word piece, quad value) {
+    __device__ void share(operand from, word piece, quartet value) {
         slab_place place = place_in_slab(from, tile, piece);
         four rounded;
         UNROLLED for (word j = 0; j < 4; j++) {
@@ -75,7 +75,7 @@ FORMULA void multiply_on_tensor_cores(float *memory, float *scratch, const lope_
     UNROLLED for (word i = 0; i < down * across; i++) {
         wmma::fill_fragment(sums[i / across][i % across], 0.0f);
     }
-    quad next_a[parts], next_b[parts];
+    quartet next_a[parts], next_b[parts];
     UNROLLED for (word j = 0; j < parts; j++) {
         next_a[j] = fetch_from_slab(p.a, tile, j, p.begin, p.end);
         next_b[j] = fetch_from_slab(p.b, tile, j, p.begin, p.end);
@@ -119,7 +119,7 @@ FORMULA void multiply_on_tensor_cores(float *memory, float *scratch, const lope_
                 destination_of(&launch->as.linear, &p, form, top + i / across * 16 + row,
                                left + i % across * 16 + 4 * part);
             finish_sums(&block, scratch, launch, form, to,
-                        quad_of(squares[warp][row * (square_pitch / 4) + part]));
+                        quartet_of(squares[warp][row * (square_pitch / 4) + part]));
         }
     }
     if (sums_bias(&p, form, tile))

@@ -55,37 +55,37 @@ FORMULA word least(word first, word second) {
 }
 
 // Four floats, which move as one when their address is a multiple of four words.
-typedef struct quad {
+typedef struct quartet {
     float at[4];
-} quad;
+} quartet;
 
-FORMULA quad quad_of(float4 vector) {
-    quad value = {{vector.x, vector.y, vector.z, vector.w}};
+FORMULA quartet quartet_of(float4 vector) {
+    quartet value = {{vector.x, vector.y, vector.z, vector.w}};
     return value;
 }
 
-FORMULA float4 vector_of(quad value) {
+FORMULA float4 vector_of(quartet value) {
     return make_float4(value.at[0], value.at[1], value.at[2], value.at[3]);
 }
 
-FORMULA quad zero_quad(void) {
-    quad value = {{0.0f, 0.0f, 0.0f, 0.0f}};
+FORMULA quartet zero_quartet(void) {
+    quartet value = {{0.0f, 0.0f, 0.0f, 0.0f}};
     return value;
 }
 
-FORMULA quad load_quad(const GLOBAL float *from) {
-    return quad_of(*(const GLOBAL float4 *)from);
+FORMULA quartet load_quartet(const GLOBAL float *from) {
+    return quartet_of(*(const GLOBAL float4 *)from);
 }
 
-FORMULA void store_quad(GLOBAL float *to, quad value) {
+FORMULA void store_quartet(GLOBAL float *to, quartet value) {
     *(GLOBAL float4 *)to = vector_of(value);
 }
 
 // Elements `index` on of a row of `size`, with zeros past its end, where the padding is undefined.
-FORMULA quad load_quad_within(const GLOBAL float *row, word index, word size) {
+FORMULA quartet load_quartet_within(const GLOBAL float *row, word index, word size) {
     if (index >= size)
-        return zero_quad();
-    quad value = load_quad(row + index);
+        return zero_quartet();
+    quartet value = load_quartet(row + index);
     UNROLLED for (word i = 1; i < 4; i++) {
         value.at[i] = index + i < size ? value.at[i] : 0.0f;
     }

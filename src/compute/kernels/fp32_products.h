@@ -6,9 +6,9 @@
 #include "compute/kernels/products.h"
 
 #define MOST_PARTS (LARGE_TILE / 64)
-#define SLAB_PITCH(tile) ((tile) / 4 + 1) // in quads; the spare one spreads a transposing store
+#define SLAB_PITCH(tile) ((tile) / 4 + 1) // in quartets; the spare one spreads a transposing store
 
-FORMULA void share_slab(LOCAL float4 *slab, operand from, word tile, word piece, quad value) {
+FORMULA void share_slab(LOCAL float4 *slab, operand from, word tile, word piece, quartet value) {
     slab_place place = place_in_slab(from, tile, piece);
     if (from.along_depth) {
         UNROLLED for (word j = 0; j < 4; j++) {
@@ -20,26 +20,42 @@ FORMULA void share_slab(LOCAL float4 *slab, operand from, word tile, word piece,
     }
 }
 
+// Counts to `each` x `parts`. The loop's own bound is a constant, since OpenCL compilers unroll
+// before they inline, and would otherwise leave the sums in memory.
+#define EACH_PART(index, each)                                                                     \
+    UNROLLED for (word index = 0; index < (each)*MOST_PARTS; index++) if (index < (each)*parts)
+
+// Does `action` for each of the thread's sums[i][j], with its destination `to`.
+#define EACH_SUM(action)                                                                           \
+    EACH_PART(i, 4) {                                                                              \
+        EACH_PART(j, 1) {                                                                          \
+            destination to =                                                                       \
+                destination_of(op, &p, form, i / 4 * 64 + 4 * down + i % 4, j * 64 + 4 * across);  \
+            action;                                                                                \
+        }                                                                                          \
+    }
+
 FORMULA void multiply_fp32(GLOBAL float *memory, GLOBAL float *scratch, const lope_launch *launch,
                            LOCAL float4 *a_slab, LOCAL float4 *b_slab, word form, word tile) {
     lope_block block = block_of(memory, scratch, launch);
     product p = product_of(&block, launch, form, tile);
-    // A warp covers 4 x 8 threads, so that it reads few different quads of either slab.
+    // A warp covers 4 x 8 threads, so that it reads few different quartets of either slab.
     const word parts = tile / 64, warp = THREAD / 32;
     const word down = warp / 2 * 4 + THREAD % 32 / 8, across = warp % 2 * 8 + THREAD % 8;
 
-    quad sums[4 * MOST_PARTS][MOST_PARTS], next_a[MOST_PARTS], next_b[MOST_PARTS];
+    quartet sums[4 * MOST_PARTS][MOST_PARTS];
+    quartet next_a[MOST_PARTS] = {{{0.0f}}}, next_b[MOST_PARTS] = {{{0.0f}}};
     float bias = 0.0f;
-    UNROLLED for (word j = 0; j < parts; j++) {
-        UNROLLED for (word i = 0; i < 4 * parts; i++) {
-            sums[i][j] = zero_quad();
+    EACH_PART(j, 1) {
+        EACH_PART(i, 4) {
+            sums[i][j] = zero_quartet();
         }
         next_a[j] = fetch_from_slab(p.a, tile, j, p.begin, p.end);
         next_b[j] = fetch_from_slab(p.b, tile, j, p.begin, p.end);
     }
     for (word slab = p.begin; slab < p.end; slab += TILE_DEPTH) {
         SYNCHRONISE();
-        UNROLLED for (word j = 0; j < parts; j++) {
+        EACH_PART(j, 1) {
             share_slab(a_slab, p.a, tile, j, next_a[j]);
             share_slab(b_slab, p.b, tile, j, next_b[j]);
             next_a[j] = fetch_from_slab(p.a, tile, j, slab + TILE_DEPTH, p.end);
@@ -47,13 +63,13 @@ FORMULA void multiply_fp32(GLOBAL float *memory, GLOBAL float *scratch, const lo
         }
         SYNCHRONISE();
         UNROLLED for (word k = 0; k < TILE_DEPTH; k++) {
-            quad a[MOST_PARTS], b[MOST_PARTS];
-            UNROLLED for (word j = 0; j < parts; j++) {
-                a[j] = quad_of(a_slab[k * SLAB_PITCH(tile) + 16 * j + down]);
-                b[j] = quad_of(b_slab[k * SLAB_PITCH(tile) + 16 * j + across]);
+            quartet a[MOST_PARTS], b[MOST_PARTS];
+            EACH_PART(j, 1) {
+                a[j] = quartet_of(a_slab[k * SLAB_PITCH(tile) + 16 * j + down]);
+                b[j] = quartet_of(b_slab[k * SLAB_PITCH(tile) + 16 * j + across]);
             }
-            UNROLLED for (word i = 0; i < 4 * parts; i++) {
-                UNROLLED for (word j = 0; j < 4 * parts; j++) {
+            EACH_PART(i, 4) {
+                EACH_PART(j, 4) {
                     sums[i][j / 4].at[j % 4] += a[i / 4].at[i % 4] * b[j / 4].at[j % 4];
                 }
             }
@@ -63,17 +79,17 @@ FORMULA void multiply_fp32(GLOBAL float *memory, GLOBAL float *scratch, const lo
                 bias += ((LOCAL float *)b_slab)[k * 4 * SLAB_PITCH(tile) + THREAD];
     }
 
-    UNROLLED for (word stores = 0; stores < 2; stores++) {
-        UNROLLED for (word i = 0; i < 4 * parts; i++) {
-            UNROLLED for (word j = 0; j < parts; j++) {
-                destination to = destination_of(&launch->as.linear, &p, form,
-                                                i / 4 * 64 + 4 * down + i % 4, j * 64 + 4 * across);
-                if (stores)
-                    store_sums(&block, scratch, launch, form, to, sums[i][j]);
-                else
-                    sums[i][j] = complete_sums(&block, scratch, launch, form, to, sums[i][j]);
-            }
-        }
+    const lope_linear_op *op = &launch->as.linear;
+    if (form != WEIGHTS) {
+        EACH_SUM(sums[i][j] = complete_sums(&block, scratch, launch, form, to, sums[i][j]))
+    }
+    if (form == WEIGHTS) { // which seldom loads, and has no registers to spare
+        EACH_SUM(finish_sums(&block, scratch, launch, form, to, sums[i][j]))
+    } else if (form == FORWARD &&
+               op->activation == LOPE_TANH) { // the commonest gets code of its own
+        EACH_SUM(store_sums(&block, scratch, launch, form, LOPE_TANH, to, sums[i][j]))
+    } else {
+        EACH_SUM(store_sums(&block, scratch, launch, form, op->activation, to, sums[i][j]))
     }
     if (sums_bias(&p, form, tile))
         finish_bias(scratch, launch, &p, bias);

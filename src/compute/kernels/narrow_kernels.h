@@ -20,11 +20,12 @@ KERNEL(head_forward) {
     word row = first_row + THREAD / PARTS, inputs = row < block.rows ? op->inputs : 0;
     float sums[HEAD_OUTPUTS] = {0.0f};
     for (word input = 4 * (THREAD % PARTS); input < inputs; input += 4 * PARTS) {
-        quad x = load_quad_within(column_at(&block, op->x) + row * op->x_stride, input, inputs);
+        quartet x =
+            load_quartet_within(column_at(&block, op->x) + row * op->x_stride, input, inputs);
         UNROLLED for (word i = 0; i < HEAD_OUTPUTS; i++) {
             if (i < outputs) {
-                quad w =
-                    load_quad(memory + op->weights + (first_output + i) * op->x_stride + input);
+                quartet w =
+                    load_quartet(memory + op->weights + (first_output + i) * op->x_stride + input);
                 UNROLLED for (word j = 0; j < 4; j++) {
                     sums[i] += x.at[j] * w.at[j];
                 }
@@ -50,14 +51,14 @@ KERNEL(head_forward) {
 KERNEL(head_propagate) {
     lope_block block = block_of(memory, scratch, &launch);
     const lope_linear_op *op = &launch.as.linear;
-    word quads = (op->inputs + 3) / 4, number = GROUP_X * GROUP_SIZE + THREAD;
-    word row = number / quads, input = number % quads * 4;
+    word quartets = (op->inputs + 3) / 4, number = GROUP_X * GROUP_SIZE + THREAD;
+    word row = number / quartets, input = number % quartets * 4;
     if (row >= block.rows)
         return;
-    quad sums = zero_quad();
+    quartet sums = zero_quartet();
     for (word output = 0; output < op->outputs; output++) {
         float y = column_at(&block, op->y + output)[row];
-        quad w = load_quad(memory + op->weights + output * op->x_stride + input);
+        quartet w = load_quartet(memory + op->weights + output * op->x_stride + input);
         UNROLLED for (word j = 0; j < 4; j++) {
             sums.at[j] += y * w.at[j];
         }
@@ -67,10 +68,10 @@ KERNEL(head_propagate) {
 }
 
 enum {
-    NARROW_QUADS = NARROW_COLUMNS / 4,
-    NARROW_WAYS = GROUP_SIZE / NARROW_QUADS, // rows that a group reads at once
-    NARROW_SUMS = NARROW_SIDE + 1,           // the last is the bias's
-    SUMS_A_ROUND = 3                         // that are joined across the ways at once
+    NARROW_QUARTETS = NARROW_COLUMNS / 4,
+    NARROW_WAYS = GROUP_SIZE / NARROW_QUARTETS, // rows that a group reads at once
+    NARROW_SUMS = NARROW_SIDE + 1,              // the last is the bias's
+    SUMS_A_ROUND = 3                            // that are joined across the ways at once
 };
 
 // The gradient of the weights, [narrow side][wide side], and of the bias. A head's narrow side is
@@ -89,15 +90,15 @@ FORMULA void sum_narrow_weights(GLOBAL float *memory, GLOBAL float *scratch,
         is_head ? column_at(&block, op->y + first) : column_at(&block, op->x) + first;
     word narrow_row = is_head ? 1 : op->x_stride, narrow_step = is_head ? block.pitch : 1;
 
-    quad sums[NARROW_SUMS];
+    quartet sums[NARROW_SUMS];
     UNROLLED for (word i = 0; i < NARROW_SUMS; i++) {
-        sums[i] = zero_quad();
+        sums[i] = zero_quartet();
     }
-    word part = THREAD % NARROW_QUADS, begin = GROUP_Y * launch->partials.split_rows;
+    word part = THREAD % NARROW_QUARTETS, begin = GROUP_Y * launch->partials.split_rows;
     word end = least(begin + launch->partials.split_rows, block.rows);
-    _Pragma("unroll 2") for (word row = begin + THREAD / NARROW_QUADS; row < end;
+    _Pragma("unroll 2") for (word row = begin + THREAD / NARROW_QUARTETS; row < end;
                              row += NARROW_WAYS) {
-        quad values = load_quad_within(wide + row * stride, first_column + 4 * part, columns);
+        quartet values = load_quartet_within(wide + row * stride, first_column + 4 * part, columns);
         UNROLLED for (word i = 0; i < NARROW_SIDE; i++) {
             float factor = i < count ? narrow[row * narrow_row + i * narrow_step] : 0.0f;
             UNROLLED for (word j = 0; j < 4; j++) {

@@ -46,28 +46,28 @@ FORMULA product product_of(const lope_block *block, const lope_launch *launch, w
     return p;
 }
 
-// A slab is TILE_DEPTH of depth by a tile's side. Each thread moves tile / 64 quads of it.
+// A slab is TILE_DEPTH of depth by a tile's side. Each thread moves tile / 64 quartets of it.
 typedef struct slab_place {
     word depth, side;
 } slab_place;
 
 FORMULA slab_place place_in_slab(operand from, word tile, word piece) {
     word number = piece * GROUP_SIZE + THREAD,
-         quads = (from.along_depth ? (word)TILE_DEPTH : tile) / 4;
-    word line = number / quads, along = number % quads * 4;
+         quartets = (from.along_depth ? (word)TILE_DEPTH : tile) / 4;
+    word line = number / quartets, along = number % quartets * 4;
     slab_place place = {from.along_depth ? along : line, from.along_depth ? line : along};
     return place;
 }
 
 // Zero outside the matrix.
-FORMULA quad fetch_from_slab(operand from, word tile, word piece, word slab, word end) {
+FORMULA quartet fetch_from_slab(operand from, word tile, word piece, word slab, word end) {
     slab_place place = place_in_slab(from, tile, piece);
     word depth = slab + place.depth, side = from.first + place.side;
     if (from.along_depth)
-        return side < from.size ? load_quad_within(from.values + side * from.stride, depth, end)
-                                : zero_quad();
-    return depth < end ? load_quad_within(from.values + depth * from.stride, side, from.size)
-                       : zero_quad();
+        return side < from.size ? load_quartet_within(from.values + side * from.stride, depth, end)
+                                : zero_quartet();
+    return depth < end ? load_quartet_within(from.values + depth * from.stride, side, from.size)
+                       : zero_quartet();
 }
 
 // Where four neighbouring sums go in the product's result. `row` and `column` count from the tile's
@@ -86,16 +86,16 @@ FORMULA destination destination_of(const lope_linear_op *op, const product *p, w
     return to;
 }
 
-FORMULA quad complete_sums(const lope_block *block, GLOBAL float *scratch,
-                           const lope_launch *launch, word form, destination to, quad sums) {
+FORMULA quartet complete_sums(const lope_block *block, GLOBAL float *scratch,
+                              const lope_launch *launch, word form, destination to, quartet sums) {
     const lope_linear_op *op = &launch->as.linear;
-    quad other = zero_quad();
+    quartet other = zero_quartet();
     if (to.exists && form == FORWARD)
-        other = load_quad(floats_at(block, op->bias + to.column));
+        other = load_quartet(floats_at(block, op->bias + to.column));
     else if (to.exists && form == PROPAGATE)
-        other = load_quad(column_at(block, op->kept) + to.index);
+        other = load_quartet(column_at(block, op->kept) + to.index);
     else if (to.exists && launch->partials.accumulates)
-        other = load_quad(partial_at(scratch, launch, GROUP_Y, op->weight_gradient + to.index));
+        other = load_quartet(partial_at(scratch, launch, GROUP_Y, op->weight_gradient + to.index));
     UNROLLED for (word j = 0; j < 4; j++) {
         sums.at[j] = form == PROPAGATE
                          ? lanes_activation_gradient(op->activation, sums.at[j], other.at[j])
@@ -105,28 +105,28 @@ FORMULA quad complete_sums(const lope_block *block, GLOBAL float *scratch,
 }
 
 FORMULA void store_sums(const lope_block *block, GLOBAL float *scratch, const lope_launch *launch,
-                        word form, destination to, quad sums) {
+                        word form, word activation, destination to, quartet sums) {
     const lope_linear_op *op = &launch->as.linear;
     if (!to.exists)
         return;
     if (form == WEIGHTS) {
-        store_quad(partial_at(scratch, launch, GROUP_Y, op->weight_gradient + to.index), sums);
+        store_quartet(partial_at(scratch, launch, GROUP_Y, op->weight_gradient + to.index), sums);
         return;
     }
     if (form == FORWARD) {
-        quad kept;
+        quartet kept;
         UNROLLED for (word j = 0; j < 4; j++) {
-            sums.at[j] = lanes_activate(op->activation, sums.at[j], &kept.at[j]);
+            sums.at[j] = lanes_activate(activation, sums.at[j], &kept.at[j]);
         }
         if (op->kept != LOPE_NONE && op->kept != op->y)
-            store_quad(column_at(block, op->kept) + to.index, kept);
+            store_quartet(column_at(block, op->kept) + to.index, kept);
     }
-    store_quad(column_at(block, form == FORWARD ? op->y : op->x) + to.index, sums);
+    store_quartet(column_at(block, form == FORWARD ? op->y : op->x) + to.index, sums);
 }
 
 FORMULA void finish_sums(const lope_block *block, GLOBAL float *scratch, const lope_launch *launch,
-                         word form, destination to, quad sums) {
-    store_sums(block, scratch, launch, form, to,
+                         word form, destination to, quartet sums) {
+    store_sums(block, scratch, launch, form, launch->as.linear.activation, to,
                complete_sums(block, scratch, launch, form, to, sums));
 }
 

@@ -9,15 +9,15 @@
 
 #define LOPE_OPENCL_FUNCTIONS(X)                                                                   \
     X(clGetPlatformIDs)                                                                            \
-    X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateContext)                   \
-        X(clReleaseContext) X(clCreateCommandQueue) X(clReleaseCommandQueue)                       \
-            X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo)                \
-                X(clReleaseProgram) X(clCreateKernel) X(clReleaseKernel) X(clSetKernelArg)         \
-                    X(clEnqueueNDRangeKernel) X(clCreateBuffer) X(clReleaseMemObject)              \
-                        X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject) X(clEnqueueFillBuffer)    \
-                            X(clEnqueueCopyBuffer) X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer)  \
-                                X(clEnqueueMarkerWithWaitList) X(clWaitForEvents)                  \
-                                    X(clReleaseEvent) X(clFlush) X(clFinish)
+    X(clGetPlatformInfo)                                                                           \
+    X(clGetDeviceIDs) X(clGetDeviceInfo) X(clCreateContext) X(clReleaseContext)                    \
+        X(clCreateCommandQueue) X(clReleaseCommandQueue) X(clCreateProgramWithSource)              \
+            X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram) X(clCreateKernel)       \
+                X(clReleaseKernel) X(clSetKernelArg) X(clEnqueueNDRangeKernel) X(clCreateBuffer)   \
+                    X(clReleaseMemObject) X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject)         \
+                        X(clEnqueueFillBuffer) X(clEnqueueCopyBuffer) X(clEnqueueWriteBuffer)      \
+                            X(clEnqueueReadBuffer) X(clEnqueueMarkerWithWaitList)                  \
+                                X(clWaitForEvents) X(clReleaseEvent) X(clFlush) X(clFinish)
 
 typedef struct lope_opencl_driver {
 #define LOPE_DECLARE_OPENCL(name) __typeof__(name) *(name);

@@ -240,7 +240,11 @@ static void take_card(opencl_gpu *self, int index) {
     lope_format(gpu->base.description, sizeof gpu->base.description, "%s (%s%s%s)", gpu->base.name,
                 card.model, card.is_gpu ? "" : ", not a GPU",
                 gpu->base.has_doubles ? "" : ", no doubles: the host steps the environments");
-    CREATE(self, self->context, clCreateContext, NULL, 1, &self->device, NULL, NULL);
+    cl_platform_id platforms[1] = {NULL};
+    LOPE_OPENCL_PROPERTY(&self->api, self->device, CL_DEVICE_PLATFORM, platforms);
+    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+                                                (cl_context_properties)platforms[0], 0};
+    CREATE(self, self->context, clCreateContext, properties, 1, &self->device, NULL, NULL);
     CREATE(self, self->queue, clCreateCommandQueue, self->context, self->device, 0);
     build_kernels(self);
 }

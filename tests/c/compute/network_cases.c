@@ -108,7 +108,8 @@ void wide_layers(rig *self) {
     static const network shapes[] = {
         {.activation = LOPE_TANH, .depth = 2, .widths = {3, 128, 101, 2}},
         {.activation = LOPE_GELU, .depth = 2, .widths = {19, 50, 33, 3}},
-        {.activation = LOPE_LINEAR, .depth = 2, .widths = {70, 250, 127, 9}}};
+        {.activation = LOPE_LINEAR, .depth = 2, .widths = {70, 250, 127, 9}},
+        {.activation = LOPE_TANH, .depth = 2, .widths = {3, 67, 65, 2}}};
     learn_once(self, shapes[option(self, "shape", LOPE_COUNT(shapes))]);
 }
 

@@ -1,12 +1,12 @@
 // Compares every back end with the reference on every kind of operation.
-//   test_operations [--quick] [DEVICE]
+//   test_operations [--quick | --tiny] [DEVICE]
 // DEVICE is cuda or opencl, for each such device, or part of a CPU's description, such as avx2 or
 // "2 threads". Without it, the CPU's are compared. --quick takes fewer and smaller shapes, for slow
-// simulators.
+// simulators, and --tiny fewer still, for Oclgrind.
 #include "cases.h"
 
 #include "compute/cpu/cpu.h"
-#include "compute/survey.h"
+#include "compute/gpu/gpu.h"
 
 #include <stdio.h>
 
@@ -23,7 +23,7 @@ typedef struct subject {
 
 typedef struct comparison {
     const char *filter;
-    bool quick, has_gpus;
+    bool quick, tiny, has_gpus;
     subject subjects[MAX_DEVICES]; // the first is the reference
     int count;
 } comparison;
@@ -113,7 +113,8 @@ static void compare_once(comparison *all, const char *name, case_function *play,
     for (int i = 0; i < all->count; i++) {
         rig *tested = &all->subjects[i].rig;
         // Tensor cores round so much that samples cross the kinks which the other cases avoid.
-        if (lope_device_precision(tested->program.device) != LOPE_FP32 && play != wide_layers)
+        if (lope_device_precision(tested->program.device) != LOPE_FP32 && play != wide_layers &&
+            play != many_rows)
             continue;
         rig_play(tested, play, rows, variant);
         if (i == 0)
@@ -128,24 +129,35 @@ static void compare_once(comparison *all, const char *name, case_function *play,
 static void compare_case(comparison *all, const char *name, case_function *play) {
     static const word rows[] = {17, 1, 7, 63, 2, 15, 16, 64, 100, 129, 300, 401};
     enum {
-        QUICK_ROWS = 5
+        QUICK_ROWS = 5,
+        TINY_STRIDE = 5
     };
+    bool multiplies = play == going_forward || play == going_backward || play == optimising ||
+                      play == meeting_a_nan;
+    word stride = all->tiny && multiplies ? TINY_STRIDE : 1;
     word variant = 0;
     do {
         for (size_t i = 0; i < LOPE_COUNT(rows); i++)
             if (!all->quick || i == variant % QUICK_ROWS)
                 compare_once(all, name, play, rows[i], variant);
-    } while (++variant < all->subjects[0].rig.variants);
+    } while ((variant += stride) < all->subjects[0].rig.variants);
 }
 
 // Sizes at which a GPU works differently: large tiles once they fill the card, and several blocks.
 static void compare_large_cases(comparison *all) {
-    compare_once(all, "wide_layers", wide_layers, 230, 0);
+    if (all->tiny) { // Oclgrind has one multiprocessor
+        compare_once(all, "wide_layers", wide_layers, 66, 3);
+        return;
+    }
     compare_once(all, "wide_layers", wide_layers, 37, 1);
+    if (!all->quick)
+        compare_once(all, "wide_layers", wide_layers, 16001, 0);
+    for (int i = 1; i < all->count; i++) // a card of one multiprocessor is soon filled
+        ((lope_gpu *)all->subjects[i].rig.program.device)->units = 1;
+    compare_once(all, "wide_layers", wide_layers, 230, 0);
     if (all->quick)
         return;
     compare_once(all, "wide_layers", wide_layers, 401, 2);
-    compare_once(all, "wide_layers", wide_layers, 16001, 0);
     compare_once(all, "many_rows", many_rows, 70001, 0);
 }
 
@@ -186,10 +198,12 @@ int main(int count, char **arguments) {
     for (int i = 1; i < count; i++) {
         if (strcmp(arguments[i], "--quick") == 0) {
             all.quick = true;
+        } else if (strcmp(arguments[i], "--tiny") == 0) {
+            all.quick = all.tiny = true;
         } else if (arguments[i][0] != '-' && !*all.filter) {
             all.filter = arguments[i];
         } else {
-            fprintf(stderr, "usage: test_operations [--quick] [DEVICE]\n");
+            fprintf(stderr, "usage: test_operations [--quick | --tiny] [DEVICE]\n");
             return 2;
         }
     }
