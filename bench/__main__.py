@@ -3,15 +3,16 @@
 import argparse
 import dataclasses
 import json
+import math
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import footprint, learning, overhead, schedulers, speed, tpe
+from bench import footprint, gpu, learning, overhead, schedulers, speed, tpe
 from bench.harness import CommandFailed, Harness
-from bench.report import Row, markdown
+from bench.report import LeftOut, Row, markdown
 
 SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "speed": speed.share_of_peak,
@@ -28,6 +29,7 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "asha": schedulers.asha,
     "defaults": learning.defaults,
     "examples": learning.examples,
+    "gpu": gpu.measure,
 }
 
 
@@ -36,6 +38,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--quick", action="store_true", help="one short round: a rough look only")
+    gpu.add_options(parser)
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=math.inf,
+        help="the gpu section takes fewer rounds to end by then",
+    )
     arguments = parser.parse_intermixed_args()
     for name in arguments.sections:
         if name not in SECTIONS:
@@ -52,8 +61,14 @@ def run_sections(harness: Harness, names: list[str], saved: Path) -> None:
     missed = []
     for name in names:
         start = time.perf_counter()
-        rows = SECTIONS[name](harness)
-        print(f"\n## {name} ({time.perf_counter() - start:.0f} s)\n\n{markdown(rows)}", flush=True)
+        try:
+            rows = SECTIONS[name](harness)
+        except LeftOut as reason:
+            print(f"\n## {name}\n\nLeft out: {reason}.", flush=True)
+            rows = []
+        else:
+            seconds = time.perf_counter() - start
+            print(f"\n## {name} ({seconds:.0f} s)\n\n{markdown(rows)}", flush=True)
         missed += [row.name for row in rows if row.met is False]
         sections[name] = [dataclasses.asdict(row) for row in rows]
         record = {"machine": machine, "quick": harness.quick, "sections": sections}
@@ -63,12 +78,14 @@ def run_sections(harness: Harness, names: list[str], saved: Path) -> None:
 
 def main() -> None:
     arguments = parse_arguments()
-    build = arguments.build.resolve()
+    build, deadline = arguments.build.resolve(), time.monotonic() + arguments.seconds
     saved = build / time.strftime("bench-%Y%m%d-%H%M%S.json")
     try:
         # Not the system's temporary folder: that may be memory, where logs cost nothing.
         with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as scratch:
-            harness = Harness(build, Path(scratch), arguments.quick)
+            harness = Harness(
+                build, Path(scratch), arguments.quick, arguments.device, arguments.tiny, deadline
+            )
             run_sections(harness, arguments.sections or list(SECTIONS), saved)
     except (CommandFailed, OSError) as error:
         sys.exit(f"error: {error}")

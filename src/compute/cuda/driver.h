@@ -7,23 +7,19 @@
 #include <cuda.h>
 
 // cuda.h turns most of these names into the versioned ones that the driver exports.
-#define LOPE_CUDA_FUNCTIONS(X)                                                                     \
-    X(cuInit)                                                                                      \
-    X(cuDriverGetVersion)                                                                          \
-    X(cuGetErrorName)                                                                              \
-    X(cuGetErrorString)                                                                            \
-    X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetUuid_v2)                    \
-        X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain)                    \
-            X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent)                    \
-                X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)     \
-                    X(cuMemAlloc) X(cuMemFree) X(cuMemGetInfo) X(cuMemAllocHost) X(cuMemFreeHost)  \
-                        X(cuMemsetD32Async) X(cuMemcpyDtoDAsync) X(cuMemcpyHtoDAsync)              \
-                            X(cuMemcpyDtoHAsync) X(cuStreamCreate) X(cuStreamDestroy)              \
-                                X(cuStreamSynchronize) X(cuEventCreate) X(cuEventDestroy)          \
-                                    X(cuEventRecord) X(cuEventSynchronize) X(cuStreamBeginCapture) \
-                                        X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags)       \
-                                            X(cuGraphDestroy) X(cuGraphLaunch)                     \
-                                                X(cuGraphExecDestroy)
+// clang-format off
+#define LOPE_CUDA_FUNCTIONS(X) \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGetCount) \
+    X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetUuid_v2) X(cuDeviceGetAttribute) \
+    X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
+    X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuModuleLoadData) X(cuModuleUnload) \
+    X(cuModuleGetFunction) X(cuLaunchKernel) X(cuMemAlloc) X(cuMemFree) X(cuMemGetInfo) \
+    X(cuMemAllocHost) X(cuMemFreeHost) X(cuMemsetD32Async) X(cuMemcpyDtoDAsync) \
+    X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuStreamCreate) X(cuStreamDestroy) \
+    X(cuStreamSynchronize) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
+    X(cuEventSynchronize) X(cuStreamBeginCapture) X(cuStreamEndCapture) \
+    X(cuGraphInstantiateWithFlags) X(cuGraphDestroy) X(cuGraphLaunch) X(cuGraphExecDestroy)
+// clang-format on
 
 typedef struct lope_cuda_driver {
 #define LOPE_DECLARE_CUDA(name) __typeof__(name) *(name);

@@ -7,18 +7,16 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
-#define LOPE_OPENCL_FUNCTIONS(X)                                                                   \
-    X(clGetPlatformIDs)                                                                            \
-    X(clGetPlatformInfo)                                                                           \
-    X(clGetDeviceIDs)                                                                              \
-    X(clGetDeviceInfo) X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue)              \
-        X(clReleaseCommandQueue) X(clCreateProgramWithSource) X(clBuildProgram)                    \
-            X(clGetProgramBuildInfo) X(clReleaseProgram) X(clCreateKernel) X(clReleaseKernel)      \
-                X(clSetKernelArg) X(clEnqueueNDRangeKernel) X(clCreateBuffer)                      \
-                    X(clReleaseMemObject) X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject)         \
-                        X(clEnqueueFillBuffer) X(clEnqueueCopyBuffer) X(clEnqueueWriteBuffer)      \
-                            X(clEnqueueReadBuffer) X(clEnqueueMarkerWithWaitList)                  \
-                                X(clWaitForEvents) X(clReleaseEvent) X(clFlush) X(clFinish)
+// clang-format off
+#define LOPE_OPENCL_FUNCTIONS(X) \
+    X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \
+    X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue) X(clReleaseCommandQueue) \
+    X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram) \
+    X(clCreateKernel) X(clReleaseKernel) X(clSetKernelArg) X(clEnqueueNDRangeKernel) \
+    X(clCreateBuffer) X(clReleaseMemObject) X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject) \
+    X(clEnqueueFillBuffer) X(clEnqueueCopyBuffer) X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) \
+    X(clEnqueueMarkerWithWaitList) X(clWaitForEvents) X(clReleaseEvent) X(clFlush) X(clFinish)
+// clang-format on
 
 typedef struct lope_opencl_driver {
 #define LOPE_DECLARE_OPENCL(name) __typeof__(name) *(name);
