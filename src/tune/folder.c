@@ -1,6 +1,7 @@
 #include "tune/folder.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/terminal.h"
 #include "env/catalog.h"
 #include "store/json_text.h"
@@ -10,6 +11,9 @@
 
 #define LOCK_FILE "experiment.lock"
 #define RESULTS_FOLDER "lope_results"
+
+// A child that a killed tuner had just forked shares its lock until it has run its own program.
+static const double lock_wait_s = 0.5;
 
 // In the order of their making. Any one of them means that the folder holds an experiment.
 static const char *const contents[] = {LOPE_EXPERIMENT_FILE, LOPE_DATABASE_FILE, "t0000"};
@@ -145,6 +149,11 @@ static lope_status require_experiment(const char *folder, lope_error *error) {
 
 lope_status lope_folder_claim(const char *folder, lope_lock **lock, lope_error *error) {
     LOPE_TRY(require_experiment(folder, error));
+    bool in_use = false;
+    double deadline = lope_seconds() + lock_wait_s;
+    while (lope_folder_is_in_use(folder, &in_use, error) == LOPE_OK && in_use &&
+           lope_seconds() < deadline)
+        lope_sleep(0.01);
     return take_lock(folder, lock, error);
 }
 
