@@ -226,6 +226,10 @@ static lope_status carry_on(lope_tuner *tuner, const json_t *changes, lope_error
     tuner->clock_origin -= seconds;
     LOPE_TRY(lope_database_trials(home->database, &tuner->trials, error));
     LOPE_TRY(restore_scheduler(tuner, error));
+    if (home->experiment.tuning.trial_count < (int64_t)tuner->trials.count) { // none is taken back
+        home->experiment.tuning.trial_count = (int64_t)tuner->trials.count;
+        summarise(tuner);
+    }
 
     // Nothing has been changed so far. Trials are marked as unfinished before the new goal is
     // stored.

@@ -6,7 +6,7 @@
 #include "tune/goal.h"
 
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 static const double step_seconds = 0.1;
 
@@ -96,16 +96,37 @@ static lope_status on_saved(lope_tuner *tuner, const lope_event *event, lope_err
     return LOPE_OK;
 }
 
+// A trial fails alone, unless the others are sure to follow: the disk is full, or a command has
+// been refused several times and has never got as far as a report.
+static lope_status on_failure(lope_tuner *tuner, const lope_event *event, lope_error *error) {
+    enum {
+        MOST_REFUSALS = 3
+    };
+    tuner->refusals += event->status == LOPE_INVALID && lope_tuning_of(tuner)->command;
+    bool is_hopeless = tuner->refusals >= MOST_REFUSALS;
+    for (size_t i = 0; is_hopeless && i < tuner->trials.count; i++)
+        is_hopeless = tuner->trials.records[i].iterations == 0;
+    if (event->status == LOPE_STORAGE || (is_hopeless && event->status == LOPE_INVALID))
+        return lope_fail(error, event->status, "%s: %s", lope_name_trial(event->trial).text,
+                         event->text);
+    return lope_tuner_fail_trial(tuner, event->trial, event->status, event->text, error);
+}
+
+// Every trial is likely to give the same warning, so a repeat is dropped.
+static void on_warning(lope_tuner *tuner, const lope_event *event) {
+    if (strcmp(event->text, tuner->last_warning) == 0)
+        return;
+    lope_format(tuner->last_warning, sizeof tuner->last_warning, "%s", event->text);
+    lope_say(&tuner->home.listener, LOPE_WARNING, "%s: %s", lope_name_trial(event->trial).text,
+             event->text);
+}
+
 static lope_status on_end(lope_tuner *tuner, const lope_event *event, lope_error *error) {
     lope_trial_record *record = &tuner->trials.records[event->trial];
     lope_slot_of(&tuner->slots, event->trial)->trial = -1;
     tuner->running--;
-    if (event->kind == LOPE_EVENT_FAILED &&
-        event->status == LOPE_STORAGE) // the next would fail too
-        return lope_fail(error, LOPE_STORAGE, "%s: %s", lope_name_trial(event->trial).text,
-                         event->text);
     if (event->kind == LOPE_EVENT_FAILED)
-        return lope_tuner_fail_trial(tuner, event->trial, event->status, event->text, error);
+        return on_failure(tuner, event, error);
     if (event->kind == LOPE_EVENT_PAUSED || event->kind == LOPE_EVENT_INTERRUPTED) {
         bool by_signal = event->kind == LOPE_EVENT_INTERRUPTED && tuner->phase == LOPE_SIGNALLED;
         return lope_tuner_queue(tuner, event->trial,
@@ -128,8 +149,7 @@ static lope_status on_event(lope_tuner *tuner, const lope_event *event, lope_err
     case LOPE_EVENT_SAVED:
         return on_saved(tuner, event, error);
     case LOPE_EVENT_WARNING:
-        lope_say(&tuner->home.listener, LOPE_WARNING, "%s: %s", lope_name_trial(event->trial).text,
-                 event->text);
+        on_warning(tuner, event);
         return LOPE_OK;
     default:
         return on_end(tuner, event, error);
@@ -142,14 +162,10 @@ static bool has_work_left(const lope_tuner *tuner) {
 }
 
 static void look_for_reasons_to_stop(lope_tuner *tuner) {
-    double budget = tuner->home.experiment.time_budget_s;
-    if (lope_is_interrupted(&tuner->home.listener)) {
+    if (lope_is_interrupted(&tuner->home.listener))
         tuner->phase = LOPE_SIGNALLED;
-    } else if (lope_seconds() - tuner->clock_origin >= budget) {
+    else if (lope_seconds() - tuner->clock_origin >= tuner->home.experiment.time_budget_s)
         tuner->phase = LOPE_OUT_OF_TIME;
-        lope_say(&tuner->home.listener, LOPE_NOTE,
-                 "time_budget_s: %g is spent; lope resume with a larger one carries on", budget);
-    }
     if (tuner->phase != LOPE_TUNING)
         lope_executor_interrupt(tuner->executor);
 }

@@ -47,6 +47,8 @@ struct lope_tuner {
     lope_sought_metric score, time;
     lope_tuner_phase phase;
     bool has_checked_storage;
+    int refusals; // of a command, as LOPE_INVALID
+    char last_warning[1024];
     double clock_origin; // lope_seconds() less the experiment's time so far
     char summary[512];
 };

@@ -42,9 +42,8 @@ def run(lope, script, **settings):
 
 
 def failure(lope, script, config=None, **settings):
-    done = lope(*program(lope, script, config or {}, **settings), status=None)
+    done = lope(*program(lope, script, config or {}, **settings), status=1)
     message = (lope.cwd / "run/t0000/error.txt").read_text().strip()
-    assert done.returncode in (1, 2)
     assert message in done.stderr
     return message
 
@@ -118,6 +117,12 @@ def test_a_failure_says_what_happened(lope, script, words):
 
 def test_a_missing_program_is_named(lope):
     assert "cannot run no-such-trainer" in failure(lope, "", command=["no-such-trainer"])
+
+
+def test_a_command_that_never_works_ends_the_experiment_early(lope):
+    arguments = program(lope, "", {}, command=["no-such-trainer"], num_samples=50)
+    assert "cannot run no-such-trainer" in lope.refuses(*arguments, "--quiet")
+    assert len(list(lope.cwd.glob("run/t*"))) < 50
 
 
 def test_a_stop_key_that_is_never_reported_is_named(lope):
