@@ -51,7 +51,7 @@ class Ended:
         return self.output
 
 
-class Session:
+class Checkup:
     """Runs commands under time limits, keeps what they print, and collects the outcomes."""
 
     def __init__(self, build: Path, logs: Path) -> None:
@@ -96,8 +96,8 @@ class Session:
         print(f"{outcome}\n", end="", flush=True)
 
 
-def find_card(session: Session, wanted: str | None) -> gpu.Card:
-    ended = session.run("doctor", 120, session.build / "lope", "doctor", "--json")
+def find_card(checkup: Checkup, wanted: str | None) -> gpu.Card:
+    ended = checkup.run("doctor", 120, checkup.build / "lope", "doctor", "--json")
     if ended.status != 1:  # which is a failed self-test, and leaves a report
         ended.require_success()
     report = json.loads(ended.output)
@@ -110,22 +110,22 @@ def find_card(session: Session, wanted: str | None) -> gpu.Card:
         for device in devices
         if device["self_test"] and not device["self_test"]["passed"]
     ]
-    session.record(Outcome("doctor", FAILED if errors else PASSED, "; ".join(errors)))
+    checkup.record(Outcome("doctor", FAILED if errors else PASSED, "; ".join(errors)))
     return card
 
 
-def compare_operations(session: Session, card: gpu.Card, tiny: bool) -> str:
-    command = [str(session.build / "test_operations"), *(["--quick"] if tiny else []), card.id]
-    return session.run("operations", 90, *command).require_success().splitlines()[-1]
+def compare_operations(checkup: Checkup, card: gpu.Card, tiny: bool) -> str:
+    command = [str(checkup.build / "test_operations"), *(["--quick"] if tiny else []), card.id]
+    return checkup.run("operations", 90, *command).require_success().splitlines()[-1]
 
 
-def restore(session: Session, source: str, target: str) -> str:
+def restore(checkup: Checkup, source: str, target: str) -> str:
     name = f"{source}-to-{target}".replace(":", "")
-    folder = session.logs / name
+    folder = checkup.logs / name
 
     def train(step: str, *arguments: str | Path, until: int, device: str) -> float:
         stop = json.dumps({"training_iteration": until})
-        done = session.lope(f"{name}-{step}", *arguments, f"--stop={stop}", f"--device={device}")
+        done = checkup.lope(f"{name}-{step}", *arguments, f"--stop={stop}", f"--device={device}")
         row = done["trials"][0]["last"]
         if (row["device"], row["training_iteration"]) != (device, until):
             raise CommandFailed(f"{step} ended on {row['device']}, at {row['training_iteration']}")
@@ -133,7 +133,7 @@ def restore(session: Session, source: str, target: str) -> str:
 
     def score(device: str) -> float:
         step = f"{name}-evaluate-{device.replace(':', '')}"
-        played = session.lope(step, "evaluate", folder, f"--device={device}")
+        played = checkup.lope(step, "evaluate", folder, f"--device={device}")
         return float(played["episode_return_mean"])
 
     # Part-trained, since solved policies all score the same.
@@ -150,8 +150,8 @@ def restore(session: Session, source: str, target: str) -> str:
     return remark
 
 
-def sanitize(session: Session, name: str, limit: float, *command: str) -> str:
-    ended = session.run(name, limit, *command)
+def sanitize(checkup: Checkup, name: str, limit: float, *command: str) -> str:
+    ended = checkup.run(name, limit, *command)
     text = ended.output + ended.messages
     if refusal := re.search(r"Device not supported|Unable to find injection library", text):
         raise LeftOut(f"compute-sanitizer says: {refusal[0]}")
@@ -175,7 +175,7 @@ def find_sanitizer(card: gpu.Card) -> str:
     return found
 
 
-def sanitized_commands(session: Session, card: gpu.Card, tool: str) -> dict[str, list[str]]:
+def sanitized_commands(checkup: Checkup, card: gpu.Card, tool: str) -> dict[str, list[str]]:
     """The runs have odd sizes, so that the tensor cores meet the edges of their tiles."""
     config = {
         "num_envs_per_env_runner": 70,
@@ -185,53 +185,53 @@ def sanitized_commands(session: Session, card: gpu.Card, tool: str) -> dict[str,
         "min_sample_timesteps_per_iteration": 1,
         "model": {"fcnet_hiddens": [136, 72]},
     }
-    commands = {"operations": [str(session.build / "test_operations"), "--quick", card.id]}
+    commands = {"operations": [str(checkup.build / "test_operations"), "--quick", card.id]}
     for precision in card.precisions[1:]:
         commands[precision] = [
-            str(session.build / "lope"),
+            str(checkup.build / "lope"),
             *shlex.split("train --run=PPO --env=Pendulum-v1 --set=stop.training_iteration=2"),
             f"--config={json.dumps(config | {'precision': precision})}",
             f"--device={card.id}",
-            f"--out={session.logs / f'{tool}-{precision}'}",
+            f"--out={checkup.logs / f'{tool}-{precision}'}",
         ]
     return commands
 
 
-def run_sanitizers(session: Session, card: gpu.Card) -> None:
+def run_sanitizers(checkup: Checkup, card: gpu.Card) -> None:
     try:
         sanitizer = find_sanitizer(card)
     except LeftOut as reason:
-        session.record(Outcome("compute-sanitizer", NOT_RUN, str(reason)))
+        checkup.record(Outcome("compute-sanitizer", NOT_RUN, str(reason)))
         return
 
     def run_tool(tool: str) -> None:
-        for subject, command in sanitized_commands(session, card, tool).items():
+        for subject, command in sanitized_commands(checkup, card, tool).items():
             limit = 50 if subject == "operations" else 15
             whole = [sanitizer, "--tool", tool, "--error-exitcode", "1", *command]
-            step = partial(sanitize, session, f"{tool}-{subject}", limit, *whole)
-            session.check(f"{tool}, {subject}", step)
+            step = partial(sanitize, checkup, f"{tool}-{subject}", limit, *whole)
+            checkup.check(f"{tool}, {subject}", step)
 
     with ThreadPoolExecutor(len(SANITIZER_TOOLS)) as pool:
         list(pool.map(run_tool, SANITIZER_TOOLS))
 
 
-def benchmark(session: Session, card: gpu.Card, tiny: bool) -> str:
-    command = [sys.executable, "-m", "bench", "gpu", f"--build={session.build}"]
+def benchmark(checkup: Checkup, card: gpu.Card, tiny: bool) -> str:
+    command = [sys.executable, "-m", "bench", "gpu", f"--build={checkup.build}"]
     command += [f"--device={card.id}", *(["--tiny"] if tiny else [])]
-    command.append(f"--seconds={session.deadline - time.monotonic() - 10:.0f}")
-    output = session.run("benchmark", BUDGET, *command).require_success()
+    command.append(f"--seconds={checkup.deadline - time.monotonic() - 10:.0f}")
+    output = checkup.run("benchmark", BUDGET, *command).require_success()
     print(f"\n{output}")
     for name, reason in re.findall(rf"^\| (.*) \|  \| {NOT_RUN} \|  \| (.*) \|$", output, re.M):
-        session.record(Outcome(f"benchmark, {name}", NOT_RUN, reason))
+        checkup.record(Outcome(f"benchmark, {name}", NOT_RUN, reason))
     return output.splitlines()[-1].partition(". Every")[0]
 
 
-def check_all(session: Session, card: gpu.Card, tiny: bool) -> None:
-    session.check("operations", partial(compare_operations, session, card, tiny))
+def check_all(checkup: Checkup, card: gpu.Card, tiny: bool) -> None:
+    checkup.check("operations", partial(compare_operations, checkup, card, tiny))
     for source, target in ((card.id, "cpu"), ("cpu", card.id)):
-        session.check(f"restore, {source} to {target}", partial(restore, session, source, target))
-    run_sanitizers(session, card)
-    session.check("benchmark", partial(benchmark, session, card, tiny))
+        checkup.check(f"restore, {source} to {target}", partial(restore, checkup, source, target))
+    run_sanitizers(checkup, card)
+    checkup.check("benchmark", partial(benchmark, checkup, card, tiny))
 
 
 def main() -> None:
@@ -245,21 +245,21 @@ def main() -> None:
         if not (build / program).exists():
             sys.exit(f"error: there is no {build / program}. `make gpu-kit` builds it.")
     logs = (arguments.logs or build / time.strftime("check-%Y%m%d-%H%M%S")).resolve()
-    session, start = Session(build, logs), time.monotonic()
+    checkup, start = Checkup(build, logs), time.monotonic()
     try:
         logs.mkdir(parents=True)
-        card = find_card(session, arguments.device)
+        card = find_card(checkup, arguments.device)
     except LeftOut as reason:
         shutil.rmtree(logs)
         sys.exit(f"error: nothing was checked: {reason}. `lope doctor` gives the remedies.")
     except (CommandFailed, OSError) as error:
         sys.exit(f"error: nothing was checked, since lope doctor could not be run: {error}")
-    check_all(session, card, arguments.tiny)
+    check_all(checkup, card, arguments.tiny)
 
     print(f"\nSummary, after {time.monotonic() - start:.0f} s. The logs are in {logs}.\n")
-    for outcome in session.outcomes:
+    for outcome in checkup.outcomes:
         print(str(outcome).splitlines()[0])
-    verdicts = [outcome.verdict for outcome in session.outcomes]
+    verdicts = [outcome.verdict for outcome in checkup.outcomes]
     print("\n" + ", ".join(f"{verdicts.count(v)} {v.lower()}" for v in (PASSED, FAILED, NOT_RUN)))
     sys.exit(FAILED in verdicts)
 

@@ -101,9 +101,9 @@ static void release(lope_scheduler *scheduler) {
     lope_rungs_release(scheduler->shared);
 }
 
-const lope_rule lope_asha = {.shared_size = sizeof(lope_rungs),
-                             .trial_size = sizeof(asha_trial),
-                             .release = release,
-                             .add = add,
-                             .notes = notes,
-                             .report = report};
+const lope_scheduler_rule lope_asha = {.shared_size = sizeof(lope_rungs),
+                                       .trial_size = sizeof(asha_trial),
+                                       .release = release,
+                                       .add = add,
+                                       .notes = notes,
+                                       .report = report};

@@ -100,9 +100,9 @@ static void release(lope_scheduler *scheduler) {
     lope_rungs_release(scheduler->shared);
 }
 
-const lope_rule lope_median = {.shared_size = sizeof(lope_rungs),
-                               .trial_size = sizeof(median_trial),
-                               .release = release,
-                               .add = add,
-                               .notes = notes,
-                               .report = report};
+const lope_scheduler_rule lope_median = {.shared_size = sizeof(lope_rungs),
+                                         .trial_size = sizeof(median_trial),
+                                         .release = release,
+                                         .add = add,
+                                         .notes = notes,
+                                         .report = report};

@@ -13,15 +13,15 @@ enum {
 // Scores are held to this, so that JSON can store them and their differences are finite.
 static const double largest_score = 1e300;
 
-static const lope_rule fifo = {.shared_size = 1, .trial_size = 1};
+static const lope_scheduler_rule fifo = {.shared_size = 1, .trial_size = 1};
 
 lope_status lope_scheduler_create(const lope_scheduler_config *config, uint64_t seed,
                                   lope_scheduler **created, lope_error *error) {
-    static const lope_rule *const rules[] = {[LOPE_SCHEDULER_FIFO] = &fifo,
-                                             [LOPE_SCHEDULER_ASHA] = &lope_asha,
-                                             [LOPE_SCHEDULER_MEDIAN] = &lope_median,
-                                             [LOPE_SCHEDULER_PBT] = &lope_pbt};
-    const lope_rule *rule = rules[config->kind];
+    static const lope_scheduler_rule *const rules[] = {[LOPE_SCHEDULER_FIFO] = &fifo,
+                                                       [LOPE_SCHEDULER_ASHA] = &lope_asha,
+                                                       [LOPE_SCHEDULER_MEDIAN] = &lope_median,
+                                                       [LOPE_SCHEDULER_PBT] = &lope_pbt};
+    const lope_scheduler_rule *rule = rules[config->kind];
     lope_scheduler *scheduler = malloc(sizeof *scheduler);
     void *shared = calloc(1, rule->shared_size);
     if (!scheduler || !shared) {
@@ -47,7 +47,7 @@ void lope_scheduler_destroy(lope_scheduler *scheduler) {
 }
 
 lope_status lope_scheduler_add(lope_scheduler *scheduler, const json_t *notes, lope_error *error) {
-    const lope_rule *rule = scheduler->rule;
+    const lope_scheduler_rule *rule = scheduler->rule;
     size_t needed = (size_t)scheduler->count + 1;
     if (!lope_make_room(&scheduler->trials, &scheduler->capacity, needed, rule->trial_size) ||
         !lope_make_room(&scheduler->links, &scheduler->link_capacity, needed, sizeof(int)))
@@ -101,7 +101,7 @@ lope_status lope_scheduler_report(lope_scheduler *scheduler, int trial, double t
 }
 
 lope_verdict lope_scheduler_saved(lope_scheduler *scheduler, int trial, bool others_wait) {
-    const lope_rule *rule = scheduler->rule;
+    const lope_scheduler_rule *rule = scheduler->rule;
     return rule->saved ? rule->saved(scheduler, trial, others_wait) : LOPE_CONTINUE;
 }
 
@@ -111,7 +111,7 @@ bool lope_scheduler_next_exploit(lope_scheduler *scheduler, int *trial, int *don
 
 json_t *lope_scheduler_explore(const lope_scheduler *scheduler, int trial,
                                const json_t *parameters) {
-    const lope_rule *rule = scheduler->rule;
+    const lope_scheduler_rule *rule = scheduler->rule;
     return rule->explore ? rule->explore(scheduler, trial, parameters) : json_deep_copy(parameters);
 }
 

@@ -5,7 +5,7 @@
 #include "tune/scheduler.h"
 
 // Any function may be NULL. With none, trials run to their end in the order they were added.
-typedef struct lope_rule {
+typedef struct lope_scheduler_rule {
     size_t shared_size, trial_size; // of its state, which starts as zeros
     void (*release)(lope_scheduler *scheduler);
     // `notes` is NULL or an object, and a missing key has a new trial's value. It fails with
@@ -20,13 +20,13 @@ typedef struct lope_rule {
     bool (*next_exploit)(lope_scheduler *scheduler, int *trial, int *donor);
     json_t *(*explore)(const lope_scheduler *scheduler, int trial, const json_t *parameters);
     double (*turn)(const lope_scheduler *scheduler, int trial);
-} lope_rule;
+} lope_scheduler_rule;
 
-extern const lope_rule lope_asha, lope_median, lope_pbt;
+extern const lope_scheduler_rule lope_asha, lope_median, lope_pbt;
 
 struct lope_scheduler {
     const lope_scheduler_config *config;
-    const lope_rule *rule;
+    const lope_scheduler_rule *rule;
     uint64_t seed;
     void *shared, *trials; // the rule's: one, and [count]
     int count;
