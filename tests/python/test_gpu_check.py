@@ -119,10 +119,10 @@ def test_without_a_kit(tmp_path):
 )
 def test_reading_compute_sanitizer(tmp_path, behaviour, verdict):
     tool = script(tmp_path / "tool", f"echo '========= COMPUTE-SANITIZER'; {behaviour}")
-    session = gpu_check.Session(tmp_path, tmp_path)
+    checkup = gpu_check.Checkup(tmp_path, tmp_path)
     limit = 1 if "sleep" in behaviour else 60
-    session.check("tool", lambda: gpu_check.sanitize(session, "tool", limit, tool))
-    assert [outcome.verdict for outcome in session.outcomes] == [verdict]
+    checkup.check("tool", lambda: gpu_check.sanitize(checkup, "tool", limit, tool))
+    assert [outcome.verdict for outcome in checkup.outcomes] == [verdict]
 
 
 def test_row_times_are_tensorboards(lope, tmp_path):
