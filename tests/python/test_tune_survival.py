@@ -184,3 +184,15 @@ def test_time_budget_s_bounds_the_whole_experiment(lope):
     assert sum(result["counts"].values()) == 5000
     assert result["counts"]["pending"] > 4000
     assert result["counts"]["running"] == result["counts"]["failed"] == 0
+
+
+def test_a_larger_max_t_continues_only_the_trials_that_reached_the_old_one(lope):
+    asha = {"type": "asha", "max_t": 6, "grace_period": 4, "reduction_factor": 4}
+    settings = {"num_samples": 8, "scheduler": asha, "max_concurrent_trials": 1}
+    before = lope.json(*experiment(lope, RATES, FOREVER, **settings))["trials"]
+    lengths = [trial["last"]["training_iteration"] for trial in before]
+    assert set(lengths) == {4, 6}
+    assert "max_t may rise" in lope.refuses("resume", "run", "--set", "scheduler.max_t=5")
+    after = lope.json("resume", "run", "--set", "scheduler.max_t=9")["trials"]
+    for length, trial in zip(lengths, after, strict=True):
+        assert iterations_of(trial) == list(range(1, 1 + {4: 4, 6: 9}[length]))
