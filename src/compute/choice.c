@@ -32,11 +32,16 @@ static lope_status refuse(const lope_obstacle *obstacle, lope_error *error) {
 }
 
 // The position of `id` in CUDA_VISIBLE_DEVICES, which is its index, or -1. This finds the older
-// form of a MIG id, which is no UUID.
+// form of a MIG id, which is no UUID. Whole cards drop out of a list that has an instance, so a
+// position after one says nothing.
 static int visible_position(const char *id) {
-    for (int position = 0; position < LOPE_MAX_CARDS; position++)
-        if (strcmp(lope_visible_name(position).text, id) == 0)
+    for (int position = 0; position < LOPE_MAX_CARDS; position++) {
+        lope_visible_card entry = lope_visible_name(position);
+        if (!lope_starts_with(entry.text, "MIG-"))
+            break;
+        if (strcmp(entry.text, id) == 0)
             return position;
+    }
     return -1;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/folders.h"
 #include "config/show.h"
+#include "env/catalog.h"
 #include "tune/folder.h"
 #include "tune/plugins.h"
 
@@ -60,6 +61,11 @@ static bool keeps_scheduler(const lope_experiment *stored, const lope_experiment
     return was->kind == is->kind && (is->kind != LOPE_SCHEDULER_ASHA || is->max_t >= was->max_t);
 }
 
+static bool moves_plugin(const lope_experiment *stored, const lope_experiment *amended) {
+    const char *was = stored->training.env, *is = amended->training.env;
+    return was && is && lope_env_is_plugin(was) && lope_env_is_plugin(is);
+}
+
 static lope_status check_changes(const lope_experiment *stored, const lope_experiment *amended,
                                  lope_error *error) {
     static const char history[] = "the trials so far were chosen and ranked by it";
@@ -82,6 +88,11 @@ static lope_status check_changes(const lope_experiment *stored, const lope_exper
     if (!keeps_scheduler(stored, amended))
         return refuse_change(amended, "scheduler",
                              "its history would not fit (only max_t may rise)", error);
+    if (amended->tuning.is_tuned && !keeps(stored, amended, "env") &&
+        !moves_plugin(stored, amended))
+        return refuse_change(amended, "env", "the trials' scores could not be compared", error);
+    if (amended->tuning.is_tuned)
+        LOPE_TRY(lope_experiment_fit_weights(amended, stored->document, error));
     const lope_space *before = &stored->tuning.space, *after = &amended->tuning.space;
     if (before->count + after->count > 0 && !json_equal(before->tree, after->tree))
         return lope_fail(

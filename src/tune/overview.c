@@ -1,5 +1,6 @@
 #include "tune/overview.h"
 
+#include "base/files.h"
 #include "store/results.h"
 #include "store/shelf.h"
 #include "tune/folder.h"
@@ -181,9 +182,27 @@ static lope_status put_schedule(lope_overview *overview, int number, json_t *tri
     return add_stage(schedule, id, 0, last, first_parameters(overview, id), error);
 }
 
+// What a trial last trained with, by its params.json, or NULL if that cannot be read.
+static json_t *stored_config(const lope_overview *overview, const char *folder) {
+    lope_path path;
+    lope_error unused;
+    char *text = NULL;
+    size_t size = 0;
+    if (lope_path_join(&path, folder, "params.json", &unused) != LOPE_OK ||
+        lope_read_file(path.text, LOPE_MAX_FILE_BYTES, &text, &size, &unused) != LOPE_OK)
+        return NULL;
+    json_t *config = json_loadb(text, size, 0, NULL);
+    free(text);
+    static const char *const outside[] = {"run", "env", "seed"};
+    for (size_t i = 0; !overview->experiment.tuning.command && i < LOPE_COUNT(outside); i++)
+        json_object_del(config, outside[i]);
+    return config;
+}
+
+// A trial that has ended keeps its config, whatever is changed on resume.
 // The config is null for a trial that is not drawn, or whose values do not go together.
-static lope_status put_settings(const lope_overview *overview, int number, json_t *trial,
-                                lope_error *error) {
+static lope_status put_settings(const lope_overview *overview, int number, const char *folder,
+                                json_t *trial, lope_error *error) {
     const lope_experiment *experiment = &overview->experiment;
     json_t *parameters = parameters_of(overview, (size_t)number);
     LOPE_TRY(put(trial, "parameters", parameters, error));
@@ -191,6 +210,11 @@ static lope_status put_settings(const lope_overview *overview, int number, json_
         return put(trial, "config", json_deep_copy(experiment->training.options), error);
     if (!json_is_object(parameters))
         return put(trial, "config", json_null(), error);
+    lope_trial_state state = overview->trials.records[number].state;
+    bool has_ended = state == LOPE_TRIAL_FINISHED || state == LOPE_TRIAL_STOPPED;
+    json_t *stored = has_ended ? stored_config(overview, folder) : NULL;
+    if (stored)
+        return put(trial, "config", stored, error);
     lope_experiment own;
     lope_status status =
         lope_experiment_of_trial(experiment, number, parameters, NULL, 0, &own, error);
@@ -238,7 +262,7 @@ static lope_status describe(lope_overview *overview, int number, json_t *trial, 
     LOPE_TRY(
         put(trial, "error", record.error ? json_string_nocheck(record.error) : json_null(), error));
     LOPE_TRY(put(trial, "dir", json_string_nocheck(folder.text), error));
-    LOPE_TRY(put_settings(overview, number, trial, error));
+    LOPE_TRY(put_settings(overview, number, folder.text, trial, error));
 
     json_t *changes = NULL, *last = NULL;
     if (overview->database)

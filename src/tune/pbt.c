@@ -267,14 +267,14 @@ static void release(lope_scheduler *scheduler) {
     free(((population *)scheduler->shared)->ranking);
 }
 
-const lope_rule lope_pbt = {.shared_size = sizeof(population),
-                            .trial_size = sizeof(pbt_trial),
-                            .release = release,
-                            .add = add,
-                            .notes = notes,
-                            .set_live = set_live,
-                            .report = report,
-                            .saved = saved,
-                            .next_exploit = next_exploit,
-                            .explore = explore,
-                            .turn = turn};
+const lope_scheduler_rule lope_pbt = {.shared_size = sizeof(population),
+                                      .trial_size = sizeof(pbt_trial),
+                                      .release = release,
+                                      .add = add,
+                                      .notes = notes,
+                                      .set_live = set_live,
+                                      .report = report,
+                                      .saved = saved,
+                                      .next_exploit = next_exploit,
+                                      .explore = explore,
+                                      .turn = turn};

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_SLOTS = 512 // each is a process, with pipes to the tuner
+    MOST_SLOTS = 256 // each holds three of the tuner's open files, of which 1,024 are usual
 };
 
 // How many shares fit in `whole`, where ten of 0.1 fit in 1 despite their rounding.

@@ -5,9 +5,10 @@
 #include "config/experiment.h"
 
 typedef struct lope_slot {
-    int trial;       // or -1 while it is free
-    char device[32]; // for lope's own algorithms
-    char *cards;     // for a command's CUDA_VISIBLE_DEVICES; NULL if it has no share of a CUDA card
+    int trial;         // or -1 while it is free
+    bool has_reported; // since that trial was started
+    char device[32];   // for lope's own algorithms
+    char *cards; // for a command's CUDA_VISIBLE_DEVICES; NULL if it has no share of a CUDA card
 } lope_slot;
 
 // Starts as {0}.

@@ -9,7 +9,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 void lope_tuner_close(lope_tuner *tuner) {
     if (!tuner)
@@ -145,52 +144,55 @@ static lope_status restore_scheduler(lope_tuner *tuner, lope_error *error) {
     return LOPE_OK;
 }
 
-// How a resume lets trials that had ended go further.
-typedef struct extension {
-    bool has_new_goal;
-    double old_max_t; // NAN unless ASHA's has risen
-} extension;
-
-static extension extension_in(const json_t *changes) {
-    extension found = {.old_max_t = NAN};
-    for (size_t i = 0; i < json_array_size(changes); i++) {
-        const json_t *change = json_array_get(changes, i);
-        const char *key = json_string_value(json_object_get(change, "key"));
-        found.has_new_goal |= lope_starts_with(key, "stop");
-        if (strcmp(key, "scheduler.max_t") == 0)
-            lope_parse_number(json_string_value(json_object_get(change, "from")), &found.old_max_t);
-    }
-    return found;
+static bool changes_key(const json_t *changes, const char *start) {
+    for (size_t i = 0; i < json_array_size(changes); i++)
+        if (lope_starts_with(json_string_value(json_object_get(json_array_get(changes, i), "key")),
+                             start))
+            return true;
+    return false;
 }
 
-// A trial that was stopped at max_t, and not at a rung, is no longer told to stop there.
-static lope_status lift_stop(lope_tuner *tuner, int trial, double old_max_t, lope_error *error) {
-    lope_trial_record *record = &tuner->trials.records[trial];
-    if (isnan(old_max_t) || record->stops_at == 0)
-        return LOPE_OK;
+// Whether ASHA, asked about a trial's last row again, lets it go on.
+static lope_status asha_allows(lope_tuner *tuner, int trial, bool *allows, lope_error *error) {
     lope_path folder;
     json_t *row = NULL;
     LOPE_TRY(lope_tuner_trial_folder(tuner, trial, &folder, error));
     LOPE_TRY(lope_results_last(folder.text, &row, error));
     if (row)
         lope_seek_metric(&tuner->time, row);
-    if (tuner->time.is_found && lope_metric_value(&tuner->time.metric, row) >= old_max_t) {
-        record->stops_at = 0;
-        record->state = LOPE_TRIAL_PENDING;
-    }
+    double time = tuner->time.is_found ? lope_metric_value(&tuner->time.metric, row) : NAN;
     json_decref(row);
+    lope_verdict verdict = LOPE_CONTINUE;
+    if (!isnan(time))
+        LOPE_TRY(lope_scheduler_report(tuner->scheduler, trial, time,
+                                       lope_ranked(tuner, tuner->trials.records[trial].score),
+                                       &verdict, error));
+    *allows = verdict == LOPE_CONTINUE;
     return LOPE_OK;
 }
 
-static lope_status restore_trial(lope_tuner *tuner, int trial, extension further,
+// Whether the changes let a trial that had ended go further.
+static lope_status is_extended(lope_tuner *tuner, int trial, const json_t *changes, bool *extended,
+                               lope_error *error) {
+    const lope_trial_record *record = &tuner->trials.records[trial];
+    *extended = changes_key(changes, "scheduler.max_t") ||
+                (record->state == LOPE_TRIAL_FINISHED && changes_key(changes, "stop"));
+    bool is_asha = lope_tuning_of(tuner)->scheduler.kind == LOPE_SCHEDULER_ASHA;
+    return *extended && is_asha ? asha_allows(tuner, trial, extended, error) : LOPE_OK;
+}
+
+static lope_status restore_trial(lope_tuner *tuner, int trial, const json_t *changes,
                                  lope_error *error) {
     lope_trial_record *record = &tuner->trials.records[trial];
-    LOPE_TRY(lift_stop(tuner, trial, further.old_max_t, error));
     // A single run kept no score, so it is asked for its last row.
-    bool was_single_run = !record->parameters;
-    if (record->state == LOPE_TRIAL_STOPPED ||
-        (record->state == LOPE_TRIAL_FINISHED && !further.has_new_goal && !was_single_run))
-        return lope_tuner_retire(tuner, trial, error);
+    bool was_single_run = !record->parameters, extended = false;
+    if (!was_single_run &&
+        (record->state == LOPE_TRIAL_STOPPED || record->state == LOPE_TRIAL_FINISHED)) {
+        LOPE_TRY(is_extended(tuner, trial, changes, &extended, error));
+        if (!extended)
+            return lope_tuner_retire(tuner, trial, error);
+        record->stops_at = 0;
+    }
     if (was_single_run && !(record->parameters = lope_copy_text("{}")))
         return lope_out_of_memory(error);
     if (record->state == LOPE_TRIAL_FAILED)
@@ -234,13 +236,17 @@ static lope_status carry_on(lope_tuner *tuner, const json_t *changes, lope_error
     // Nothing has been changed so far. Trials are marked as unfinished before the new goal is
     // stored.
     LOPE_TRY(lope_ledger_open(home->database, error));
-    extension further = extension_in(changes);
+    const lope_scheduler_config *scheduler = &home->experiment.tuning.scheduler;
+    if (scheduler->kind == LOPE_SCHEDULER_ASHA && changes_key(changes, "stop") &&
+        !changes_key(changes, "scheduler.max_t"))
+        lope_say(&home->listener, LOPE_NOTE,
+                 "ASHA still ends every trial at %g; --set scheduler.max_t=T raises that",
+                 scheduler->max_t);
     for (int trial = 0; trial < (int)tuner->trials.count; trial++)
-        LOPE_TRY(restore_trial(tuner, trial, further, error));
+        LOPE_TRY(restore_trial(tuner, trial, changes, error));
     LOPE_TRY(lope_tuner_commit(tuner, LOPE_SURVIVES_POWER_CUT, error));
     LOPE_TRY(lope_home_store_changes(home, 0, changes, error));
-    bool has_clones = home->experiment.tuning.scheduler.kind == LOPE_SCHEDULER_PBT;
-    return has_clones ? lope_tuner_tidy_clones(tuner, error) : LOPE_OK;
+    return scheduler->kind == LOPE_SCHEDULER_PBT ? lope_tuner_tidy_clones(tuner, error) : LOPE_OK;
 }
 
 lope_status lope_tuner_resume(const char *folder, const lope_sources *amendments, bool trust,

@@ -59,13 +59,30 @@ lope_status lope_tuner_donate(lope_tuner *tuner, int trial, const char *checkpoi
     return lope_remove_tree(path.text, error);
 }
 
+// Each mutated value is legal by itself, but two may not go together.
+static bool can_run(const lope_tuner *tuner, int trial, const json_t *parameters) {
+    lope_experiment experiment;
+    lope_error refusal;
+    if (lope_experiment_of_trial(&tuner->home.experiment, trial, parameters, NULL, 0, &experiment,
+                                 &refusal) == LOPE_OK) {
+        lope_experiment_release(&experiment);
+        return true;
+    }
+    lope_say(&tuner->home.listener, LOPE_WARNING,
+             "%s takes its donor's values without mutation: %s", lope_name_trial(trial).text,
+             refusal.message);
+    return false;
+}
+
 static lope_status mutated_parameters(const lope_tuner *tuner, int trial, int donor, char **text,
                                       lope_error *error) {
     const char *stored = tuner->trials.records[donor].parameters;
     json_t *parameters = stored ? json_loads(stored, 0, NULL) : NULL;
     json_t *mutated =
         parameters ? lope_scheduler_explore(tuner->scheduler, trial, parameters) : NULL;
-    *text = mutated ? lope_json_text(mutated, JSON_COMPACT) : NULL;
+    *text = mutated ? lope_json_text(can_run(tuner, trial, mutated) ? mutated : parameters,
+                                     JSON_COMPACT)
+                    : NULL;
     json_decref(parameters);
     json_decref(mutated);
     return *text ? LOPE_OK : lope_out_of_memory(error);

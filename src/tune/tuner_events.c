@@ -35,7 +35,7 @@ static lope_status require_found(const lope_tuner *tuner, const lope_sought_metr
                                  int trial, lope_error *error) {
     bool has_scores = false; // from before a resume
     for (size_t i = 0; sought->name && !sought->is_found && i < tuner->trials.count; i++)
-        has_scores |= !isnan(tuner->trials.records[i].score) && sought == &tuner->score;
+        has_scores |= !isnan(tuner->trials.records[i].score);
     if (!sought->name || sought->is_found || has_scores)
         return LOPE_OK;
     bool has_reported = sought->why_not.status != LOPE_OK;
@@ -67,6 +67,7 @@ static bool take_row(lope_tuner *tuner, lope_trial_record *record, const json_t 
 static lope_status on_report(lope_tuner *tuner, const lope_event *event, lope_error *error) {
     lope_trial_record *record = &tuner->trials.records[event->trial];
     bool has_score = take_row(tuner, record, event->row);
+    lope_slot_of(&tuner->slots, event->trial)->has_reported = true;
     if (lope_tuning_of(tuner)->scheduler.kind == LOPE_SCHEDULER_FIFO)
         return LOPE_OK;
     if (record->iterations >= PATIENCE)
@@ -96,12 +97,26 @@ static lope_status on_saved(lope_tuner *tuner, const lope_event *event, lope_err
     return LOPE_OK;
 }
 
+enum {
+    MOST_REFUSALS = 3
+};
+
+// One such trial may have left early. Several, with none that did better, mean that the name is
+// wrong. `ran` is false for a trial that had ended before a resume.
+static lope_status on_missing_metric(lope_tuner *tuner, int trial, bool ran, lope_error *error) {
+    lope_error missing = *error;
+    LOPE_TRY(lope_tuner_fail_trial(tuner, trial, LOPE_INVALID, missing.message, error));
+    tuner->refusals += ran;
+    if (tuner->refusals < MOST_REFUSALS && tuner->refusals < lope_tuning_of(tuner)->trial_count)
+        return LOPE_OK;
+    LOPE_TRY(lope_tuner_commit(tuner, LOPE_SURVIVES_KILL, error));
+    *error = missing;
+    return LOPE_INVALID;
+}
+
 // A trial fails alone, unless the others are sure to follow: the disk is full, or a command has
 // been refused several times and has never got as far as a report.
 static lope_status on_failure(lope_tuner *tuner, const lope_event *event, lope_error *error) {
-    enum {
-        MOST_REFUSALS = 3
-    };
     tuner->refusals += event->status == LOPE_INVALID && lope_tuning_of(tuner)->command;
     bool is_hopeless = tuner->refusals >= MOST_REFUSALS;
     for (size_t i = 0; is_hopeless && i < tuner->trials.count; i++)
@@ -123,7 +138,8 @@ static void on_warning(lope_tuner *tuner, const lope_event *event) {
 
 static lope_status on_end(lope_tuner *tuner, const lope_event *event, lope_error *error) {
     lope_trial_record *record = &tuner->trials.records[event->trial];
-    lope_slot_of(&tuner->slots, event->trial)->trial = -1;
+    lope_slot *slot = lope_slot_of(&tuner->slots, event->trial);
+    slot->trial = -1;
     tuner->running--;
     if (event->kind == LOPE_EVENT_FAILED)
         return on_failure(tuner, event, error);
@@ -134,7 +150,8 @@ static lope_status on_end(lope_tuner *tuner, const lope_event *event, lope_error
     }
     if (event->row)
         take_row(tuner, record, event->row);
-    LOPE_TRY(require_metrics(tuner, event->trial, error));
+    if (require_metrics(tuner, event->trial, error) != LOPE_OK)
+        return on_missing_metric(tuner, event->trial, slot->has_reported, error);
     record->state = event->kind == LOPE_EVENT_STOPPED ? LOPE_TRIAL_STOPPED : LOPE_TRIAL_FINISHED;
     LOPE_TRY(lope_tuner_store(tuner, event->trial, error));
     return lope_tuner_retire(tuner, event->trial, error);
@@ -170,6 +187,26 @@ static void look_for_reasons_to_stop(lope_tuner *tuner) {
         lope_executor_interrupt(tuner->executor);
 }
 
+// A trial that has hung would otherwise hold the experiment past its budget for ever. It loses only
+// what it did since its latest checkpoint.
+static lope_status end_overdue_trials(lope_tuner *tuner, lope_error *error) {
+    double budget = tuner->home.experiment.time_budget_s, grace = fmax(3, fmin(60, budget));
+    if (tuner->phase != LOPE_OUT_OF_TIME || lope_seconds() - tuner->clock_origin < budget + grace)
+        return LOPE_OK;
+    lope_executor_destroy(tuner->executor);
+    tuner->executor = NULL;
+    for (lope_slot *slot = tuner->slots.all; tuner->running > 0; slot++) {
+        if (slot->trial < 0)
+            continue;
+        lope_say(&tuner->home.listener, LOPE_WARNING,
+                 "%s was ended without a checkpoint, %g s after time_budget_s was spent",
+                 lope_name_trial(slot->trial).text, grace);
+        LOPE_TRY(
+            on_end(tuner, &(lope_event){.kind = LOPE_EVENT_PAUSED, .trial = slot->trial}, error));
+    }
+    return LOPE_OK;
+}
+
 static lope_status work_until(lope_tuner *tuner, double deadline, lope_error *error) {
     while (has_work_left(tuner) && lope_seconds() < deadline) {
         if (tuner->phase == LOPE_TUNING)
@@ -190,6 +227,7 @@ static lope_status work_until(lope_tuner *tuner, double deadline, lope_error *er
 
 lope_status lope_tuner_step(lope_tuner *tuner, lope_error *error) {
     LOPE_TRY(work_until(tuner, lope_seconds() + step_seconds, error));
+    LOPE_TRY(end_overdue_trials(tuner, error));
     for (int number = 0; number < tuner->slots.count; number++) // for `lope status`
         if (tuner->slots.all[number].trial >= 0)
             LOPE_TRY(lope_tuner_store(tuner, tuner->slots.all[number].trial, error));

@@ -159,6 +159,7 @@ static lope_status send_job(lope_tuner *tuner, int trial, const lope_experiment 
     LOPE_TRY(lope_executor_start(tuner->executor, &job, error));
     tuner->has_checked_storage = true;
     slot->trial = trial;
+    slot->has_reported = false;
     tuner->running++;
     return LOPE_OK;
 }

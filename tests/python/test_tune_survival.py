@@ -196,3 +196,53 @@ def test_a_larger_max_t_continues_only_the_trials_that_reached_the_old_one(lope)
     after = lope.json("resume", "run", "--set", "scheduler.max_t=9")["trials"]
     for length, trial in zip(lengths, after, strict=True):
         assert iterations_of(trial) == list(range(1, 1 + {4: 4, 6: 9}[length]))
+
+
+def test_asha_extends_neither_past_max_t_nor_past_a_lost_rung(lope):
+    asha = {"type": "asha", "max_t": 4, "grace_period": 4}
+    settings = {"num_samples": 8, "scheduler": asha, "max_concurrent_trials": 1}
+    lope(*experiment(lope, RATES, 4, **settings))
+    done = lope("resume", "run", "--stop", {"training_iteration": 7}, "--json")
+    assert "scheduler.max_t" in done.stderr
+    assert {len(iterations_of(trial)) for trial in json.loads(done.stdout)["trials"]} == {4}
+    after = lope.json("resume", "run", "--set", "scheduler.max_t=9")["trials"]
+    assert {len(iterations_of(trial)) for trial in after} == {4, 7}
+
+
+@pytest.mark.parametrize(
+    "change", [["--set", "config.model.fcnet_hiddens=[16]"], ["--env", "Acrobot-v1"]]
+)
+def test_a_change_that_the_trials_do_not_fit_is_refused(lope, tmp_path, change):
+    lope(*experiment(lope, RATES, num_samples=2))
+    before = (tmp_path / "run/experiment.json").read_text()
+    assert "cannot change" in lope.refuses("resume", "run", "--num-samples", 3, *change)
+    assert (tmp_path / "run/experiment.json").read_text() == before
+
+
+def test_a_finished_trial_keeps_the_config_that_it_trained_with(lope):
+    lope(*experiment(lope, RATES | {"gamma": 0.9}, num_samples=2))
+    after = lope.json("resume", "run", "--num-samples", 3, "--set", "config.gamma=0.5")
+    assert [trial["config"]["gamma"] for trial in after["trials"]] == [0.9, 0.9, 0.5]
+
+
+def test_one_trial_without_the_metric_fails_alone(lope):
+    script = """[ "$LOPE_TRIAL_ID" = t0000 ] && key=other; echo "lope: {\\"${key:-score}\\": 1}" """
+    arguments = program(lope, script, {}, num_samples=4, max_concurrent_trials=1)
+    assert statuses(lope.json(*arguments, status=1)) == ["failed", *["finished"] * 3]
+
+
+def test_a_hung_trial_does_not_outlast_the_time_budget(lope):
+    script = """echo 'lope: can_save'; echo 'lope: {"score": 1}'; sleep 100"""
+    done = lope(*program(lope, script, {}, time_budget_s=0.5), "--json", timeout=60)
+    assert "ended without a checkpoint" in done.stderr
+    assert statuses(json.loads(done.stdout)) == ["paused"]
+
+
+def test_a_mutation_that_cannot_run_leaves_the_donor_s_values(lope):
+    mutations = {"train_batch_size": [16, 64], "minibatch_size": [16, 64]}
+    pbt = {"type": "pbt", "perturbation_interval": 1, "hyperparam_mutations": mutations}
+    config = {"train_batch_size": 64, "minibatch_size": 64}
+    settings = {"num_samples": 4, "scheduler": pbt, "max_concurrent_trials": 1}
+    done = lope(*experiment(lope, config, 12, **settings), "--json")
+    assert "without mutation" in done.stderr
+    assert statuses(json.loads(done.stdout)) == ["finished"] * 4
