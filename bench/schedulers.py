@@ -15,7 +15,6 @@ from bench.workload import STEPS
 
 ITERATIONS = 40
 POPULATION = 8
-RANDOM_TRIALS = 24
 
 RANGES = {
     "lr": {"loguniform": [1e-5, 1e-2]},
@@ -34,8 +33,6 @@ PENDULUM: Experiment = {
     "config": RANGES,
 }
 PBT = {"type": "pbt", "synch": True, "perturbation_interval": 5, "hyperparam_mutations": RANGES}
-# Before the sixth iteration, the mean return says next to nothing of how a trial will end.
-ASHA = {"type": "asha", "max_t": ITERATIONS, "grace_period": 6}
 
 
 @dataclass(frozen=True)
@@ -118,21 +115,28 @@ def pbt(harness: Harness) -> list[Row]:
     ]
 
 
-def asha(harness: Harness) -> list[Row]:
+def halve(harness: Harness, iterations: int, grace_period: int, trials: int) -> Row:
+    """`trials` is random search's number."""
+    length = {"stop": {"training_iteration": iterations}}
+    scheduler = {"type": "asha", "max_t": iterations, "grace_period": grace_period}
+
     def run(seed: int) -> list[Outcome]:
-        with sweep(harness, PENDULUM | {"num_samples": RANDOM_TRIALS}, seed) as done:
+        with sweep(harness, PENDULUM | length | {"num_samples": trials}, seed) as done:
             whole = outcome_within(harness, done.trials, math.inf)
             third = outcome_within(harness, done.trials, whole.steps / 3)
-        halving = {"num_samples": 2 * RANDOM_TRIALS, "scheduler": ASHA}
+        halving = length | {"num_samples": 2 * trials, "scheduler": scheduler}
         return [search(harness, halving, seed, whole.steps / 3), whole, third]
 
     halving, whole, third = for_each_seed(harness, run)
     least = max(median_score(whole) - 0.05 * abs(median_score(whole)), median_score(third))
-    return [
-        row(
-            "ASHA in a third of the steps, median return",
-            f"{least:.1f}: within 5% of random search, and no worse than it in a third",
-            median_score(halving) >= least,
-            {"ASHA": halving, "random": whole, "random in a third": third},
-        )
-    ]
+    return row(
+        f"ASHA in a third of the steps, trials of {iterations} iterations, median return",
+        f"{least:.1f}: within 5% of random search, and no worse than it in a third",
+        median_score(halving) >= least,
+        {"ASHA": halving, "random": whole, "random in a third": third},
+    )
+
+
+def asha(harness: Harness) -> list[Row]:
+    """Before the sixth iteration, the mean return says next to nothing of how a trial will end."""
+    return [halve(harness, ITERATIONS, 6, 24), halve(harness, 100, 10, 16)]

@@ -7,11 +7,11 @@
 
 typedef struct lope_builtin {
     lope_catalog_entry entry;
+    const char *option; // the one key that its env_config may have, or NULL
+    double option_default;
+    bool option_is_flag;
     word kind;
     float action_bounds[2];
-    const char *option; // the one key that its env_config may have, or NULL
-    bool option_is_flag;
-    double option_default;
 } lope_builtin;
 
 // NULL if there is none.
@@ -22,6 +22,6 @@ lope_status lope_builtin_option(const lope_builtin *builtin, const json_t *confi
                                 lope_error *error);
 
 lope_status lope_builtin_envs_create(const lope_builtin *builtin, const json_t *config, word copies,
-                                     lope_envs **envs, lope_error *error);
+                                     lope_envs **created, lope_error *error);
 
 #endif

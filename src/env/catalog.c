@@ -3,17 +3,17 @@
 #include "env/builtin.h"
 
 static const lope_builtin builtins[] = {
-    {{"CartPole-v0", 4, 2, true, 200, 195}, LOPE_CART_POLE, {0}, "sutton_barto_reward", true, 0},
-    {{"CartPole-v1", 4, 2, true, 500, 475}, LOPE_CART_POLE, {0}, "sutton_barto_reward", true, 0},
-    {{"Pendulum-v1", 3, 1, false, 200, NAN}, LOPE_PENDULUM, {-2, 2}, "g", false, 10},
-    {{"Acrobot-v1", 6, 3, true, 500, -100}, LOPE_ACROBOT, {0}, NULL, false, 0},
-    {{"MountainCar-v0", 2, 3, true, 200, -110}, LOPE_MOUNTAIN_CAR, {0}, "goal_velocity", false, 0},
+    {{"CartPole-v0", 4, 2, true, 200, 195}, "sutton_barto_reward", 0, true, LOPE_CART_POLE, {0}},
+    {{"CartPole-v1", 4, 2, true, 500, 475}, "sutton_barto_reward", 0, true, LOPE_CART_POLE, {0}},
+    {{"Pendulum-v1", 3, 1, false, 200, NAN}, "g", 10, false, LOPE_PENDULUM, {-2, 2}},
+    {{"Acrobot-v1", 6, 3, true, 500, -100}, NULL, 0, false, LOPE_ACROBOT, {0}},
+    {{"MountainCar-v0", 2, 3, true, 200, -110}, "goal_velocity", 0, false, LOPE_MOUNTAIN_CAR, {0}},
     {{"MountainCarContinuous-v0", 2, 1, false, 999, 90},
-     LOPE_MOUNTAIN_CAR_CONTINUOUS,
-     {-1, 1},
      "goal_velocity",
+     0,
      false,
-     0},
+     LOPE_MOUNTAIN_CAR_CONTINUOUS,
+     {-1, 1}},
 };
 
 bool lope_catalog_entry_at(int index, lope_catalog_entry *entry) {

@@ -129,9 +129,9 @@ typedef struct assessment_slopes {
 
 // A stored sample in each lane, and where its distribution and that one's gradient are.
 typedef struct assessed_rows {
+    lane_words samples;
     lope_distribution distribution, gradient;
     lope_behaviour behaviour;
-    lane_words samples;
     word row;
     bool with_kl;
 } assessed_rows;

@@ -17,7 +17,7 @@ FORMULA void add_to_tally(const lope_block *block, lope_tally tally, word statis
 FORMULA void policy_loss(const lope_block *block, const lope_policy_loss_op *op, word row) {
     bool tallies = block->step >= op->tally.first_step;
     lane_words samples = words_load(word_column_at(block, op->samples) + row);
-    assessed_rows at = {op->distribution, op->gradient, op->behaviour, samples, row, tallies};
+    assessed_rows at = {samples, op->distribution, op->gradient, op->behaviour, row, tallies};
     assessment now = assess(block, &at);
 
     const GLOBAL float *moments = floats_at(block, op->advantage_moments);

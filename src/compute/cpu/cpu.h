@@ -9,7 +9,7 @@
 const char *lope_cpu_instruction_set(int index);
 
 // A NULL or empty `instruction_set` takes the best.
-lope_status lope_cpu_open(const char *instruction_set, int threads, lope_device **device,
+lope_status lope_cpu_open(const char *instruction_set, int threads, lope_device **opened,
                           lope_error *error);
 
 #endif

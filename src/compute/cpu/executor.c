@@ -57,19 +57,20 @@ static pass_plan plan_pass(const lope_program *program, size_t index, int thread
         // Each network has its own threads, so less of the gradient crosses between cores.
         int passes = (int)program->pass_count, number = (int)index;
         plan.first_thread = number * threads / passes;
-        plan.threads = threads < passes ? 1 : (number + 1) * threads / passes - plan.first_thread;
+        plan.threads = (number + 1) * threads / passes - plan.first_thread;
     } else if (pass->host.call && pass->rows < 16u * (word)threads) {
         plan.grain = 1; // the user's environment may be slow enough to repay sharing cache lines
     } else if (pass->columns == 0) {
         plan.grain = 64; // bookkeeping
     }
     if ((word)plan.threads > pass->rows / plan.grain)
-        plan.threads = pass->rows < plan.grain ? 1 : (int)(pass->rows / plan.grain);
+        plan.threads = (int)(pass->rows / plan.grain);
+    plan.threads = plan.threads < 1 ? 1 : plan.threads;
 
-    word rows =
-        lope_divide_up(lope_divide_up(pass->rows, plan.grain), (word)plan.threads) * plan.grain;
-    plan.block_rows =
-        (word)lope_round_up(lope_divide_up(rows, lope_divide_up(rows, BLOCK_ROWS)), 16);
+    size_t grains = lope_divide_up(pass->rows, plan.grain);
+    size_t rows = lope_divide_up(grains, (size_t)plan.threads) * plan.grain; // of one thread
+    size_t blocks = 1 + (rows - 1) / BLOCK_ROWS;
+    plan.block_rows = (word)lope_round_up(lope_divide_up(rows, blocks), 16);
     return plan;
 }
 

@@ -100,8 +100,13 @@ static void run_dense(const lope_cpu_block *shared, const lope_op *any) {
         activate_rows(block, op, LOPE_GELU);
 }
 
+#if LANES > 8
+#define GROUP 8 // more rows than this would run out of address registers
+#else
+#define GROUP LANES
+#endif
+
 // The products of GROUP rows of x with `weights`, folded into one vector.
-#define GROUP (LANES < 8 ? LANES : 8)
 FORMULA lanes dot_group(const float *x, size_t stride, const float *weights, size_t inputs) {
     lanes sums[GROUP];
     UNROLLED for (size_t i = 0; i < GROUP; i++) {

@@ -23,7 +23,8 @@ FORMULA void share_slab(LOCAL float4 *slab, operand from, word tile, word piece,
 // Counts to `each` x `parts`. The loop's own bound is a constant, since OpenCL compilers unroll
 // before they inline, and would otherwise leave the sums in memory.
 #define EACH_PART(index, each)                                                                     \
-    UNROLLED for (word index = 0; index < (each)*MOST_PARTS; index++) if (index < (each)*parts)
+    UNROLLED for (word index = 0; (index) < (each)*MOST_PARTS;                                     \
+                  (index)++) if ((index) < (each)*parts)
 
 // Does `action` for each of the thread's sums[i][j], with its destination `to`.
 #define EACH_SUM(action)                                                                           \
