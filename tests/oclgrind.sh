@@ -13,7 +13,8 @@ export OCL_ICD_VENDORS="${preloaded%.so}-icd.so"
 
 # Oclgrind cannot run some of what its own optimiser makes, and its exit status ignores reports.
 status=0
-oclgrind --data-races --uniform-writes --check-api --build-options "-O0 -w ${2:-}" \
+oclgrind --data-races --uniform-writes --check-api \
+    --build-options "-O0 -w -DLOPE_NO_INLINING ${2:-}" \
     --log "$scratch/reports" "$1" --tiny opencl >"$scratch/output" 2>"$scratch/errors" || status=$?
 cat "$scratch/output"
 if cat "$scratch/reports" "$scratch/errors" | head -n 100 | grep .; then

@@ -3,7 +3,11 @@
 #define LOPE_FORMULA_PORTABLE_H
 
 #if defined(__OPENCL_VERSION__)
+#if defined(LOPE_NO_INLINING) // Oclgrind cannot run what inlining leaves behind
+#define FORMULA static inline
+#else
 #define FORMULA static inline __attribute__((always_inline))
+#endif
 #define GLOBAL __global
 #define expm1f expm1
 #define fminf fmin
