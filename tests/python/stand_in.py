@@ -46,7 +46,7 @@ def cards(*properties):
     return ";".join(",".join(f"{key}={card[key]}" for key in card) for card in properties)
 
 
-def on_stand_in(lope, *args, status=0, visible=None, driver=True, **scenario):
+def on_stand_in(lope, *args, status=0, visible=None, driver=True, logs=True, **scenario):
     """Runs lope with no GPUs but the scenario's, and checks that it broke no rule of the driver.
 
     `visible` is CUDA_VISIBLE_DEVICES, and the rest are the variables CUDA_STAND_IN_*. The result
@@ -58,7 +58,8 @@ def on_stand_in(lope, *args, status=0, visible=None, driver=True, **scenario):
         libraries = [str(FOLDER) if driver else folder, os.environ.get("LD_LIBRARY_PATH")]
         env = {key: os.environ[key] for key in os.environ if not key.startswith(("CUDA_", "OCL_"))}
         env |= {f"CUDA_STAND_IN_{key.upper()}": str(scenario[key]) for key in scenario}
-        env["CUDA_STAND_IN_LOG"] = str(log)
+        if logs:  # several processes would write over each other
+            env["CUDA_STAND_IN_LOG"] = str(log)
         env["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, libraries))
         env["OCL_ICD_VENDORS"] = folder
         if visible is not None:

@@ -21,7 +21,7 @@ echo "lope: {\\"score\\": $count, \\"cards\\": \\"$CUDA_VISIBLE_DEVICES\\"}"
 
 
 def tune(lope, arguments, **scenario):
-    done = on_stand_in(lope, *arguments, "--json", cards=TWO, **scenario)
+    done = on_stand_in(lope, *arguments, "--json", cards=TWO, logs=False, **scenario)
     return done.stderr, [rows(trial)[-1] for trial in json.loads(done.stdout)["trials"]]
 
 
