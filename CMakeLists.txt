@@ -3,6 +3,7 @@ project(lope VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Reinforcement-learning training and hyperparameter tuning")
 
 option(LOPE_BUILD_TESTS "Build the C tests (needs cmocka)" OFF)
+option(LOPE_PYTHON "Build the Python package (needs Python's headers)" OFF)
 option(LOPE_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 option(LOPE_KERNELS_ONLY "Build only the kernels and their test, which need nothing but libc" OFF)
 option(LOPE_STATIC_DEPENDENCIES "Link libyaml, Jansson, SQLite and xxHash into the command" OFF)
@@ -114,6 +115,9 @@ lope_plugins(examples/plugin)
 lope_programs(bench bench lope_compute)
 target_link_libraries(bench_search PRIVATE lope_tune)
 
+if(LOPE_PYTHON)
+    include(cmake/python.cmake)
+endif()
 include(cmake/install.cmake)
 if(LOPE_BUILD_TESTS)
     enable_testing()

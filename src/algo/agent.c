@@ -21,7 +21,8 @@ static lope_workload workload_of(const lope_agent *agent, const lope_config *con
 lope_status lope_agent_create(lope_agent *agent, const lope_training *training, word copies,
                               bool learns, const lope_listener *listener, lope_error *error) {
     const lope_config *config = &training->config;
-    LOPE_TRY(lope_envs_create(training->env, training->env_config, copies, &agent->envs, error));
+    LOPE_TRY(lope_envs_create(&(lope_envs_request){training, copies, !learns, listener},
+                              &agent->envs, error));
     lope_policy_define(&agent->policy, &agent->envs->spaces, config);
     LOPE_TRY(lope_device_open(&config->hardware, workload_of(agent, config, learns), &agent->device,
                               error));

@@ -126,7 +126,7 @@ static lope_status add_network(const lope_context *context, int index, const lop
     lope_perceptron network = {.activation = model->fcnet_activation, .depth = had->count};
     for (int i = 0; i <= had->count; i++) {
         network.layers[i].inputs =
-            i ? network.layers[i - 1].units : policy->spaces.observation_size;
+            i ? network.layers[i - 1].units : policy->spaces->observation.words;
         network.layers[i].units =
             i < had->count ? (size_t)had->values[i] : policy->networks[index].mlp.head.outputs;
     }

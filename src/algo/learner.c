@@ -43,9 +43,9 @@ static lope_status prepare_evaluator(lope_learner *learner, int episodes, lope_e
     if (learner->evaluator.envs)
         return LOPE_OK;
     const lope_training *training = &learner->context.training;
-    LOPE_TRY(lope_envs_create(training->env, training->env_config,
-                              lope_evaluation_copies(training, episodes), &learner->evaluator.envs,
-                              error));
+    lope_envs_request request = {training, lope_evaluation_copies(training, episodes), true,
+                                 &learner->listener};
+    LOPE_TRY(lope_envs_create(&request, &learner->evaluator.envs, error));
     lope_state unsaved = {0};
     lope_envs_attach(learner->evaluator.envs, learner->context.agent.device, &unsaved);
     lope_state_release(&unsaved);

@@ -8,6 +8,7 @@
 #include "store/snapshot.h"
 
 typedef struct lope_learner lope_learner;
+struct lope_actor;
 
 typedef struct lope_progress {
     int64_t iterations;      // finished
@@ -44,6 +45,10 @@ lope_status lope_learner_result_keys(const lope_learner *learner, json_t **keys,
 // Leaves the learner's state as it was.
 lope_status lope_learner_evaluate(lope_learner *learner, const lope_evaluation_request *request,
                                   lope_evaluation *evaluation, lope_error *error);
+
+// Acts with the learner's present policy, and leaves its state as it was. The actor is the
+// learner's, and is not closed.
+lope_status lope_learner_actor(lope_learner *learner, struct lope_actor **actor, lope_error *error);
 
 // Adds all state to an empty snapshot, which the caller releases whatever the status. Metadata:
 // "training" (lope_training_portable_json), "spaces" and "progress" ({"training_iteration",

@@ -11,10 +11,11 @@ static void define_network(lope_policy *policy, const lope_model_config *model, 
     lope_network *network = &policy->networks[policy->network_count++];
     network->roles = roles;
     network->begin = (word)parameters->size;
-    lope_mlp_define(&network->mlp, parameters, name, policy->spaces.observation_size, model,
+    lope_mlp_define(&network->mlp, parameters, name, policy->spaces->observation.words, model,
                     parts + (roles == LOPE_CRITIC), roles == (LOPE_ACTOR | LOPE_CRITIC) ? 2 : 1);
-    if ((roles & LOPE_ACTOR) && !policy->spaces.discrete && model->free_log_std) {
-        word size = policy->spaces.action_size, offset = lope_parameters_extend(parameters, size);
+    if ((roles & LOPE_ACTOR) && !(policy->spaces->action.choices > 0) && model->free_log_std) {
+        word size = (policy->spaces->action.option_total + policy->spaces->action.numbers),
+             offset = lope_parameters_extend(parameters, size);
         policy->log_std = (lope_layer){.outputs = size, .weights = offset, .bias = offset};
         lope_parameters_name_vector(parameters, "log_std", "", offset, size,
                                     (float)model->log_std_init);
@@ -24,11 +25,12 @@ static void define_network(lope_policy *policy, const lope_model_config *model, 
 
 void lope_policy_define(lope_policy *policy, const lope_spaces *spaces, const lope_config *config) {
     const lope_model_config *model = &config->model;
-    policy->spaces = *spaces;
+    policy->spaces = spaces;
     policy->stretches_actions = config->normalize_actions;
     policy->filters = config->observation_filter == LOPE_MEAN_STD_FILTER;
     policy->initial_log_std = (float)model->log_std_init;
-    policy->actor_outputs = spaces->action_size * (spaces->discrete || model->free_log_std ? 1 : 2);
+    policy->actor_outputs = (spaces->action.option_total + spaces->action.numbers) *
+                            ((spaces->action.choices > 0) || model->free_log_std ? 1 : 2);
     if (model->vf_share_layers) {
         define_network(policy, model, "shared", LOPE_ACTOR | LOPE_CRITIC);
     } else {
@@ -41,10 +43,12 @@ void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *st
     lope_parameters *parameters = &policy->parameters;
     parameters->values = lope_device_reserve(device, parameters->size);
     lope_parameters_register(parameters, parameters->values, LOPE_POLICY_NAME "/model", state);
-    if (!policy->spaces.discrete)
-        policy->action_bounds = lope_device_reserve(device, (size_t)4 * policy->spaces.action_size);
+    if (!(policy->spaces->action.choices > 0))
+        policy->action_bounds =
+            lope_device_reserve(device, (size_t)4 * (policy->spaces->action.option_total +
+                                                     policy->spaces->action.numbers));
     if (policy->filters) {
-        policy->filter = lope_moments_reserve(device, policy->spaces.observation_size, true);
+        policy->filter = lope_moments_reserve(device, policy->spaces->observation.words, true);
         policy->filter_health = lope_moments_reserve(device, 1, false);
         lope_moments_register(&policy->filter, LOPE_POLICY_NAME "/observation_filter", state);
     }
@@ -52,9 +56,9 @@ void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *st
 
 static lope_status write_action_bounds(const lope_policy *policy, lope_device *device,
                                        lope_error *error) {
-    for (word i = 0; i < policy->spaces.action_size; i++) {
-        float low = lope_action_low(&policy->spaces, i),
-              high = lope_action_high(&policy->spaces, i);
+    for (word i = 0; i < (policy->spaces->action.option_total + policy->spaces->action.numbers);
+         i++) {
+        float low = policy->spaces->action.low[i], high = policy->spaces->action.high[i];
         bool stretches = policy->stretches_actions && isfinite(high - low);
         const float bounds[4] = {stretches ? (high - low) / 2 : 1,
                                  stretches ? low + (high - low) / 2 : 0, low, high};
@@ -68,14 +72,16 @@ lope_status lope_policy_initialise(const lope_policy *policy, lope_device *devic
     LOPE_TRY(lope_device_commit(device, error));
     if (policy->filters)
         LOPE_TRY(lope_moments_initialise(&policy->filter, device, error));
-    return policy->spaces.discrete ? LOPE_OK : write_action_bounds(policy, device, error);
+    return (policy->spaces->action.choices > 0) ? LOPE_OK
+                                                : write_action_bounds(policy, device, error);
 }
 
 lope_status lope_policy_draw_weights(const lope_policy *policy, lope_device *device, lope_key key,
                                      lope_error *error) {
     LOPE_TRY(lope_parameters_initialise(&policy->parameters, device, key, error));
 
-    word means = policy->spaces.action_size; // any other outputs are log standard deviations
+    word means = (policy->spaces->action.option_total +
+                  policy->spaces->action.numbers); // any other outputs are log standard deviations
     lope_address bias = policy->parameters.values + policy->networks[0].mlp.head.bias;
     return lope_device_fill(device, bias + means, policy->initial_log_std,
                             policy->actor_outputs - means, error);
@@ -97,7 +103,7 @@ void lope_policy_record_filter(const lope_policy *policy, lope_program *program,
 
 static void record_observation(const lope_policy *policy, lope_program *program, lope_source source,
                                lope_forward *forward) {
-    word size = policy->spaces.observation_size, stride = lope_row_stride(size);
+    word size = policy->spaces->observation.words, stride = lope_row_stride(size);
     forward->layers.x[0] = lope_program_scratch(program, stride);
     LOPE_ADD_OP(program, LOPE_OP_OBSERVE, observe,
                 {.observations = source.observations,
@@ -114,8 +120,9 @@ static void record_observation(const lope_policy *policy, lope_program *program,
 // The actor's columns, given where the head's begin and those of a free log standard deviation.
 static lope_distribution distribution_at(const lope_policy *policy, lope_column head,
                                          lope_column free_log_std) {
-    lope_distribution distribution = {policy->spaces.action_size, head, LOPE_NONE};
-    if (!policy->spaces.discrete)
+    lope_distribution distribution = {
+        (policy->spaces->action.option_total + policy->spaces->action.numbers), head, LOPE_NONE};
+    if (!(policy->spaces->action.choices > 0))
         distribution.log_std = policy->log_std.outputs ? free_log_std : head + distribution.size;
     return distribution;
 }

@@ -23,7 +23,7 @@ typedef struct lope_network {
 
 // Starts as {0}.
 typedef struct lope_policy {
-    lope_spaces spaces;
+    const lope_spaces *spaces; // borrowed
     bool stretches_actions;
     lope_parameters parameters;
     lope_network networks[2]; // the actor's first, and the critic's last

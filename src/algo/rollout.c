@@ -4,15 +4,12 @@
 
 #include <stdlib.h>
 
-static void record_program(lope_rollout *rollout) {
+static void record_action(lope_rollout *rollout, lope_program *program) {
     lope_envs *envs = rollout->envs;
-    lope_program *program = &rollout->program;
     bool keeps = rollout->plan.keeps_samples;
     lope_source source = {envs->port.observations, LOPE_NONE,
                           keeps ? rollout->observations : LOPE_NONE, envs->copies};
     lope_forward forward;
-    lope_program_clear(program);
-    lope_program_pass(program, envs->copies);
     lope_policy_record(rollout->policy, program, LOPE_ACTOR, source, &forward);
     LOPE_ADD_OP(program, LOPE_OP_ACT, act,
                 {.distribution = forward.distribution,
@@ -22,8 +19,49 @@ static void record_program(lope_rollout *rollout) {
                  .behaviour =
                      keeps ? rollout->behaviour : (lope_behaviour){LOPE_NONE, LOPE_NONE, LOPE_NONE},
                  .copies = envs->copies});
-    envs->kind->record_step(envs, program);
-    LOPE_ADD_OP(program, LOPE_OP_RECORD, record, rollout->record);
+}
+
+static void begin_part(lope_program *program, lope_device *device, word first, word end) {
+    program->device = device;
+    lope_program_clear(program);
+    lope_program_pass_from(program, first, end - first);
+}
+
+static void record_program(lope_rollout *rollout) {
+    lope_envs *envs = rollout->envs;
+    if (envs->kind->record_step) {
+        begin_part(rollout->act, envs->device, 0, envs->copies);
+        record_action(rollout, rollout->act);
+        envs->kind->record_step(envs, rollout->act);
+        LOPE_ADD_OP(rollout->act, LOPE_OP_RECORD, record, rollout->record);
+    }
+    for (word part = 0; part < envs->parts; part++) {
+        const word *bounds = envs->part_first + part;
+        begin_part(&rollout->act[part], envs->device, bounds[0], bounds[1]);
+        record_action(rollout, &rollout->act[part]);
+        begin_part(&rollout->file[part], envs->device, bounds[0], bounds[1]);
+        LOPE_ADD_OP(&rollout->file[part], LOPE_OP_RECORD, record, rollout->record);
+    }
+}
+
+// While one part's environments step, the device files another's step and chooses its next actions.
+static lope_status take_steps(lope_rollout *rollout, word first, word steps, lope_error *error) {
+    lope_envs *envs = rollout->envs;
+    if (envs->kind->record_step)
+        return lope_program_run(rollout->act, first, steps, error);
+    for (word step = first; step <= first + steps; step++) {
+        for (word part = 0; part < envs->parts; part++) {
+            if (step > first) {
+                LOPE_TRY(envs->kind->receive(envs, part, error));
+                LOPE_TRY(lope_program_run(&rollout->file[part], step - 1, 1, error));
+            }
+            if (step < first + steps) {
+                LOPE_TRY(lope_program_run(&rollout->act[part], step, 1, error));
+                LOPE_TRY(envs->kind->send(envs, part, error));
+            }
+        }
+    }
+    return LOPE_OK;
 }
 
 // Reserves the arrays by sample for `capacity` steps, and moves the first `steps` steps into them.
@@ -36,11 +74,13 @@ static lope_status make_room(lope_rollout *rollout, word capacity, word steps, l
         size_t width;
         lope_address before;
     } arrays[] = {
-        {&rollout->observations, spaces->observation_size, 0},
-        {&rollout->behaviour.actions, lope_action_width(spaces), 0},
+        {&rollout->observations, spaces->observation.words, 0},
+        {&rollout->behaviour.actions, spaces->action.words, 0},
         {&rollout->behaviour.log_probs, 1, 0},
         {&rollout->behaviour.distributions,
-         (size_t)spaces->action_size * (spaces->discrete ? 1 : 2), 0},
+         (size_t)(spaces->action.option_total + spaces->action.numbers) *
+             ((spaces->action.choices > 0) ? 1 : 2),
+         0},
         {&record->rewards, 1, 0},
         {&record->discounted_returns, 1, 0},
         {&record->next, 1, 0},
@@ -78,8 +118,7 @@ lope_status lope_rollout_create(lope_rollout *rollout, lope_rollout_plan plan, l
                                 const lope_policy *policy, lope_state *state, lope_error *error) {
     lope_device *device = envs->device;
     size_t copies = envs->copies;
-    *rollout =
-        (lope_rollout){.plan = plan, .envs = envs, .policy = policy, .program.device = device};
+    *rollout = (lope_rollout){.plan = plan, .envs = envs, .policy = policy};
     rollout->by_copy = calloc(copies, sizeof(word));
     if (!rollout->by_copy)
         return lope_out_of_memory(error);
@@ -89,7 +128,7 @@ lope_status lope_rollout_create(lope_rollout *rollout, lope_rollout_plan plan, l
 
     lope_record_op *record = &rollout->record;
     *record = (lope_record_op){.port = envs->port,
-                               .observation_size = envs->spaces.observation_size,
+                               .observation_size = envs->spaces.observation.words,
                                .copies = envs->copies,
                                .samples_per_step = plan.keeps_samples ? envs->copies : 0,
                                .cut_after = plan.whole_episodes ? LOPE_NONE : plan.steps,
@@ -111,7 +150,10 @@ lope_status lope_rollout_create(lope_rollout *rollout, lope_rollout_plan plan, l
 }
 
 void lope_rollout_release(lope_rollout *rollout) {
-    lope_program_release(&rollout->program);
+    for (int part = 0; part < LOPE_MAX_PARTS; part++) {
+        lope_program_release(&rollout->act[part]);
+        lope_program_release(&rollout->file[part]);
+    }
     free(rollout->by_copy);
     free(rollout->sample_list);
     *rollout = (lope_rollout){0};
@@ -123,7 +165,7 @@ lope_status lope_rollout_restart(lope_rollout *rollout, lope_key key, lope_error
     LOPE_TRY(lope_device_fill(envs->device, record->return_so_far, 0, envs->copies, error));
     LOPE_TRY(lope_device_fill(envs->device, record->length_so_far, 0, envs->copies, error));
     LOPE_TRY(lope_device_fill(envs->device, record->discounted_so_far, 0, envs->copies, error));
-    LOPE_TRY(lope_program_prepare(&rollout->program, error));
+    LOPE_TRY(lope_program_prepare(rollout->act, error));
     return envs->kind->reset(envs, key, error);
 }
 
@@ -167,7 +209,7 @@ static lope_status finish_episodes(lope_rollout *rollout, const lope_listener *l
                                      "with batch_mode: complete_episodes, an episode of "
                                      "%s has gone on for %u steps: ",
                                      rollout->envs->name, steps);
-        LOPE_TRY(lope_program_run(&rollout->program, steps, STEPS_A_LOOK, error));
+        LOPE_TRY(take_steps(rollout, steps, STEPS_A_LOOK, error));
     }
 }
 
@@ -198,7 +240,7 @@ lope_status lope_rollout_collect(lope_rollout *rollout, word copies, lope_key ke
         LOPE_TRY(lope_device_write(envs->device, envs->port.resting, rollout->by_copy, envs->copies,
                                    error));
     }
-    LOPE_TRY(lope_program_run(&rollout->program, 0, plan->steps, error));
+    LOPE_TRY(take_steps(rollout, 0, plan->steps, error));
     if (plan->whole_episodes)
         LOPE_TRY(finish_episodes(rollout, listener, error));
     if (plan->whole_episodes && plan->keeps_samples)

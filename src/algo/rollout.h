@@ -19,7 +19,8 @@ typedef struct lope_rollout {
     lope_rollout_plan plan;
     lope_envs *envs;
     const lope_policy *policy;
-    lope_program program;
+    // For each part of the environments. Where they step inside it, `act` is the whole step.
+    lope_program act[LOPE_MAX_PARTS], file[LOPE_MAX_PARTS];
     lope_address key;
     word capacity;     // steps of each copy
     word *by_copy;     // host room for a word a copy

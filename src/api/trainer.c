@@ -62,7 +62,7 @@ static lope_status allocate(lope_trainer **trainer, lope_error *error) {
     *trainer = calloc(1, sizeof **trainer);
     if (!*trainer)
         return lope_out_of_memory(error);
-    (*trainer)->listener = (lope_listener){&(*trainer)->messages, keep_message, NULL};
+    (*trainer)->listener = (lope_listener){&(*trainer)->messages, keep_message, NULL, NULL};
     return LOPE_OK;
 }
 

@@ -14,3 +14,8 @@ void lope_say(const lope_listener *listener, lope_level level, const char *forma
 bool lope_is_interrupted(const lope_listener *listener) {
     return listener && listener->interrupted && listener->interrupted(listener->context);
 }
+
+const lope_host *lope_host_of(const lope_listener *listener) {
+    static const lope_host none = {0};
+    return listener && listener->host ? listener->host : &none;
+}

@@ -2,6 +2,7 @@
 #ifndef LOPE_BASE_LISTENER_H
 #define LOPE_BASE_LISTENER_H
 
+#include "base/host.h"
 #include "base/text.h"
 
 typedef enum lope_level {
@@ -14,11 +15,15 @@ typedef struct lope_listener {
     void *context;
     void (*say)(void *context, lope_level level, const char *message);
     bool (*interrupted)(void *context);
+    const lope_host *host; // or NULL
 } lope_listener;
 
 // `listener` may be NULL in both.
 void lope_say(const lope_listener *listener, lope_level level, const char *format, ...)
     LOPE_PRINTF(3, 4);
 bool lope_is_interrupted(const lope_listener *listener);
+
+// One with no tables if `listener` is NULL or has none.
+const lope_host *lope_host_of(const lope_listener *listener);
 
 #endif

@@ -15,7 +15,7 @@ typedef enum lope_dtype {
 } lope_dtype;
 
 enum {
-    LOPE_MAX_RANK = 4
+    LOPE_MAX_RANK = 8
 };
 
 typedef struct lope_shape {

@@ -129,10 +129,10 @@ static lope_status finish_output(const lope_console *console, lope_error *error)
     return LOPE_OK;
 }
 
-int lope_cli_main(int argc, char **argv) {
+int lope_cli_main(int argc, char **argv, const lope_host *host) {
     lope_reserve_standard_streams();
     lope_ignore_write_signals();
-    lope_console console = {0};
+    lope_console console = {.host = host};
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) // known even if parsing fails
         console.json = console.json || strcmp(argv[i], "--json") == 0;
     int exit_status = dispatch(argc - 1, argv + 1, &console);

@@ -36,12 +36,13 @@ int lope_report_output(lope_console *console, json_t *output);
 int lope_follow_run(lope_run *run, lope_console *console);
 int lope_follow_tuner(lope_tuner *tuner, lope_console *console);
 
-// The command that starts a worker: this program again.
+// The command that starts a worker: the host's, or else this program again.
 typedef struct lope_worker_words {
     lope_path program;
-    const char *words[3];
+    const char *own[3];
+    const char *const *words;
 } lope_worker_words;
 
-lope_status lope_find_worker(lope_worker_words *worker, lope_error *error);
+lope_status lope_find_worker(const lope_host *host, lope_worker_words *worker, lope_error *error);
 
 #endif

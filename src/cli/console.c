@@ -167,7 +167,7 @@ static bool is_signalled(void *context) {
 }
 
 lope_listener lope_console_listener(lope_console *console) {
-    return (lope_listener){console, say, is_signalled};
+    return (lope_listener){console, say, is_signalled, console->host};
 }
 
 void lope_console_stop_holding(lope_console *console) {

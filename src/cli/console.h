@@ -10,8 +10,9 @@
 #include <jansson.h>
 #include <stdio.h>
 
-// Starts as {0}, but for the flags.
+// Starts as {0}, but for the host and the flags.
 typedef struct lope_console {
+    const lope_host *host; // or NULL
     bool quiet, json;
     bool holding;     // messages wait, so that a summary comes first and an error comes alone
     lope_buffer held; // each is a level, the text and a NUL

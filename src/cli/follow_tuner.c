@@ -25,11 +25,10 @@ typedef struct watch {
     double started, next_look, next_line;
 } watch;
 
-lope_status lope_find_worker(lope_worker_words *worker, lope_error *error) {
-    worker->words[0] = worker->program.text;
-    worker->words[1] = "worker";
-    worker->words[2] = NULL;
-    return lope_own_program(&worker->program, error);
+lope_status lope_find_worker(const lope_host *host, lope_worker_words *worker, lope_error *error) {
+    *worker = (lope_worker_words){.own = {worker->program.text, "worker", NULL}};
+    worker->words = host && host->worker ? host->worker : worker->own;
+    return worker->words == worker->own ? lope_own_program(&worker->program, error) : LOPE_OK;
 }
 
 static void draw(const watch *view, lope_terminal terminal, double now) {

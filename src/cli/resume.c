@@ -31,7 +31,7 @@ static int resume(const lope_arguments *arguments, lope_console *console) {
     }
     lope_worker_words worker;
     lope_tuner *tuner = NULL;
-    if (lope_find_worker(&worker, &error) != LOPE_OK ||
+    if (lope_find_worker(console->host, &worker, &error) != LOPE_OK ||
         lope_tuner_resume(folder, &amendments, trust, worker.words, &listener, &tuner, &error) !=
             LOPE_OK)
         return lope_report_error(console, &error);

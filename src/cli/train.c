@@ -37,7 +37,7 @@ static int train(const lope_arguments *arguments, lope_console *console) {
     }
     lope_worker_words worker;
     lope_tuner *tuner = NULL;
-    if (lope_find_worker(&worker, &error) != LOPE_OK) {
+    if (lope_find_worker(console->host, &worker, &error) != LOPE_OK) {
         lope_experiment_release(&experiment);
         return lope_report_error(console, &error);
     }

@@ -9,5 +9,6 @@ int lope_serve_as_worker(lope_console *console) {
     // A batch system signals every process of a job. The tuner then says when to stop.
     lope_catch_stop_signals();
     lope_error error;
-    return lope_worker_serve(&error) == LOPE_OK ? 0 : lope_report_error(console, &error);
+    return lope_worker_serve(console->host, &error) == LOPE_OK ? 0
+                                                               : lope_report_error(console, &error);
 }

@@ -29,10 +29,14 @@ static lope_pass *open_pass(lope_program *program) {
 }
 
 void lope_program_pass(lope_program *program, word rows) {
+    lope_program_pass_from(program, 0, rows);
+}
+
+void lope_program_pass_from(lope_program *program, word first_row, word rows) {
     if (lope_make_room(&program->passes, &program->pass_capacity, program->pass_count + 1,
                        sizeof(lope_pass)))
         program->passes[program->pass_count++] =
-            (lope_pass){.first_op = program->op_count, .rows = rows};
+            (lope_pass){.first_op = program->op_count, .first_row = first_row, .rows = rows};
     else
         program->out_of_memory = true;
 }

@@ -34,7 +34,7 @@ typedef struct lope_host_call {
 
 typedef struct lope_pass {
     size_t first_op, op_count;
-    word rows;
+    word first_row, rows;
     word columns;          // of scratch
     lope_address gradient; // the part of the gradient that this pass computes
     word gradient_size;
@@ -60,6 +60,9 @@ void lope_program_release(lope_program *program);
 
 // Begins a pass, which the calls after it add to.
 void lope_program_pass(lope_program *program, word rows);
+
+// The same, with its rows numbered from `first_row`. It neither learns nor calls the host.
+void lope_program_pass_from(lope_program *program, word first_row, word rows);
 
 // Scratch for the pass: `width` columns, or a row-major matrix that wide. It starts undefined.
 lope_column lope_program_scratch(lope_program *program, word width);

@@ -55,6 +55,7 @@ typedef struct lope_model_config {
     bool vf_share_layers;
     bool free_log_std; // one learned log standard deviation an action, whatever the observation
     double log_std_init;
+    const char *custom_model; // NULL: none. It borrows from the training's document.
 } lope_model_config;
 
 typedef enum lope_device_kind {

@@ -249,6 +249,11 @@ static const lope_option model_options[] = {
     {"config.model.log_std_init", LOPE_OPTION_NUMBER, CONFIG(model.log_std_init), FROM(-20, 20),
      .fallback = "0",
      .help = "The first log standard deviation of continuous actions."},
+    {"config.model.custom_model", LOPE_OPTION_TEXT, CONFIG(model.custom_model),
+     .null_means = "none", .fallback = "null",
+     .help = "A PyTorch model in place of lope's own: a registered name, or module:Class."},
+    {"config.model.custom_model_config", LOPE_OPTION_MAPPING, .fallback = "{}",
+     .help = "Passed to the custom model."},
 };
 
 static const lope_option hardware_options[] = {

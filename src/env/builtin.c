@@ -137,8 +137,6 @@ lope_status lope_builtin_envs_create(const lope_builtin *builtin, const json_t *
     const lope_catalog_entry *entry = &builtin->entry;
     envs->base = (lope_envs){
         .kind = &builtin_kind,
-        .spaces = {(word)entry->observations, entry->discrete, (word)entry->actions,
-                   &builtin->action_bounds[0], &builtin->action_bounds[1]},
         .copies = copies,
         .time_limit = (word)entry->max_episode_steps,
         .restorable = true,
@@ -151,6 +149,13 @@ lope_status lope_builtin_envs_create(const lope_builtin *builtin, const json_t *
                                  .observation_size = (word)entry->observations,
                                  .time_limit = (word)entry->max_episode_steps,
                                  .option_bits = {(word)bits, (word)(bits >> 32)}};
-    *created = &envs->base;
-    return LOPE_OK;
+    word actions = (word)entry->actions;
+    lope_status status = lope_spaces_make_flat(
+        (word)entry->observations, entry->discrete ? actions : 0, actions,
+        &builtin->action_bounds[0], &builtin->action_bounds[1], &envs->base.spaces, error);
+    if (status == LOPE_OK)
+        *created = &envs->base;
+    else
+        lope_envs_destroy(&envs->base);
+    return status;
 }

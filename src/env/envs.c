@@ -5,8 +5,11 @@
 #include "env/plugin.h"
 #include "formula/random.h"
 
-lope_status lope_envs_create(const char *env, const json_t *config, word copies, lope_envs **envs,
+lope_status lope_envs_create(const lope_envs_request *request, lope_envs **envs,
                              lope_error *error) {
+    const char *env = request->training->env;
+    const json_t *config = request->training->env_config;
+    word copies = request->copies;
     LOPE_TRY(lope_env_check_name(env, error));
     if (lope_env_is_plugin(env))
         return lope_plugin_envs_create(env, config, copies, envs, error);
@@ -14,8 +17,10 @@ lope_status lope_envs_create(const char *env, const json_t *config, word copies,
 }
 
 void lope_envs_destroy(lope_envs *envs) {
-    if (envs)
-        envs->kind->destroy(envs);
+    if (!envs)
+        return;
+    lope_spaces_release(&envs->spaces);
+    envs->kind->destroy(envs);
 }
 
 void lope_envs_register(const lope_envs *envs, lope_state *state, const char *name,
@@ -30,10 +35,10 @@ void lope_envs_register(const lope_envs *envs, lope_state *state, const char *na
 }
 
 void lope_envs_attach(lope_envs *envs, lope_device *device, lope_state *state) {
-    size_t copies = envs->copies, size = envs->spaces.observation_size;
+    size_t copies = envs->copies, size = envs->spaces.observation.words;
     lope_env_port *port = &envs->port;
     envs->device = device;
-    port->actions = lope_device_reserve(device, copies * lope_action_width(&envs->spaces));
+    port->actions = lope_device_reserve(device, copies * envs->spaces.action.words);
     port->resting = lope_device_reserve(device, copies);
     port->observations = lope_device_reserve(device, copies * size);
     port->final_observations = lope_device_reserve(device, copies * size);
@@ -51,11 +56,11 @@ void lope_start_counters(word counters[LOPE_COPY_COUNTERS], lope_key key, word c
 
 lope_host_call lope_envs_host_call(lope_envs *envs, lope_host_function *call) {
     const lope_env_port *port = &envs->port;
-    word size = envs->spaces.observation_size;
+    word size = envs->spaces.observation.words;
     return (lope_host_call){
         .call = call,
         .context = envs,
-        .arrays = {[LOPE_PORT_ACTIONS] = {port->actions, lope_action_width(&envs->spaces), false},
+        .arrays = {[LOPE_PORT_ACTIONS] = {port->actions, envs->spaces.action.words, false},
                    [LOPE_PORT_RESTING] = {port->resting, 1, false},
                    [LOPE_PORT_OBSERVATIONS] = {port->observations, size, true},
                    [LOPE_PORT_FINAL_OBSERVATIONS] = {port->final_observations, size, true},

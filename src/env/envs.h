@@ -2,9 +2,15 @@
 #ifndef LOPE_ENV_ENVS_H
 #define LOPE_ENV_ENVS_H
 
+#include "base/listener.h"
 #include "compute/program.h"
 #include "compute/state.h"
+#include "config/training.h"
 #include "env/spaces.h"
+
+enum {
+    LOPE_MAX_PARTS = 4
+};
 
 typedef struct lope_envs lope_envs;
 
@@ -14,8 +20,13 @@ typedef struct lope_envs_kind {
     void (*attach)(lope_envs *envs, lope_state *state); // reserves and registers what is its own
     // Starts an episode in every copy, with random streams that follow from the key.
     lope_status (*reset)(lope_envs *envs, lope_key key, lope_error *error);
-    // Adds one step to a pass that has a row a copy.
+    // Adds one step to a pass that has a row a copy. NULL if it is stepped between programs:
     void (*record_step)(lope_envs *envs, lope_program *program);
+    // `send` reads one part's actions and `resting` from the port, and need not wait for the step.
+    // `receive` waits, and writes the part's rows of the port's other arrays. Every part is sent
+    // before the first is received. After a failure it can only be destroyed.
+    lope_status (*send)(lope_envs *envs, word part, lope_error *error);
+    lope_status (*receive)(lope_envs *envs, word part, lope_error *error);
 
     // The rest are NULL unless the host steps it.
     lope_status (*check)(lope_envs *envs, lope_error *error); // reports a failure while stepping
@@ -26,20 +37,27 @@ typedef struct lope_envs_kind {
 struct lope_envs {
     const lope_envs_kind *kind;
     char name[64];
-    lope_spaces spaces;
+    lope_spaces spaces; // released by lope_envs_destroy
     word copies;
-    word time_limit;       // steps; 0: none
-    bool truncates_itself; // it may truncate before the time limit
-    bool restorable;       // its episodes can be saved in the middle
+    word parts;                          // for `send`: runs of copies that step at the same time,
+    word part_first[LOPE_MAX_PARTS + 1]; // each from here to where the next begins
+    word time_limit;                     // steps; 0: none
+    bool truncates_itself;               // it may truncate before the time limit
+    bool restorable;                     // its episodes can be saved in the middle
     bool on_host;
     double reward_threshold; // NAN: none
     lope_device *device;     // from lope_envs_attach, with the port
     lope_env_port port;
 };
 
-// `env` is a built-in id or a plugin's path.
-lope_status lope_envs_create(const char *env, const json_t *config, word copies, lope_envs **envs,
-                             lope_error *error);
+typedef struct lope_envs_request {
+    const lope_training *training; // outlives the environments
+    word copies;
+    bool evaluates;
+    const lope_listener *listener; // may be NULL, and is copied
+} lope_envs_request;
+
+lope_status lope_envs_create(const lope_envs_request *request, lope_envs **envs, lope_error *error);
 void lope_envs_destroy(lope_envs *envs);
 
 // Gives it a device, and registers its state as envs/...

@@ -60,12 +60,12 @@ static bool reset_copy(hosted_envs *envs, size_t copy, float *observation) {
         envs->plugin->reset(slot->env, (uint64_t)seed.high << 32 | seed.low, observation);
     return is_sound(slot, "reset", complaint) &&
            is_finite(slot, "the observation from reset", observation,
-                     envs->base.spaces.observation_size);
+                     envs->base.spaces.observation.words);
 }
 
 static bool step_copy(hosted_envs *envs, size_t copy, void *const *arrays) {
     copy_slot *slot = &envs->slots[copy];
-    size_t size = envs->base.spaces.observation_size, width = lope_action_width(&envs->base.spaces);
+    size_t size = envs->base.spaces.observation.words, width = envs->base.spaces.action.words;
     const float *action = (float *)arrays[LOPE_PORT_ACTIONS] + copy * width;
     float *observation = (float *)arrays[LOPE_PORT_OBSERVATIONS] + copy * size;
     lope_env_outcome outcome = {0};
@@ -90,7 +90,7 @@ static bool step_copy(hosted_envs *envs, size_t copy, void *const *arrays) {
 
 static void step_copies(void *context, void *const *arrays, size_t first, size_t rows) {
     hosted_envs *envs = context;
-    size_t size = envs->base.spaces.observation_size;
+    size_t size = envs->base.spaces.observation.words;
     for (size_t copy = first; copy < first + rows; copy++) {
         if (((word *)arrays[LOPE_PORT_RESTING])[copy])
             continue;
@@ -126,7 +126,7 @@ static lope_status check(lope_envs *base, lope_error *error) {
 
 static lope_status reset(lope_envs *base, lope_key key, lope_error *error) {
     hosted_envs *envs = (hosted_envs *)base;
-    size_t size = base->spaces.observation_size;
+    size_t size = base->spaces.observation.words;
     float *observations = calloc(base->copies * size, sizeof(float));
     if (!observations)
         return lope_out_of_memory(error);
@@ -172,7 +172,13 @@ static void destroy(lope_envs *base) {
     free(envs);
 }
 
-static const lope_envs_kind hosted_kind = {destroy, attach, reset, record_step, check, save, load};
+static const lope_envs_kind hosted_kind = {.destroy = destroy,
+                                           .attach = attach,
+                                           .reset = reset,
+                                           .record_step = record_step,
+                                           .check = check,
+                                           .save = save,
+                                           .load = load};
 
 static lope_status adopt_spec(hosted_envs *envs, const lope_env_spec *spec, lope_error *error) {
     bool discrete = spec->discrete_actions != 0;
@@ -188,15 +194,16 @@ static lope_status adopt_spec(hosted_envs *envs, const lope_env_spec *spec, lope
     if (spec->max_episode_steps < 0)
         return lope_fail(error, LOPE_INVALID, "max_episode_steps is %d. Allowed: 0 or more",
                          spec->max_episode_steps);
-    lope_spaces spaces = {(word)spec->observation_size, discrete, (word)actions, spec->action_low,
-                          spec->action_high};
-    for (word i = 0; !discrete && i < spaces.action_size; i++) {
-        float low = lope_action_low(&spaces, i), high = lope_action_high(&spaces, i);
+    for (int i = 0; !discrete && i < actions; i++) {
+        float low = spec->action_low ? spec->action_low[i] : -INFINITY;
+        float high = spec->action_high ? spec->action_high[i] : INFINITY;
         if (!(low <= high) || low == INFINITY || high == -INFINITY)
-            return lope_fail(error, LOPE_INVALID, "action %u has the empty range %g to %g", i, low,
+            return lope_fail(error, LOPE_INVALID, "action %d has the empty range %g to %g", i, low,
                              high);
     }
-    envs->base.spaces = spaces;
+    LOPE_TRY(lope_spaces_make_flat((word)spec->observation_size, (word)spec->discrete_actions,
+                                   (word)actions, spec->action_low, spec->action_high,
+                                   &envs->base.spaces, error));
     envs->base.time_limit = (word)spec->max_episode_steps;
     envs->base.reward_threshold = spec->reward_threshold;
     if (!envs->plugin->save)
@@ -255,6 +262,6 @@ lope_status lope_hosted_envs_create(const lope_env_plugin *plugin, lope_library 
     if (status == LOPE_OK)
         *created = &envs->base;
     else
-        destroy(&envs->base);
+        lope_envs_destroy(&envs->base);
     return status;
 }

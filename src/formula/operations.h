@@ -107,7 +107,8 @@ typedef struct lope_act_op {
 // How a step ended, as bits.
 enum {
     LOPE_TERMINATED = 1,
-    LOPE_TRUNCATED = 2
+    LOPE_TRUNCATED = 2,
+    LOPE_ABANDONED = 4 // with TRUNCATED: its runner was lost, so the episode is not counted
 };
 
 // The arrays through which environments are stepped, a row a copy. A copy whose episode ends

@@ -37,10 +37,11 @@ FORMULA void record_step(const lope_block *block, const lope_record_op *op, word
     word length = words_at(block, op->length_so_far)[copy] + 1;
     floats_at(block, op->rewards)[sample] = reward;
     floats_at(block, op->discounted_returns)[sample] = discounted;
-    words_at(block, op->episode_lengths)[sample] = ending ? length : 0;
+    bool counts = ending && !(ending & LOPE_ABANDONED);
+    words_at(block, op->episode_lengths)[sample] = counts ? length : 0;
     if (ending) {
         floats_at(block, op->episode_returns)[sample] = total;
-        words_at(block, op->port.resting)[copy] = taken >= op->rest_after;
+        words_at(block, op->port.resting)[copy] = counts && taken >= op->rest_after;
         total = discounted = 0.0f;
         length = 0;
     }

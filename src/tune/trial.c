@@ -41,7 +41,7 @@ lope_status lope_trial_create(const lope_experiment *experiment, const lope_list
     made->record.experiment = experiment;
     if (listener)
         made->record.listener = *listener;
-    lope_listener relay = {&made->record, pass_on, should_pause};
+    lope_listener relay = {&made->record, pass_on, should_pause, made->record.listener.host};
     lope_status status =
         lope_prepare_learner(experiment, &relay, &made->learner, &made->record.goal, error);
     if (status != LOPE_OK) {

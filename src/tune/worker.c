@@ -17,6 +17,7 @@ static const double lock_wait_s = 5;
 static const double look_interval_s = 1e-3;
 
 typedef struct worker {
+    const lope_host *host;
     lope_link link;
     bool is_interrupted;
     double looked_at;
@@ -153,7 +154,7 @@ static lope_status run_trial(worker *self, const lope_job *job, lope_event_kind 
                              lope_error *error) {
     const lope_trainable *kind =
         job->experiment->tuning.command ? &lope_program_trainable : &lope_algorithm_trainable;
-    lope_listener listener = {self, warn, is_interrupted};
+    lope_listener listener = {self, warn, is_interrupted, self->host};
     lope_lock *lock = NULL;
     lope_record *record = NULL;
     lope_status status = enter_folder(job->folder, &lock, error);
@@ -188,8 +189,8 @@ static lope_status run_job(worker *self, const lope_message *message, lope_error
     return status;
 }
 
-lope_status lope_worker_serve(lope_error *error) {
-    worker self = {0};
+lope_status lope_worker_serve(const lope_host *host, lope_error *error) {
+    worker self = {.host = host};
     lope_status status = lope_channel_take_stdin(&self.link.channel, error);
     while (status == LOPE_OK) {
         lope_message message;

@@ -28,7 +28,8 @@ static lope_status assemble(rig *self, const lope_sources *sources, lope_error *
     LOPE_TRY(lope_experiment_load(sources, NULL, &self->experiment, error));
     const lope_training *training = &self->experiment.training;
     word copies = (word)training->config.copies;
-    LOPE_TRY(lope_envs_create(training->env, training->env_config, copies, &self->envs, error));
+    LOPE_TRY(lope_envs_create(&(lope_envs_request){.training = training, .copies = copies},
+                              &self->envs, error));
     LOPE_TRY(
         lope_device_open(&training->config.hardware, (lope_workload){0}, &self->device, error));
     lope_envs_attach(self->envs, self->device, &self->state);
@@ -42,7 +43,7 @@ static lope_status assemble(rig *self, const lope_sources *sources, lope_error *
     if (self->variable_words == 0)
         return lope_fail(error, LOPE_INVALID, "%s has no variables", training->env);
     self->buffer = calloc(
-        self->variable_words + (size_t)copies * self->envs->spaces.observation_size, sizeof(word));
+        self->variable_words + (size_t)copies * self->envs->spaces.observation.words, sizeof(word));
     if (!self->buffer)
         return lope_out_of_memory(error);
 
@@ -54,7 +55,7 @@ static lope_status assemble(rig *self, const lope_sources *sources, lope_error *
 
 static lope_status show(const rig *self, lope_error *error) {
     const lope_env_port *port = &self->envs->port;
-    size_t copies = self->envs->copies, size = self->envs->spaces.observation_size;
+    size_t copies = self->envs->copies, size = self->envs->spaces.observation.words;
     const struct {
         lope_address address;
         size_t words;

@@ -178,7 +178,7 @@ static void run_pass(const run *work, size_t index, int thread, word first_step,
         block.gradient = plan->partials + (size_t)(rank - 1) * pass->gradient_size;
     range rows = share_of(pass->rows, plan->grain, rank, plan->threads);
     for (word first = rows.begin; first < rows.end; first += plan->block_rows) {
-        block.block.first = first;
+        block.block.first = pass->first_row + first;
         block.block.rows =
             rows.end - first < plan->block_rows ? rows.end - first : plan->block_rows;
         block.accumulates = first > rows.begin;

@@ -108,7 +108,7 @@ static size_t add_block(planner *self, const lope_pass *pass, word first, word r
         partials.split_rows =
             (word)lope_round_up(lope_divide_up(rows, partials.splits), TILE_DEPTH);
     partials.accumulates = first > 0;
-    self->block = (lope_launch){.first = first,
+    self->block = (lope_launch){.first = pass->first_row + first,
                                 .rows = rows,
                                 .pitch = pitch,
                                 .scratch_at = (word)scratch_at,

@@ -92,7 +92,7 @@ static bool flag_is_set(void *flag) {
 static void a_trial_pauses_and_carries_on_with_no_experiment_folder(void **state) {
     (void)state;
     bool pause = false;
-    lope_listener listener = {&pause, NULL, flag_is_set};
+    lope_listener listener = {&pause, NULL, flag_is_set, NULL};
     lope_experiment experiment;
     lope_path path, checkpoint;
     assert_ok(lope_experiment_load(&small_sources, NULL, &experiment, &error));

@@ -1,0 +1,98 @@
+"""What the library asks of Python while it works: see python/native/bridge.h."""
+
+import contextlib
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from types import FrameType
+
+from lope import errors
+from lope._objects import Objects
+
+# By lope_status.
+_EXCEPTIONS: dict[int, type[BaseException]] = {
+    1: errors.ConfigError,
+    2: errors.StorageError,
+    3: errors.DeviceError,
+    4: errors.OutOfMemoryError,
+    5: errors.DivergedError,
+    6: errors.EnvError,
+    7: KeyboardInterrupt,
+}
+_INTERRUPTED = 7
+
+logger = logging.getLogger("lope")
+
+
+class Host:
+    """One for each algorithm, policy, experiment or worker."""
+
+    def __init__(self, objects: Objects | None = None, *, quiet: bool = False) -> None:
+        self.objects = objects or Objects()
+        self.quiet = quiet
+        self.failure: BaseException | None = None  # raised in Python, and not yet passed on
+        self._failure_text = b""
+        self._interrupted = False
+
+    def worker_command(self) -> tuple[bytes, ...]:
+        return (os.fsencode(sys.executable), b"-m", b"lope._worker")
+
+    def say(self, is_warning: bool, message: bytes | str) -> None:
+        """To the logger "lope" if it has a handler of its own, and else to stderr."""
+        text = message if isinstance(message, str) else message.decode(errors="replace")
+        if logger.handlers:
+            logger.log(logging.WARNING if is_warning else logging.INFO, "%s", text)
+        elif is_warning or not self.quiet:
+            print(f"lope: {'warning: ' if is_warning else ''}{text}", file=sys.stderr)
+
+    def is_interrupted(self) -> bool:
+        return self._interrupted
+
+    @contextlib.contextmanager
+    def deferring_interrupts(self) -> Iterator[None]:
+        """Holds a first Ctrl-C back until the library is between updates, and raises it after."""
+        self._interrupted = False
+        if (
+            threading.current_thread() is not threading.main_thread()
+            or signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+        ):
+            yield
+            return
+
+        def note(number: int, frame: FrameType | None) -> None:
+            if self._interrupted:
+                raise KeyboardInterrupt
+            self._interrupted = True
+
+        signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if self._interrupted:
+            raise KeyboardInterrupt
+
+    def keep(self, exception: BaseException, status: int) -> tuple[int, bytes]:
+        """Gives the status and the message under which the library passes it on."""
+        text = f"{type(exception).__name__}: {exception}"
+        if isinstance(exception, errors.LopeError):
+            text = str(exception)
+            status = next((n for n, kind in _EXCEPTIONS.items() if type(exception) is kind), status)
+        self._interrupted |= status == _INTERRUPTED
+        self.failure = exception
+        self._failure_text = text.replace("\0", "").encode(errors="replace")[:700]
+        return status, self._failure_text
+
+    def exception_for(self, status: int, message: bytes) -> BaseException:
+        failure, self.failure = self.failure, None
+        text = message.decode(errors="replace")
+        if failure is None or (status != _INTERRUPTED and self._failure_text[:80] not in message):
+            return KeyboardInterrupt() if status == _INTERRUPTED else _EXCEPTIONS[status](text)
+        if isinstance(failure, errors.LopeError) and failure.__cause__ is None:
+            return type(failure)(text)  # the library may have said where
+        if status != _INTERRUPTED and message != self._failure_text:
+            failure.add_note(f"lope: {text}")
+        return failure

@@ -1,0 +1,84 @@
+"""Python objects in settings. The library and the stored files hold only their names.
+
+The objects themselves reach other processes by cloudpickle, and are never stored.
+"""
+
+import math
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lope.errors import ConfigError
+
+PREFIX = "<python "
+
+# What register_env and register_custom_model were given, by name.
+registered_envs: dict[str, Any] = {}
+registered_models: dict[str, Any] = {}
+
+
+def is_name(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(PREFIX) and value.endswith(">")
+
+
+class Objects:
+    """One experiment's objects, by name. The same settings give the same names in every run."""
+
+    def __init__(self) -> None:
+        self.named: dict[str, Any] = {}
+        self.envs = dict(registered_envs)
+        self.models = dict(registered_models)
+
+    def name(self, value: object) -> str:
+        """Such as "<python MyEnv>", or "<python ndarray 2>" for a second of the same type."""
+        for name, known in self.named.items():
+            if known is value:
+                return name
+        label = getattr(value, "__qualname__", None)
+        if not isinstance(label, str):
+            label = type(value).__qualname__
+        name, count = f"{PREFIX}{label}>", 1
+        while name in self.named:
+            count += 1
+            name = f"{PREFIX}{label} {count}>"
+        self.named[name] = value
+        return name
+
+    def encode(self, value: Any) -> Any:
+        """`value` as JSON, with a name for each part that JSON cannot hold. Tuples become lists."""
+        if isinstance(value, np.bool_ | np.integer | np.floating | np.str_):
+            value = value.item()
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        if value is None or type(value) in (bool, str):
+            return value
+        if type(value) is int and -(2**63) <= value < 2**63:
+            return value
+        if type(value) is float and math.isfinite(value):
+            return value
+        if type(value) in (list, tuple):
+            return [self.encode(item) for item in value]
+        if isinstance(value, Mapping) and self._is_plain(value):
+            return {key: self.encode(item) for key, item in value.items()}
+        return self.name(value)
+
+    @staticmethod
+    def _is_plain(mapping: Mapping[Any, Any]) -> bool:
+        return isinstance(mapping, dict) and all(type(key) is str for key in mapping)
+
+    def decode(self, value: Any) -> Any:
+        """Puts the objects back."""
+        if isinstance(value, list):
+            return [self.decode(item) for item in value]
+        if isinstance(value, dict):
+            return {key: self.decode(item) for key, item in value.items()}
+        if not is_name(value):
+            return value
+        if value not in self.named:
+            raise ConfigError(
+                f"these settings hold {value}, and lope stores no code: "
+                "pass the same object again, from Python"
+            )
+        return self.named[value]

@@ -1,0 +1,86 @@
+#include "bridge.h"
+
+static void say(void *context, lope_level level, const char *message) {
+    lope_bridge *bridge = context;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    PyObject *done = PyObject_CallMethod(bridge->object, "say", "(Ny)",
+                                         PyBool_FromLong(level == LOPE_WARNING), message);
+    if (!done)
+        PyErr_WriteUnraisable(bridge->object);
+    Py_XDECREF(done);
+    PyGILState_Release(lock);
+}
+
+// Python's signal handlers run here. One that raises is a request to stop, too.
+static bool is_interrupted(void *context) {
+    lope_bridge *bridge = context;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    PyObject *answer =
+        PyErr_CheckSignals() ? NULL : PyObject_CallMethod(bridge->object, "is_interrupted", NULL);
+    bool interrupted = answer != Py_False;
+    if (!answer)
+        lope_bridge_fail(bridge, LOPE_INTERRUPTED, &(lope_error){0});
+    Py_XDECREF(answer);
+    PyGILState_Release(lock);
+    return interrupted;
+}
+
+bool lope_bridge_open(lope_bridge *bridge, PyObject *host) {
+    *bridge = (lope_bridge){.object = Py_NewRef(host),
+                            .host = {.context = bridge, .worker = bridge->worker_words},
+                            .listener = {bridge, say, is_interrupted, &bridge->host}};
+    bridge->worker = PyObject_CallMethod(host, "worker_command", NULL);
+    Py_ssize_t count = bridge->worker ? PyTuple_Size(bridge->worker) : 0;
+    for (Py_ssize_t i = 0; i < count && (size_t)i + 1 < LOPE_COUNT(bridge->worker_words); i++)
+        bridge->worker_words[i] = PyBytes_AsString(PyTuple_GetItem(bridge->worker, i));
+    return !PyErr_Occurred();
+}
+
+void lope_bridge_close(lope_bridge *bridge) {
+    Py_CLEAR(bridge->object);
+    Py_CLEAR(bridge->worker);
+}
+
+PyObject *lope_python_call(const char *module, const char *function, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    PyObject *arguments = Py_VaBuildValue(format, values);
+    va_end(values);
+    PyObject *imported = arguments ? PyImport_ImportModule(module) : NULL;
+    PyObject *callable = imported ? PyObject_GetAttrString(imported, function) : NULL;
+    PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
+    Py_XDECREF(callable);
+    Py_XDECREF(imported);
+    Py_XDECREF(arguments);
+    return result;
+}
+
+lope_status lope_bridge_fail(lope_bridge *bridge, lope_status status, lope_error *error) {
+    PyObject *type = NULL, *exception = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    if (traceback)
+        PyException_SetTraceback(exception, traceback);
+    PyObject *kept = PyObject_CallMethod(bridge->object, "keep", "(Oi)", exception, (int)status);
+    int number = 0;
+    const char *message = NULL;
+    if (kept && PyArg_ParseTuple(kept, "iy", &number, &message))
+        lope_set_error(error, (lope_status)number, "%s", message);
+    else
+        lope_set_error(error, status, "Python raised an exception that could not be described");
+    PyErr_Clear();
+    Py_XDECREF(kept);
+    Py_XDECREF(type);
+    Py_XDECREF(exception);
+    Py_XDECREF(traceback);
+    return error->status;
+}
+
+PyObject *lope_bridge_raise(lope_bridge *bridge, const lope_error *error) {
+    PyObject *exception =
+        PyObject_CallMethod(bridge->object, "exception_for", "(iy)", error->status, error->message);
+    if (exception)
+        PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+    Py_XDECREF(exception);
+    return NULL;
+}

@@ -1,0 +1,15 @@
+#include "bridge.h"
+
+static int add_parts(PyObject *module) {
+    int failed = PyModule_AddStringConstant(module, "VERSION", LOPE_VERSION_TEXT);
+    return failed ? -1 : 0;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void) {
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)add_parts}, {0, NULL}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lope._native",
+                                     .m_doc = "lope's C library.", .m_slots = slots};
+    return PyModuleDef_Init(&definition);
+}

@@ -1,0 +1,34 @@
+// Choosing actions for observations that the caller gives, with no environment.
+#ifndef LOPE_ALGO_ACTOR_H
+#define LOPE_ALGO_ACTOR_H
+
+#include "base/listener.h"
+#include "config/training.h"
+#include "env/spaces.h"
+#include "store/snapshot.h"
+
+typedef struct lope_actor lope_actor;
+
+// Rows are laid out as the spaces say.
+typedef struct lope_acting {
+    const float *observations; // [rows][observation.words], raw
+    size_t rows;
+    bool explore;
+    float *actions;   // [rows][action.words], as the environment takes them
+    float *log_probs; // [rows], or NULL
+    float *values;    // [rows], or NULL
+} lope_acting;
+
+// The policy in `snapshot`, on the hardware that `training` names; `auto` is one CPU thread.
+// `seed` starts its exploration. The listener's host is needed only for a model that runs there.
+lope_status lope_actor_open(const lope_training *training, const lope_snapshot *snapshot,
+                            uint64_t seed, const lope_listener *listener, lope_actor **opened,
+                            lope_error *error);
+void lope_actor_close(lope_actor *actor); // accepts NULL
+
+const lope_spaces *lope_actor_spaces(const lope_actor *actor);
+
+// An observation that is not finite, or is no value of its space, is LOPE_INVALID.
+lope_status lope_actor_act(lope_actor *actor, const lope_acting *acting, lope_error *error);
+
+#endif
