@@ -27,3 +27,7 @@ class DivergedError(LopeError, ArithmeticError):
 
 class EnvError(LopeError, RuntimeError):
     """An environment broke its own spaces, or its runner died too often."""
+
+
+class TrialError(LopeError, RuntimeError):
+    """A trial failed. The text has the traceback, if the user's code raised."""
