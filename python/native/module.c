@@ -2,6 +2,7 @@
 
 static int add_parts(PyObject *module) {
     int failed = PyModule_AddStringConstant(module, "VERSION", LOPE_VERSION_TEXT);
+    failed = failed || lope_native_add_command(module);
     return failed ? -1 : 0;
 }
 

@@ -1,26 +1,37 @@
-"""Fixtures for running the lope command. It is $LOPE_BUILD/lope, by default build/lope."""
+"""Fixtures for running the lope command, from the build folder $LOPE_BUILD, by default build.
 
+`import lope` gives that folder's package, here and in every process that a test starts.
+"""
+
+import contextlib
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from safetensors.numpy import load_file
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILD = (ROOT / os.environ.get("LOPE_BUILD", "build")).resolve()
+
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
+os.environ["LOPE_PYTHON"] = ""  # the C command hands over only where a test asks it to
 
 
 class Lope:
     """Runs the command, with a test's own temporary folder as the working directory."""
 
-    def __init__(self, command, cwd):
+    def __init__(self, command, cwd, *, leading=()):
         self.command = command
+        self.leading = leading  # the words before lope's own
         self.cwd = cwd
         self.started = []
 
     def _arguments(self, args, env, options):
-        argv = [str(self.command)]
+        argv = [str(self.command), *self.leading]
         argv += [json.dumps(arg) if isinstance(arg, dict) else str(arg) for arg in args]
         defaults = {
             "cwd": self.cwd,
@@ -60,19 +71,29 @@ class Lope:
         self.started.append(subprocess.Popen(argv, **options))
         return self.started[-1]
 
+    def close(self):
+        for process in self.started:
+            with process:
+                process.kill()
+
 
 @pytest.fixture(scope="session")
 def build_dir():
-    return (ROOT / os.environ.get("LOPE_BUILD", "build")).resolve()
+    return BUILD
 
 
 @pytest.fixture
 def lope(build_dir, tmp_path):
-    runner = Lope(build_dir / "lope", tmp_path)
-    yield runner
-    for process in runner.started:
-        with process:
-            process.kill()
+    """The command built from C. As an argument, it hides the package of the same name."""
+    with contextlib.closing(Lope(build_dir / "lope", tmp_path)) as runner:
+        yield runner
+
+
+@pytest.fixture
+def python_lope(tmp_path):
+    """The command that pip installs. As for that script, Python adds no folder to its path."""
+    with contextlib.closing(Lope(sys.executable, tmp_path, leading=("-P", "-m", "lope"))) as runner:
+        yield runner
 
 
 @pytest.fixture(scope="session")
