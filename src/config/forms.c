@@ -4,7 +4,7 @@
 
 static const char runs_code[] = "lope never runs a value as code";
 static const char is_foreign[] = "lope's spaces are grid_search, choice, uniform, loguniform, "
-                                 "quniform, randint and repeat";
+                                 "quniform, qloguniform, randint, randn, qrandn and repeat";
 
 static const lope_form repeat = {"repeat", .is_repeat = true};
 static const lope_form forms[] = {
@@ -12,16 +12,16 @@ static const lope_form forms[] = {
     {"choice", .kind = LOPE_CHOICE},
     {"uniform", .kind = LOPE_UNIFORM},
     {"loguniform", .kind = LOPE_LOGUNIFORM},
-    {"quniform", .kind = LOPE_QUNIFORM},
+    {"quniform", .kind = LOPE_QUNIFORM, .has_step = true},
+    {"qloguniform", .kind = LOPE_LOGUNIFORM, .has_step = true},
     {"randint", .kind = LOPE_RANDINT},
+    {"randn", .kind = LOPE_NORMAL},
+    {"qrandn", .kind = LOPE_NORMAL, .has_step = true},
     {"eval", .is_reserved = true, .refusal = runs_code},
     {"sample_from", .is_reserved = true, .refusal = runs_code},
-    {"qloguniform", .refusal = is_foreign},
     {"qrandint", .refusal = is_foreign},
     {"lograndint", .refusal = is_foreign},
     {"qlograndint", .refusal = is_foreign},
-    {"randn", .refusal = is_foreign},
-    {"qrandn", .refusal = is_foreign},
 };
 
 const lope_form *lope_form_of(const json_t *node) {

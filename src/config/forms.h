@@ -7,6 +7,7 @@
 typedef struct lope_form {
     const char *keyword;
     lope_dimension_kind kind;
+    bool has_step;       // as the third of its numbers
     bool is_repeat;      // it has no dimension of its own
     bool is_reserved;    // whatever follows it; the other words are data unless a list follows
     const char *refusal; // for a form of Tune's that lope lacks

@@ -17,11 +17,23 @@ double lope_dimension_snap(const lope_dimension *dimension, double value) {
     return fmin(fmax(value, dimension->low), dimension->high);
 }
 
+// The inverse of the standard normal distribution function, by bisection.
+static double normal_at(double unit) {
+    double below = -8, above = 8;
+    for (int round = 0; round < 52; round++) {
+        double middle = (below + above) / 2;
+        *(erfc(-middle / sqrt(2)) / 2 < unit ? &below : &above) = middle;
+    }
+    return above;
+}
+
 double lope_dimension_at(const lope_dimension *dimension, double unit) {
     double low = dimension->low, high = dimension->high, step = dimension->step;
     double value = low + unit * (high - low);
-    if (dimension->kind == LOPE_LOGUNIFORM && unit > 0)
-        value = exp(log(low) + unit * (log(high) - log(low)));
+    if (dimension->kind == LOPE_NORMAL)
+        value = dimension->mean + dimension->deviation * normal_at(unit);
+    else if (dimension->kind == LOPE_LOGUNIFORM && unit > 0) // half a step less rounds it down
+        value = exp(log(low) + unit * (log(high + step) - log(low))) - step / 2;
     else if (step > 0)
         value = low + floor(unit * (round((high - low) / step) + 1)) * step;
     return lope_dimension_snap(dimension, value);

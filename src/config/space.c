@@ -16,6 +16,9 @@ enum {
 // Beyond this, neighbouring steps cannot be told apart in 15 digits.
 static const double most_steps = 1e14;
 
+// In standard deviations. Two draws in a billion lie beyond it.
+static const double normal_reach = 6;
+
 typedef struct parser {
     lope_space *space;
     int repeated;
@@ -196,13 +199,23 @@ static lope_status parse_range(parser *state, const json_t *node, const json_t *
     const lope_form *written = lope_form_of(node);
     lope_dimension range = at->dimension;
     range.kind = written->kind;
-    bool has_step = range.kind == LOPE_QUNIFORM, is_integer = range.kind == LOPE_RANDINT;
+    bool has_step = written->has_step, is_integer = range.kind == LOPE_RANDINT;
+    bool is_normal = range.kind == LOPE_NORMAL;
     if (json_array_size(bounds) != (has_step ? 3U : 2U) ||
         !lope_as_number(json_array_get(bounds, 0), &range.low) ||
         !lope_as_number(json_array_get(bounds, 1), &range.high) ||
         (has_step && !lope_as_number(json_array_get(bounds, 2), &range.step)))
-        return refuse(state, node, at, "%s takes %s", written->keyword,
-                      has_step ? "three numbers, [low, high, step]" : "two numbers, [low, high]");
+        return refuse(state, node, at, "%s takes %s numbers, [%s%s]", written->keyword,
+                      has_step ? "three" : "two", is_normal ? "mean, sd" : "low, high",
+                      has_step ? ", step" : "");
+    if (is_normal) {
+        range.mean = range.low;
+        range.deviation = range.high;
+        if (range.deviation <= 0)
+            return refuse(state, node, at, "the standard deviation must be above 0");
+        range.low = range.mean - normal_reach * range.deviation;
+        range.high = range.mean + normal_reach * range.deviation;
+    }
     if (range.low > range.high)
         return refuse(state, node, at, "the range is reversed: give the low end first");
     if (range.low == range.high)

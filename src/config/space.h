@@ -18,9 +18,10 @@ typedef enum lope_dimension_kind {
     LOPE_GRID,
     LOPE_CHOICE,
     LOPE_UNIFORM,
-    LOPE_LOGUNIFORM,
-    LOPE_QUNIFORM, // the multiples of `step` from `low` to `high`
-    LOPE_RANDINT   // the integers from `low` to `high`, both included here
+    LOPE_LOGUNIFORM, // with a step: up to `high` + `step`, and rounded down to a multiple
+    LOPE_QUNIFORM,   // the multiples of `step` from `low` to `high`
+    LOPE_RANDINT,    // the integers from `low` to `high`, both included here
+    LOPE_NORMAL      // cut off at `low` and `high`; with a step, rounded to a multiple
 } lope_dimension_kind;
 
 typedef struct lope_dimension {
@@ -31,6 +32,7 @@ typedef struct lope_dimension {
     // a choice, or an element of a list whose length is tuned. A grid has no parent.
     int parent; // an earlier dimension, or -1
     double parent_low, parent_high;
+    double mean, deviation; // of a normal
 } lope_dimension;
 
 // Starts as {0}, which is the space of one point.

@@ -123,7 +123,7 @@ static bool could_give(explorer *self, const json_t *pattern, const json_t *valu
 
 // Any factor but 1 moves a value that has room to move, however small the value is.
 static double scale(const lope_dimension *range, double value, double factor) {
-    bool has_steps = range->kind == LOPE_QUNIFORM || range->kind == LOPE_RANDINT;
+    bool has_steps = range->step > 0;
     if (!has_steps && value == 0)
         return lope_dimension_snap(range, (factor - 1) * (range->high - range->low));
     double scaled = lope_dimension_snap(range, value * factor);

@@ -14,13 +14,15 @@ static double cell_of(const lope_dimension *dimension) {
 
 // The inverse of lope_dimension_at, giving the middle of a value's cell.
 static double quantile_of(const lope_dimension *dimension, double value) {
-    double low = dimension->low, high = dimension->high;
+    double low = dimension->low, high = dimension->high, cell = cell_of(dimension);
+    if (dimension->kind == LOPE_NORMAL)
+        return erfc((dimension->mean - value) / (dimension->deviation * sqrt(2))) / 2;
     if (dimension->kind == LOPE_LOGUNIFORM) {
         low = log(low);
-        high = log(high);
-        value = log(value);
+        high = log(high + dimension->step);
+        value = (log(value) + log(value + dimension->step)) / 2;
+        cell = 0;
     }
-    double cell = cell_of(dimension);
     double share = high > low ? fmin(fmax((value - low) / (high - low), 0), 1) : 0.5;
     return cell / 2 + share * (1 - cell);
 }

@@ -81,6 +81,22 @@ static void quantiles_follow_each_distribution(void **state) {
     REALISES("{\"a\": 1.0, \"b\": 0.5, \"c\": -1, \"d\": \"z\", \"e\": 30}", 1, 0.5, -1, 2, 30);
 }
 
+static void normal_and_stepped_logarithmic_quantiles(void **state) {
+    (void)state;
+    const lope_dimension *found =
+        dimensions_of("a: {randn: [10, 2]}\nb: {qrandn: [10, 2, 3]}\nc: {qloguniform: [1, 15, 1]}");
+    assert_true(fabs(lope_dimension_at(&found[0], 0.5) - 10) < 1e-12);
+    assert_true(fabs(lope_dimension_at(&found[0], 0.975) - (10 + 2 * 1.959963985)) < 1e-8);
+    assert_true(lope_dimension_at(&found[0], 0) == -2);
+    assert_true(lope_dimension_at(&found[1], 0.5) == 9 &&
+                lope_dimension_at(&found[1], 0.975) == 15);
+    // 16 to the power of the quantile, rounded down.
+    const double cases[][2] = {{0, 1}, {0.24, 1}, {0.26, 2}, {0.49, 3}, {0.51, 4}, {0.9999, 15}};
+    for (size_t index = 0; index < LOPE_COUNT(cases); index++)
+        assert_true(lope_dimension_at(&found[2], cases[index][0]) == cases[index][1]);
+    REALISES("{\"a\": 9.5, \"b\": 9, \"c\": 4}", 9.5, 9.5, 4);
+}
+
 static void steps_have_no_float_noise(void **state) {
     (void)state;
     const lope_dimension *found = dimensions_of("a: {quniform: [-0.3, 0.7, 0.1]}");
@@ -159,7 +175,10 @@ static void a_bad_space_is_named(void **state) {
         {"{repeat: {count: 999, of: {repeat: {count: 999, of: 1}}}}", "at most 100000 values"},
         {"{eval: '1 + 1'}", "never runs a value as code"},
         {"{sample_from: f}", "never runs a value as code"},
-        {"{randn: [0, 1]}", "lope's spaces are"},
+        {"{lograndint: [1, 9]}", "lope's spaces are"},
+        {"{randn: [0, 0]}", "the standard deviation must be above 0"},
+        {"{qrandn: [0, 1]}", "qrandn takes three numbers, [mean, sd, step]"},
+        {"{qloguniform: [0, 1, 0.1]}", "must be above 0"},
     };
     for (size_t index = 0; index < LOPE_COUNT(cases); index++) {
         char text[256];
@@ -189,6 +208,7 @@ int main(void) {
         cmocka_unit_test(dimensions_follow_key_paths),
         cmocka_unit_test(data_that_resembles_a_space_stays_data),
         cmocka_unit_test(quantiles_follow_each_distribution),
+        cmocka_unit_test(normal_and_stepped_logarithmic_quantiles),
         cmocka_unit_test(steps_have_no_float_noise),
         cmocka_unit_test(a_choice_activates_one_options_spaces),
         cmocka_unit_test(a_repeat_tunes_a_lists_length),
