@@ -3,6 +3,7 @@
 static int add_parts(PyObject *module) {
     int failed = PyModule_AddStringConstant(module, "VERSION", LOPE_VERSION_TEXT);
     failed = failed || lope_native_add_command(module);
+    failed = failed || lope_native_add_trainer(module);
     return failed ? -1 : 0;
 }
 

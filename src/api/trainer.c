@@ -1,11 +1,8 @@
 #include "lope/lope.h"
 
+#include "api/session.h"
 #include "config/show.h"
-#include "store/checkpoint.h"
 #include "store/json_text.h"
-#include "tune/plugins.h"
-#include "tune/stored.h"
-#include "tune/trial.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,14 +12,10 @@ enum {
 };
 
 struct lope_trainer {
-    lope_experiment experiment;
-    lope_learner *learner;
-    lope_goal goal;
-    lope_listener listener;
+    lope_session session;
     lope_buffer messages;
     lope_buffer text; // what the caller was last given
     bool has_given_summary;
-    lope_error failure; // of training; LOPE_OK until then
 };
 
 const char *lope_version(void) {
@@ -40,14 +33,6 @@ static lope_status require(const void *argument, const char *name, lope_error *e
     return argument ? LOPE_OK : lope_fail(error, LOPE_INVALID, "`%s` must not be NULL", name);
 }
 
-static lope_status require_usable(const lope_trainer *trainer, lope_error *error) {
-    LOPE_TRY(require(trainer, "trainer", error));
-    if (trainer->failure.status == LOPE_OK)
-        return LOPE_OK;
-    *error = trainer->failure;
-    return lope_prefix_error(error, "the trainer failed earlier: ");
-}
-
 static void keep_message(void *context, lope_level level, const char *message) {
     lope_buffer *messages = context;
     if (messages->size >= MOST_MESSAGE_BYTES)
@@ -62,7 +47,7 @@ static lope_status allocate(lope_trainer **trainer, lope_error *error) {
     *trainer = calloc(1, sizeof **trainer);
     if (!*trainer)
         return lope_out_of_memory(error);
-    (*trainer)->listener = (lope_listener){&(*trainer)->messages, keep_message, NULL, NULL};
+    (*trainer)->session.listener = (lope_listener){&(*trainer)->messages, keep_message, NULL, NULL};
     return LOPE_OK;
 }
 
@@ -77,29 +62,16 @@ static lope_status keep_if_whole(lope_status status, lope_trainer **trainer) {
 void lope_trainer_destroy(lope_trainer *trainer) {
     if (!trainer)
         return;
-    lope_learner_destroy(trainer->learner);
-    lope_experiment_release(&trainer->experiment);
+    lope_session_release(&trainer->session);
     lope_buffer_release(&trainer->messages);
     lope_buffer_release(&trainer->text);
     free(trainer);
 }
 
-static lope_status prepare(lope_trainer *trainer, lope_error *error) {
-    return lope_prepare_learner(&trainer->experiment, &trainer->listener, &trainer->learner,
-                                &trainer->goal, error);
-}
-
 static lope_status create(lope_trainer *trainer, const char *experiment, lope_error *error) {
     LOPE_TRY(require(experiment, "experiment", error));
     lope_sources sources = {.file = "experiment", .text = experiment, .size = strlen(experiment)};
-    LOPE_TRY(lope_experiment_load(&sources, &trainer->listener, &trainer->experiment, error));
-    if (trainer->experiment.tuning.is_tuned)
-        return lope_fail(
-            error, LOPE_INVALID,
-            "the experiment has a search space, a command or a setting of the tuner's, but a "
-            "trainer trains one config; give it plain values, or tune with lope train");
-    LOPE_TRY(lope_anchor_plugin(&trainer->experiment, error));
-    return prepare(trainer, error);
+    return lope_session_create(&trainer->session, &sources, error);
 }
 
 lope_status lope_trainer_create(const char *experiment, lope_trainer **trainer, lope_error *error) {
@@ -152,40 +124,27 @@ static lope_status read_overrides(const char *overrides, amendments *read, lope_
     return LOPE_OK;
 }
 
-static lope_status restore(lope_trainer *trainer, const char *path, const lope_sources *sources,
-                           bool trust, lope_snapshot *snapshot, lope_error *error) {
-    lope_path file;
-    LOPE_TRY(require(path, "path", error));
-    LOPE_TRY(lope_stored_load(path, &trainer->listener, snapshot, &file, error));
-    LOPE_TRY(lope_stored_experiment(snapshot, file.text, sources, trust, &trainer->listener,
-                                    &trainer->experiment, error));
-    LOPE_TRY(prepare(trainer, error));
-    if (lope_learner_restore(trainer->learner, snapshot, error) != LOPE_OK)
-        return lope_prefix_error(error, "cannot carry on from %s: ", file.text);
-    return LOPE_OK;
-}
-
 lope_status lope_trainer_open(const char *path, const char *overrides, bool trust,
                               lope_trainer **trainer, lope_error *error) {
     lope_error own;
     amendments read = {0};
-    lope_snapshot snapshot = {0};
     lope_status status = allocate(trainer, &own);
     if (status == LOPE_OK && overrides)
         status = read_overrides(overrides, &read, &own);
     if (status == LOPE_OK)
-        status = restore(*trainer, path, &read.sources, trust, &snapshot, &own);
-    lope_snapshot_release(&snapshot);
+        status = require(path, "path", &own);
+    if (status == LOPE_OK)
+        status = lope_session_open(&(*trainer)->session, path, &read.sources, trust, &own);
     lope_buffer_release(&read.config);
     lope_buffer_release(&read.stop);
     json_decref(read.document);
     return hand_back(keep_if_whole(status, trainer), &own, error);
 }
 
-// Takes over `value`, and reports NULL as a lack of memory.
+// Takes over `value`.
 static lope_status give_json(lope_trainer *trainer, json_t *value, lope_json_style style,
                              const char **result, lope_error *error) {
-    const char *text = value ? as_text(&trainer->text, value, style) : NULL;
+    const char *text = as_text(&trainer->text, value, style);
     json_decref(value);
     if (result)
         *result = text;
@@ -195,19 +154,11 @@ static lope_status give_json(lope_trainer *trainer, json_t *value, lope_json_sty
 static lope_status train(lope_trainer *trainer, const char **result, bool *done,
                          lope_error *error) {
     json_t *row = NULL;
-    LOPE_TRY(require_usable(trainer, error));
-    if (lope_learner_iterate(trainer->learner, &row, error) != LOPE_OK) {
-        trainer->failure = *error;
-        return error->status;
-    }
-    bool reached = lope_goal_reached(&trainer->goal, row,
-                                     lope_learner_progress(trainer->learner).window_is_full);
+    LOPE_TRY(require(trainer, "trainer", error));
+    LOPE_TRY(lope_session_train(&trainer->session, &row, error));
     if (done)
-        *done = reached;
-    if (json_object_set_new(row, "done", json_boolean(reached)) == 0)
-        return give_json(trainer, row, LOPE_JSON_RESULT, result, error);
-    json_decref(row);
-    return lope_out_of_memory(error);
+        *done = json_is_true(json_object_get(row, "done"));
+    return give_json(trainer, row, LOPE_JSON_RESULT, result, error);
 }
 
 lope_status lope_trainer_train(lope_trainer *trainer, const char **result, bool *done,
@@ -218,13 +169,10 @@ lope_status lope_trainer_train(lope_trainer *trainer, const char **result, bool 
 
 static lope_status evaluate(lope_trainer *trainer, lope_evaluation_request request,
                             const char **result, lope_error *error) {
-    lope_evaluation evaluation;
-    LOPE_TRY(require_usable(trainer, error));
-    if (request.episodes < 1)
-        return lope_fail(error, LOPE_INVALID, "episodes: %d is not allowed; it must be at least 1",
-                         request.episodes);
-    LOPE_TRY(lope_learner_evaluate(trainer->learner, &request, &evaluation, error));
-    return give_json(trainer, lope_evaluation_json(&evaluation), LOPE_JSON_EXACT, result, error);
+    json_t *evaluation = NULL;
+    LOPE_TRY(require(trainer, "trainer", error));
+    LOPE_TRY(lope_session_evaluate(&trainer->session, request, &evaluation, error));
+    return give_json(trainer, evaluation, LOPE_JSON_EXACT, result, error);
 }
 
 lope_status lope_trainer_evaluate(lope_trainer *trainer, int episodes, uint64_t seed, bool explore,
@@ -234,20 +182,15 @@ lope_status lope_trainer_evaluate(lope_trainer *trainer, int episodes, uint64_t 
     return hand_back(evaluate(trainer, request, result, &own), &own, error);
 }
 
-static lope_status save(lope_trainer *trainer, const char *folder, lope_snapshot *snapshot,
-                        lope_error *error) {
-    LOPE_TRY(require_usable(trainer, error));
+static lope_status save(lope_trainer *trainer, const char *folder, lope_error *error) {
+    LOPE_TRY(require(trainer, "trainer", error));
     LOPE_TRY(require(folder, "folder", error));
-    LOPE_TRY(lope_learner_capture(trainer->learner, snapshot, error));
-    return lope_checkpoint_save(folder, snapshot, error);
+    return lope_session_save(&trainer->session, folder, error);
 }
 
 lope_status lope_trainer_save(lope_trainer *trainer, const char *folder, lope_error *error) {
     lope_error own;
-    lope_snapshot snapshot = {0};
-    lope_status status = save(trainer, folder, &snapshot, &own);
-    lope_snapshot_release(&snapshot);
-    return hand_back(status, &own, error);
+    return hand_back(save(trainer, folder, &own), &own, error);
 }
 
 const char *lope_trainer_messages(lope_trainer *trainer) {
@@ -256,7 +199,7 @@ const char *lope_trainer_messages(lope_trainer *trainer) {
     lope_buffer *text = &trainer->text;
     text->size = 0;
     if (!trainer->has_given_summary) {
-        lope_buffer_add_text(text, lope_learner_summary(trainer->learner));
+        lope_buffer_add_text(text, lope_learner_summary(trainer->session.learner));
         lope_buffer_add_byte(text, '\n');
     }
     if (trainer->messages.size > 0)

@@ -23,6 +23,14 @@ static const struct {
     {"info", ""},
 };
 
+bool lope_metric_spelling_at(size_t index, const char **old, const char **now) {
+    if (index >= LOPE_COUNT(spellings))
+        return false;
+    *old = spellings[index].old;
+    *now = spellings[index].now;
+    return true;
+}
+
 // False if the path no longer fits.
 static bool extend(lope_metric *metric, const char *part, size_t length) {
     size_t used = strlen(metric->path);

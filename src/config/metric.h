@@ -22,6 +22,9 @@ double lope_metric_value(const lope_metric *metric, const json_t *result);
 // False if this result has no such key. A null is present.
 bool lope_metric_is_present(const lope_metric *metric, const json_t *result);
 
+// Older spelling number `index` of one part of a path. False past the last.
+bool lope_metric_spelling_at(size_t index, const char **old, const char **now);
+
 // True if two names are spellings of one metric, as far as that shows without a result.
 bool lope_metric_names_match(const char *first, const char *second);
 
