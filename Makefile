@@ -5,13 +5,19 @@ PYTHON ?= python3
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 WERROR ?= OFF
 KIT ?= gpu-kit
+NVCC ?= any
 export CMAKE_GENERATOR ?= Ninja
+# The tests, the release and the wheel compile the same library. With ccache that happens once.
+export CCACHE_DIR ?= $(abspath $(BUILD))/ccache
+CACHED = CMAKE_C_COMPILER_LAUNCHER=$$(command -v ccache)
 
 NEED = @PYTHON='$(PYTHON)' scripts/install-packages.sh
-CONFIGURE = cmake -S . --log-level=NOTICE -DLOPE_WARNINGS_AS_ERRORS=$(WERROR) -B
+CONFIGURE = $(CACHED) cmake -S . --log-level=NOTICE -DLOPE_WARNINGS_AS_ERRORS=$(WERROR) -B
 # With CUDA if a compiler for it is there or can be fetched.
 CONFIGURE_TESTS = nvcc=$$(scripts/find-nvcc.sh any) && \
     $(CONFIGURE) $(1) -DLOPE_BUILD_TESTS=ON $${nvcc:+"-DLOPE_NVCC=$$nvcc"}
+# With the package in the build folder's python/, for the interpreter of a virtual environment.
+WITH_PYTHON = -DLOPE_PYTHON=ON '-DPython_EXECUTABLE=$(abspath $(1))/bin/python'
 COMPILE = cmake --build $(1) --parallel $(JOBS)
 CTEST = cd $(1) && $(2) ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 PYTEST = LOPE_BUILD=$(abspath $(1)) LOCPATH=$(abspath $(1))/locales $(2) .venv/bin/pytest
@@ -22,10 +28,17 @@ SANITIZED = env ASAN_OPTIONS=exitcode=99:intercept_tls_get_addr=0 \
     UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
     LSAN_OPTIONS=suppressions=$(abspath tests/leaks.supp):print_suppressions=0 \
     $$(setarch -R true 2>/dev/null && echo setarch -R)
-C_FILES = $(shell find bench examples include src tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cpp')
+# Python is not built with the sanitizer, and leaves much unfreed. Its objects must come from malloc.
+SANITIZED_PYTHON = $(SANITIZED) env ASAN_OPTIONS=exitcode=99:detect_leaks=0 PYTHONMALLOC=malloc \
+    LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)"
+SANITIZED_PACKAGE_TESTS = tests/python/package
+PIP = --quiet --disable-pip-version-check
+C_FILES = $(shell find bench cmake examples include python src tests \
+    -name '*.[ch]' -o -name '*.cu' -o -name '*.cpp')
 
 .PHONY: all demo install venv test test-all test-asan test-tsan test-neon test-oclgrind
-.PHONY: test-release test-without-gpus release gpu-kit gpu-check lint format bench clean
+.PHONY: test-extras test-wheel test-release test-without-gpus
+.PHONY: wheel release gpu-kit gpu-check lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -47,6 +60,13 @@ release:
 	    $(CONFIGURE) $(BUILD)/release -DLOPE_STATIC_DEPENDENCIES=ON "-DLOPE_NVCC=$$nvcc"
 	$(call COMPILE,$(BUILD)/release) --target lope
 
+wheel: .venv/installed
+	$(NEED) build python
+	rm -rf $(BUILD)/dist
+	nvcc=$$(scripts/find-nvcc.sh $(NVCC)) && $(CACHED) SKBUILD_BUILD_DIR='$(BUILD)/wheel' \
+	    SKBUILD_CMAKE_DEFINE="LOPE_WARNINGS_AS_ERRORS=$(WERROR)$${nvcc:+;LOPE_NVCC=$$nvcc}" \
+	    CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) .venv/bin/pip wheel $(PIP) --no-deps -w $(BUILD)/dist .
+
 gpu-kit: release
 	$(call COMPILE,$(BUILD)/release) --target test_operations bench_peak
 	mkdir -p $(KIT)/bench
@@ -57,31 +77,50 @@ gpu-kit: release
 gpu-check:
 	@$(PYTHON) -m bench.gpu_check --build $(KIT) $(GPU_CHECK)
 
-venv: .venv/installed
+venv: .venv/extras wheel
+	.venv/bin/pip install $(PIP) --force-reinstall --no-deps $(BUILD)/dist/*.whl
+
 .venv/installed: requirements/test.txt
 .venv-bench/installed: requirements/bench.txt
 .venv/installed .venv-bench/installed:
 	$(NEED) python
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install $(PIP) --requirement $<
 	touch $@
 
-test: venv
-	$(NEED) build test
-	$(call CONFIGURE_TESTS,$(BUILD))
+# Compiling all of PyTorch's modules would take longer than fetching them.
+.venv/extras: requirements/extras.txt .venv/installed
+	.venv/bin/pip install $(PIP) --no-compile --requirement $<
+	touch $@
+
+test: .venv/installed
+	$(NEED) build python test
+	$(call CONFIGURE_TESTS,$(BUILD)) $(call WITH_PYTHON,.venv)
 	$(call COMPILE,$(BUILD))
 	$(call CTEST,$(BUILD))
-	$(call PYTEST,$(BUILD))
+	$(call PYTEST,$(BUILD)) --ignore tests/python/extras
 
-test-all: test test-asan test-tsan test-neon test-oclgrind test-release test-without-gpus
+test-all: test test-extras test-wheel test-asan test-tsan test-neon test-oclgrind
+test-all: test-release test-without-gpus
 
-test-asan: venv
-	$(NEED) build test sanitizers
-	$(call CONFIGURE_TESTS,$(BUILD)/asan) -DLOPE_CUDA_ARCHITECTURES=80 \
+test-extras: .venv/extras
+	$(NEED) build python test
+	$(call CONFIGURE_TESTS,$(BUILD)) $(call WITH_PYTHON,.venv)
+	$(call COMPILE,$(BUILD)) --target lope lope_native
+	$(call PYTEST,$(BUILD)) tests/python/extras
+
+test-wheel: wheel
+	PYTHON='$(PYTHON)' tests/wheel.sh $(BUILD)/dist/*.whl
+
+test-asan: .venv/installed
+	$(NEED) build python test sanitizers
+	$(call CONFIGURE_TESTS,$(BUILD)/asan) $(call WITH_PYTHON,.venv) -DLOPE_CUDA_ARCHITECTURES=80 \
 	    -DLOPE_SANITIZE=address,undefined,float-cast-overflow
 	$(call COMPILE,$(BUILD)/asan)
 	$(call CTEST,$(BUILD)/asan,$(SANITIZED))
-	$(call PYTEST,$(BUILD)/asan,$(SANITIZED)) --ignore tests/python/test_gpu_check.py
+	$(call PYTEST,$(BUILD)/asan,$(SANITIZED)) --ignore tests/python/test_gpu_check.py \
+	    --ignore tests/python/package --ignore tests/python/extras
+	$(call PYTEST,$(BUILD)/asan,$(SANITIZED_PYTHON)) $(SANITIZED_PACKAGE_TESTS)
 
 test-tsan:
 	$(NEED) build test sanitizers
@@ -120,24 +159,26 @@ test-without-gpus:
 	$(call COMPILE,$(BUILD)/without-gpus) --target lope
 	tests/without-gpus.sh $(BUILD)/without-gpus
 
-lint: venv
-	$(NEED) build test lint
+# mypy reads the types of the extras.
+lint: .venv/extras
+	$(NEED) build python test lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck .ci/run scripts/*.sh tests/*.sh
 	.venv/bin/ruff format --check
 	.venv/bin/ruff check
 	.venv/bin/mypy
-	$(call CONFIGURE_TESTS,$(BUILD))
+	$(call CONFIGURE_TESTS,$(BUILD)) $(call WITH_PYTHON,.venv)
 	scripts/tidy.sh $(BUILD) $(JOBS)
 
-format: venv
+format: .venv/installed
 	$(NEED) lint
 	@clang-format -i $(C_FILES)
 	.venv/bin/ruff format
 
 # For example: make bench BENCH='--quick speed memory'
 bench: all .venv-bench/installed
-	$(call COMPILE,$(BUILD)) --target bench_peak bench_search
+	$(CONFIGURE) $(BUILD) $(call WITH_PYTHON,.venv-bench)
+	$(call COMPILE,$(BUILD)) --target bench_peak bench_search lope_native
 	.venv-bench/bin/python -m bench --build $(BUILD) $(BENCH)
 
 clean:

@@ -19,6 +19,8 @@ build      library   sqlite3               libsqlite3-dev          sqlite-devel 
 build      library   libxxhash             libxxhash-dev           xxhash-devel        xxhash
 build      header    CL/cl.h               opencl-c-headers        opencl-headers      opencl-headers
 python     module    ensurepip             python3-venv,ca-certificates python3        python
+python     pyheader  Python.h              python3-dev             python3-devel       python
+test       program   ccache                ccache                  ccache              ccache
 test       library   cmocka                libcmocka-dev           libcmocka-devel     cmocka
 test       locale    de_DE                 locales                 glibc-locale-source glibc
 test       program   c++                   g++                     gcc-c++             gcc
@@ -44,6 +46,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 printf '#include <stdio.h>\nint main(void) { return 0; }\n' >"$scratch/probe.c"
 
+python_headers='import sysconfig; print(sysconfig.get_path("include"))'
+
 is_present() {
     # shellcheck disable=SC2086 # CC may hold several words
     case $1 in
@@ -54,6 +58,7 @@ is_present() {
     opencl) grep -r "$2" /etc/OpenCL/vendors ;;
     compiler) "$2" "$scratch/probe.c" -o "$scratch/probe" ;;
     module) "${PYTHON:-python3}" -c "import $2" ;;
+    pyheader) test -f "$("${PYTHON:-python3}" -c "$python_headers")/$2" ;;
     locale) test -f "/usr/share/i18n/locales/$2" ;;
     esac >/dev/null 2>&1 </dev/null
 }
