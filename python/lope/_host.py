@@ -8,9 +8,13 @@ import sys
 import threading
 from collections.abc import Iterator
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from lope import errors
 from lope._objects import Objects
+
+if TYPE_CHECKING:
+    from lope._envs.batch import Batch
 
 # By lope_status.
 _EXCEPTIONS: dict[int, type[BaseException]] = {
@@ -33,6 +37,7 @@ class Host:
     def __init__(self, objects: Objects | None = None, *, quiet: bool = False) -> None:
         self.objects = objects or Objects()
         self.quiet = quiet
+        self.batches: list[Batch] = []  # of Python environments, while they are open
         self.failure: BaseException | None = None  # raised in Python, and not yet passed on
         self._failure_text = b""
         self._interrupted = False

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from _typeshed import StrPath
@@ -8,6 +9,19 @@ VERSION: str
 
 def run_command(host: object, words: tuple[bytes, ...], /) -> int: ...
 def is_signalled() -> bool: ...
+def spaces_layout(spaces: dict[str, Any], /) -> dict[str, Any]: ...
+def step_copies(
+    steps: list[Callable[[Any], Any]],
+    actions: list[Any],
+    plain_observations: object,
+    resting: object,
+    rewards: object,
+    endings: object,
+    file: Callable[[int, Any], None],
+    blame: Callable[[BaseException, int], None],
+    /,
+) -> None: ...
+def metric_value(row: dict[str, Any], name: str, /) -> float: ...
 
 def option_table() -> dict[str, list[dict[str, Any]]]: ...
 def option_allows(run: str, path: str, value: Any, /) -> bool: ...

@@ -29,6 +29,7 @@ bool lope_bridge_open(lope_bridge *bridge, PyObject *host) {
     *bridge = (lope_bridge){.object = Py_NewRef(host),
                             .host = {.context = bridge, .worker = bridge->worker_words},
                             .listener = {bridge, say, is_interrupted, &bridge->host}};
+    bridge->host.envs = &lope_python_envs;
     bridge->worker = PyObject_CallMethod(host, "worker_command", NULL);
     Py_ssize_t count = bridge->worker ? PyTuple_Size(bridge->worker) : 0;
     for (Py_ssize_t i = 0; i < count && (size_t)i + 1 < LOPE_COUNT(bridge->worker_words); i++)

@@ -3,7 +3,9 @@
 static int add_parts(PyObject *module) {
     int failed = PyModule_AddStringConstant(module, "VERSION", LOPE_VERSION_TEXT);
     failed = failed || lope_native_add_command(module);
+    failed = failed || lope_native_add_metrics(module);
     failed = failed || lope_native_add_trainer(module);
+    failed = failed || lope_native_add_envs(module);
     return failed ? -1 : 0;
 }
 

@@ -312,8 +312,8 @@ static const char *reason_to_restart(const lope_context *context, const lope_sna
     json_decref(training);
     if (!same_env || !same_config)
         return "the environment or its env_config has changed";
-    if (!context->agent.envs->restorable)
-        return "the plugin has no save and load";
+    if (context->agent.envs->why_not_restorable)
+        return context->agent.envs->why_not_restorable;
     if (!lope_copies_fit(&context->agent.state, snapshot))
         return "the number of copies or the size of their state has changed";
     return NULL;

@@ -139,7 +139,6 @@ lope_status lope_builtin_envs_create(const lope_builtin *builtin, const json_t *
         .kind = &builtin_kind,
         .copies = copies,
         .time_limit = (word)entry->max_episode_steps,
-        .restorable = true,
         .reward_threshold = entry->reward_threshold,
     };
     lope_format(envs->base.name, sizeof envs->base.name, "%s", entry->id);

@@ -2,6 +2,7 @@
 
 #include "env/builtin.h"
 #include "env/catalog.h"
+#include "env/external.h"
 #include "env/plugin.h"
 #include "formula/random.h"
 
@@ -10,7 +11,11 @@ lope_status lope_envs_create(const lope_envs_request *request, lope_envs **envs,
     const char *env = request->training->env;
     const json_t *config = request->training->env_config;
     word copies = request->copies;
-    LOPE_TRY(lope_env_check_name(env, error));
+    bool is_external = false;
+    LOPE_TRY(lope_env_is_external(request->training, request->listener, &is_external, error));
+    if (is_external)
+        return lope_external_envs_create(request, envs, error);
+    LOPE_TRY(lope_env_check_name(env, NULL, error));
     if (lope_env_is_plugin(env))
         return lope_plugin_envs_create(env, config, copies, envs, error);
     return lope_builtin_envs_create(lope_builtin_named(env), config, copies, envs, error);

@@ -43,7 +43,8 @@ struct lope_envs {
     word part_first[LOPE_MAX_PARTS + 1]; // each from here to where the next begins
     word time_limit;                     // steps; 0: none
     bool truncates_itself;               // it may truncate before the time limit
-    bool restorable;                     // its episodes can be saved in the middle
+    bool idles; // a copy may spend a step on its reset alone, which ends TERMINATED | ABANDONED
+    const char *why_not_restorable; // NULL if its episodes can be saved in the middle
     bool on_host;
     double reward_threshold; // NAN: none
     lope_device *device;     // from lope_envs_attach, with the port
@@ -52,7 +53,7 @@ struct lope_envs {
 
 typedef struct lope_envs_request {
     const lope_training *training; // outlives the environments
-    word copies;
+    word copies;                   // for evaluation, the most that are wanted
     bool evaluates;
     const lope_listener *listener; // may be NULL, and is copied
 } lope_envs_request;

@@ -247,11 +247,12 @@ lope_status lope_hosted_envs_create(const lope_env_plugin *plugin, lope_library 
         lope_library_close(library);
         return lope_out_of_memory(error);
     }
-    envs->base = (lope_envs){.kind = &hosted_kind,
-                             .copies = copies,
-                             .truncates_itself = true,
-                             .restorable = plugin->save != NULL,
-                             .on_host = true};
+    envs->base =
+        (lope_envs){.kind = &hosted_kind,
+                    .copies = copies,
+                    .truncates_itself = true,
+                    .why_not_restorable = plugin->save ? NULL : "the plugin has no save and load",
+                    .on_host = true};
     lope_format(envs->base.name, sizeof envs->base.name, "%s", plugin->name);
     for (char *letter = envs->base.name; *letter; letter++) // it goes into JSON and terminals
         if (*letter < ' ' || *letter > '~')

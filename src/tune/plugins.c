@@ -1,7 +1,9 @@
 #include "tune/plugins.h"
 
 #include "base/path.h"
+#include "config/show.h"
 #include "env/catalog.h"
+#include "env/external.h"
 
 #include <string.h>
 
@@ -17,19 +19,29 @@ static const char *find_env(json_t *env, bool (*test)(const char *name)) {
     return found;
 }
 
-static bool is_unknown(const char *env) {
-    lope_error unused;
-    return lope_env_check_name(env, &unused) != LOPE_OK;
+// Checks each environment in `env`, which may be a search space.
+static lope_status check_names(json_t *env, const lope_listener *listener, lope_error *error) {
+    if (json_is_string(env))
+        return lope_env_check_name(json_string_value(env), listener, error);
+    for (size_t i = 0; i < json_array_size(env); i++)
+        LOPE_TRY(check_names(json_array_get(env, i), listener, error));
+    for (void *at = json_object_iter(env); at; at = json_object_iter_next(env, at))
+        LOPE_TRY(check_names(json_object_iter_value(at), listener, error));
+    return LOPE_OK;
 }
 
-lope_status lope_check_environment(const lope_experiment *experiment, lope_error *error) {
+lope_status lope_check_environment(const lope_experiment *experiment, const lope_listener *listener,
+                                   lope_error *error) {
     const lope_training *training = &experiment->training;
-    if (experiment->tuning.command)
+    if (experiment->tuning.command || !training->env)
         return LOPE_OK;
-    const char *unknown = find_env(json_object_get(experiment->document, "env"), is_unknown);
-    if (unknown && lope_env_check_name(unknown, error) != LOPE_OK)
-        return lope_experiment_blame(experiment, "env", error);
-    if (lope_env_check_config(training->env, training->env_config, error) != LOPE_OK)
+    lope_status status = check_names(json_object_get(experiment->document, "env"), listener, error);
+    if (status != LOPE_OK)
+        return status == LOPE_INVALID ? lope_experiment_blame(experiment, "env", error) : status;
+    bool is_external = false;
+    LOPE_TRY(lope_env_is_external(training, listener, &is_external, error));
+    if (!is_external &&
+        lope_env_check_config(training->env, training->env_config, error) != LOPE_OK)
         return lope_experiment_blame(experiment, "config.env_config", error);
     return LOPE_OK;
 }
@@ -58,10 +70,15 @@ lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error) {
 lope_status lope_require_trust(const lope_experiment *experiment, const char *stored_env,
                                const lope_sources *amendments, bool trust, lope_error *error) {
     json_t *named = json_object_get(experiment->document, "env");
-    const char *env = find_env(named, lope_env_is_plugin);
+    const char *env = find_env(named, lope_env_runs_code);
     bool is_another = env && json_is_string(named) && stored_env && strcmp(env, stored_env) != 0;
     if (trust || amendments->env || is_another || !env)
         return LOPE_OK;
+    if (!lope_env_is_plugin(env))
+        return lope_fail(error, LOPE_INVALID,
+                         "this run names the environment %s, and importing its module runs its "
+                         "code; if you trust it, add --trust, or name it yourself with --env",
+                         lope_show_text(env).text);
     return lope_fail(error, LOPE_INVALID,
                      "this run names the plugin %s, and loading a plugin runs its code; if you "
                      "trust it, add --trust, or name the plugin yourself with --env",

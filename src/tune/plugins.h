@@ -5,8 +5,10 @@
 
 #include "config/experiment.h"
 
-// Checks `env` and `env_config` as far as that needs no plugin to be loaded.
-lope_status lope_check_environment(const lope_experiment *experiment, lope_error *error);
+// Checks `env` and `env_config` as far as that needs no environment to be made. The listener's host
+// may import a module that `env` names, so ask for trust first.
+lope_status lope_check_environment(const lope_experiment *experiment, const lope_listener *listener,
+                                   lope_error *error);
 
 // Makes a plugin's path absolute, so that what is stored works from any working directory.
 lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error);

@@ -110,7 +110,7 @@ lope_status lope_stored_experiment(const lope_snapshot *snapshot, const char *fi
         if (status == LOPE_OK)
             status = lope_experiment_fit_weights(experiment, training, error);
         if (status == LOPE_OK)
-            status = lope_check_environment(experiment, error);
+            status = lope_check_environment(experiment, listener, error);
         if (status == LOPE_OK)
             status = lope_anchor_plugin(experiment, error);
         if (status != LOPE_OK)

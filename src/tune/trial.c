@@ -12,7 +12,7 @@ struct lope_trial {
 
 lope_status lope_prepare_learner(const lope_experiment *experiment, const lope_listener *listener,
                                  lope_learner **learner, lope_goal *goal, lope_error *error) {
-    LOPE_TRY(lope_check_environment(experiment, error));
+    LOPE_TRY(lope_check_environment(experiment, listener, error));
     LOPE_TRY(lope_learner_create(&experiment->training, listener, learner, error));
     lope_status status = lope_goal_make(experiment, *learner, goal, error);
     if (status != LOPE_OK) {

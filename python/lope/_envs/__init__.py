@@ -1,0 +1,1 @@
+"""Python's environments, as the library steps them: see src/env/external.h."""

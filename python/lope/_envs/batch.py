@@ -1,0 +1,72 @@
+"""A batch of copies, as python/native/envs.c drives it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from lope._envs.arrays import Arrays, lay_out, size_of
+from lope._envs.group import Group
+from lope._envs.recipe import Recipe
+from lope._envs.spaces import Json, Rows
+from lope.errors import ConfigError
+
+if TYPE_CHECKING:
+    from lope._host import Host
+
+
+class Batch:
+    """`send`, `receive`, `reset` and `description` are those of src/env/external.h."""
+
+    arrays: Arrays
+    description: Json
+    send: Callable[[int], None] | None = None
+    receive: Callable[[int], None]
+
+    def __init__(self, host: "Host", recipe: Recipe) -> None:
+        self.host, self.recipe = host, recipe
+        self.evaluates = recipe.evaluates
+        host.batches.append(self)
+
+    def start(self, copies: int) -> None:
+        """Makes the copies. Close it even if this fails."""
+        raise NotImplementedError
+
+    def reset(self, seed: int) -> None:
+        raise NotImplementedError
+
+    def collect(self, name: str) -> list[Any]:
+        """What each copy's method `name` returns. A copy whose runner was lost gives nothing."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        self.host.batches.remove(self)
+
+    def _rows(self) -> Rows:
+        try:
+            return Rows(self.description["spaces"])
+        except ConfigError as error:
+            raise ConfigError(f"{self.recipe.name}: {error}") from None
+
+
+class LocalBatch(Batch):
+    """In this process."""
+
+    _group: Group
+
+    def start(self, copies: int) -> None:
+        self._group = Group(self.recipe, 0, 0, copies)
+        self.description = self._group.description | {"parts": [0]}
+        rows = self._rows()
+        self.arrays = lay_out(bytearray(size_of(rows, copies)), rows, copies)
+        self._group.attach(rows, self.arrays)
+        self.receive = self._group.step
+
+    def reset(self, seed: int) -> None:
+        self._group.reset(0, seed)
+
+    def collect(self, name: str) -> list[Any]:
+        return self._group.collect(name)
+
+    def close(self) -> None:
+        super().close()
+        if hasattr(self, "_group"):
+            self._group.close()

@@ -1,0 +1,136 @@
+"""The copies that one process holds."""
+
+import contextlib
+import itertools
+import math
+from typing import Any
+
+from gymnasium.vector import SyncVectorEnv, VectorEnv
+
+from lope._envs import vectors
+from lope._envs.arrays import Arrays
+from lope._envs.copies import Copies, Stepper
+from lope._envs.recipe import Recipe
+from lope._envs.spaces import Json, Rows, both_to_json
+from lope.errors import ConfigError
+
+
+def _size(env: Any) -> int:
+    return int(env.num_envs) if isinstance(env, VectorEnv) else 1
+
+
+def require_alike(name: str, description: Json, first: Json, copy: int) -> None:
+    for role, space in first["spaces"].items():
+        if description["spaces"][role] != space:
+            raise ConfigError(f"{name}, copy {copy}: its {role} space is not that of copy 0")
+
+
+class Group:
+    """Made, then attached to the arrays. Its pieces are runs of copies that step together."""
+
+    def __init__(self, recipe: Recipe, worker_index: int, first: int, count: int) -> None:
+        self._recipe, self._worker_index = recipe, worker_index
+        self._first, self._count = first, count
+        self._envs: dict[int, Any] = {}  # by the vector index of each one's first copy
+        self._pieces: list[list[Stepper]] = []
+        try:
+            self._make()
+            self.description = self._describe()
+        except BaseException:
+            with contextlib.suppress(Exception):
+                self.close()
+            raise
+
+    def _make(self) -> None:
+        recipe, made = self._recipe, 0
+        while made < self._count:
+            env = self._envs[made] = recipe.make(self._worker_index, made, self._count)
+            size = _size(env)
+            if made + size > self._count and not recipe.evaluates:
+                raise ConfigError(
+                    f"{recipe.name} is a vector environment of {size} copies, so "
+                    f"num_envs_per_env_runner must be a multiple of {size}, not {self._count}"
+                )
+            if type(env) is SyncVectorEnv:  # which only loops over plain ones
+                self._envs.update(enumerate(env.envs, made))
+            made += size
+        for index, env in self._envs.items():
+            prefix = "single_" if isinstance(env, VectorEnv) else ""
+            for member in ("reset", "step", f"{prefix}observation_space", f"{prefix}action_space"):
+                if getattr(env, member, None) is None:
+                    raise ConfigError(
+                        f"{recipe.name} gave a {type(env).__name__}, which is not a Gymnasium "
+                        f"environment: it has no {member}"
+                    )
+            if prefix and recipe.has_callbacks:
+                raise ConfigError(
+                    f"episode callbacks need single environments or a bare SyncVectorEnv, and "
+                    f"{recipe.name} gave a {type(env).__name__}"
+                )
+            self._envs[index] = recipe.wrap(env, self._worker_index, index)
+
+    def _describe(self) -> Json:
+        descriptions = {
+            index: {
+                "spaces": both_to_json(env.single_observation_space, env.single_action_space)
+                if isinstance(env, VectorEnv)
+                else both_to_json(env.observation_space, env.action_space)
+            }
+            for index, env in self._envs.items()
+        }
+        for index, description in descriptions.items():
+            require_alike(self._recipe.name, description, descriptions[0], self._first + index)
+        spec = getattr(self._envs[0], "spec", None)
+        limit = getattr(spec, "max_episode_steps", None) or 0
+        threshold = getattr(spec, "reward_threshold", None)
+        return descriptions[0] | {
+            "time_limit": int(limit) if 0 < limit < 2**31 else 0,
+            "reward_threshold": math.nan if threshold is None else float(threshold),
+            "idles": any(
+                isinstance(e, VectorEnv) and vectors.idles(e) for e in self._envs.values()
+            ),
+            "middle": min(self._envs, key=lambda index: abs(2 * index - self._count)),
+        }
+
+    def attach(self, rows: Rows, arrays: Arrays, middle: int = 0) -> None:
+        """`arrays` are the whole batch's. With the description's `middle`, it has two pieces."""
+        bounds = [0, middle, self._count] if middle else [0, self._count]
+        self._pieces = [
+            self._steppers(start, end, rows, arrays) for start, end in itertools.pairwise(bounds)
+        ]
+
+    def _steppers(self, start: int, end: int, rows: Rows, arrays: Arrays) -> list[Stepper]:
+        name, steppers = self._recipe.name, list[Stepper]()
+        indices = [index for index in self._envs if start <= index < end]
+        for is_vector, run in itertools.groupby(
+            indices, lambda index: isinstance(self._envs[index], VectorEnv)
+        ):
+            members = list(run)
+            if is_vector:
+                for index in members:
+                    env, first = self._envs[index], self._first + index
+                    own = arrays.cut(first, min(_size(env), end - index))
+                    steppers.append(vectors.Vector(env, name, first, rows, own))
+            else:
+                envs, first = [self._envs[index] for index in members], self._first + members[0]
+                steppers.append(Copies(envs, name, first, rows, arrays.cut(first, len(envs))))
+        return steppers
+
+    def reset(self, piece: int, seed: int) -> None:
+        for stepper in self._pieces[piece]:
+            stepper.reset(seed)
+
+    def step(self, piece: int) -> None:
+        for stepper in self._pieces[piece]:
+            stepper.step()
+
+    def collect(self, name: str) -> list[Any]:
+        return [getattr(env, name)() for env in self._envs.values()]
+
+    def close(self) -> None:
+        """Closes every one, even if some raise."""
+        with contextlib.ExitStack() as closing:
+            for env in self._envs.values():
+                if hasattr(env, "close"):
+                    closing.callback(env.close)
+            self._envs, self._pieces = {}, []

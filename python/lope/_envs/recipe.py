@@ -1,0 +1,124 @@
+"""Making one copy of an environment."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
+
+from lope._envs.names import resolve
+from lope._objects import Objects, is_name
+from lope.errors import ConfigError
+
+_CONFIG_NAMES = {"config", "env_config", "cfg", "env_cfg", "conf", "ctx", "env_ctx", "env_context"}
+_PLAIN_TYPES = (int, float, str, bool, "int", "float", "str", "bool")
+
+
+class EnvContext(dict[str, Any]):
+    """An environment's `env_config`, and which copy it is for."""
+
+    def __init__(
+        self,
+        env_config: dict[str, Any],
+        worker_index: int = 0,
+        vector_index: int = 0,
+        num_workers: int = 0,
+        num_envs: int = 1,
+    ) -> None:
+        super().__init__(env_config)
+        self.worker_index = worker_index  # runners count from 1, and 0 is the learner's process
+        self.vector_index = vector_index  # among the copies in that process
+        self.num_workers = num_workers
+        self.num_envs = num_envs  # how many copies that process holds
+
+
+def _names_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _names_in(item)
+    elif isinstance(value, str) and is_name(value):
+        yield value
+
+
+def _takes_config(
+    creator: Callable[..., Any], signature: inspect.Signature, keys: set[str]
+) -> bool:
+    """Whether it takes env_config whole, as in RLlib, and not as keyword arguments."""
+    parameters = list(signature.parameters.values())
+    if not parameters or parameters[0].kind >= inspect.Parameter.KEYWORD_ONLY:
+        return False
+    first = parameters[0]
+    if first.kind == first.VAR_POSITIONAL:
+        return not isinstance(creator, type)
+    if first.name in keys or first.annotation in _PLAIN_TYPES:
+        return False
+    if first.name in _CONFIG_NAMES:
+        return True
+    if first.default is first.empty:
+        return not keys & signature.parameters.keys()
+    could_be_dict = first.default is None or isinstance(first.default, dict)
+    return len(parameters) == 1 and could_be_dict and first.name != "render_mode" and bool(keys)
+
+
+class Recipe:
+    """All that a runner needs to make its copies, and no other object of the user's."""
+
+    def __init__(
+        self,
+        env: str,
+        objects: Objects,
+        options: dict[str, Any],
+        evaluates: bool,
+        has_callbacks: bool,
+    ) -> None:
+        self.name = env
+        self.creator = resolve(env, objects)
+        self.options, self.evaluates = options, evaluates
+        self.has_callbacks = has_callbacks
+        needed = options | {"model": None} if self.has_callbacks else options["env_config"]
+        self.objects = Objects()
+        self.objects.envs, self.objects.models = {}, {}
+        self.objects.named = {name: objects.decode(name) for name in _names_in(needed)}
+
+    def make(self, worker_index: int, vector_index: int, num_envs: int) -> Any:
+        config = self.objects.decode(self.options["env_config"])
+        if isinstance(self.creator, EnvSpec):
+            return self._make_registered(self.creator, config)
+        runners = self.options["num_env_runners"]
+        context = EnvContext(config, worker_index, vector_index, runners, num_envs)
+        try:
+            signature = inspect.signature(self.creator)
+        except ValueError:  # compiled code
+            return self.creator(context)
+        arguments, keywords = (
+            ([context], {}) if _takes_config(self.creator, signature, set(config)) else ([], config)
+        )
+        try:
+            signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            raise ConfigError(
+                f"env_config does not fit {self.name}, which takes {signature}: {error}"
+            ) from None
+        return self.creator(*arguments, **keywords)
+
+    def _make_registered(self, spec: EnvSpec, config: dict[str, Any]) -> Any:
+        if spec.entry_point is None:
+            return gymnasium.make_vec(spec, **config)
+        try:
+            # lope checks every step itself.
+            return gymnasium.make(spec, **{"disable_env_checker": True} | config)
+        except TypeError as error:
+            for key in config:
+                if f"unexpected keyword argument {key!r}" in str(error):
+                    raise ConfigError(f"{self.name} does not take env_config.{key}") from None
+            raise
+
+    def wrap(self, env: Any, worker_index: int, vector_index: int) -> Any:
+        if not self.has_callbacks:
+            return env
+        from lope import _callbacks
+
+        return _callbacks.wrap(
+            env, self.objects, self.options, worker_index, vector_index, self.evaluates
+        )

@@ -1,0 +1,46 @@
+"""What python/native/envs.c calls. Gymnasium is imported only once an environment needs it."""
+
+import contextlib
+from typing import TYPE_CHECKING, Any
+
+from lope._host import Host
+from lope._objects import is_name
+
+if TYPE_CHECKING:
+    from lope._envs.batch import Batch
+
+
+def wants_episodes(host: Host, options: dict[str, Any]) -> bool:
+    if not options.get("callbacks"):
+        return False
+    from lope import _callbacks
+
+    return bool(_callbacks.wants_episodes(host.objects, options))
+
+
+def claims(host: Host, env: str, options: dict[str, Any]) -> bool:
+    return env in host.objects.envs or wants_episodes(host, options)
+
+
+def check(host: Host, env: str) -> None:
+    if not is_name(env):
+        from lope._envs.names import resolve
+
+        resolve(env, host.objects)
+
+
+def open_batch(
+    host: Host, env: str, options: dict[str, Any], copies: int, evaluates: bool
+) -> "Batch":
+    from lope._envs.batch import LocalBatch
+    from lope._envs.recipe import Recipe
+
+    recipe = Recipe(env, host.objects, options, evaluates, wants_episodes(host, options))
+    batch = LocalBatch(host, recipe)
+    try:
+        batch.start(copies)
+    except BaseException:
+        with contextlib.suppress(Exception):
+            batch.close()
+        raise
+    return batch

@@ -1,0 +1,105 @@
+"""Stepping a vector environment, so that it gives the transitions of plain ones.
+
+The library expects a copy to start its next episode in the step that ends the last. One in
+NEXT_STEP mode spends a step of its own on that, which it takes only together with its other
+copies' steps. Unless it can reset some copies alone, that step is marked IDLE, and is no sample.
+"""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from numpy.typing import NDArray
+
+from lope._envs.arrays import IDLE, TERMINATED, TRUNCATED, Arrays
+from lope._envs.copies import Stepper, as_numbers, start_episode, unpack_step
+from lope._envs.spaces import Rows
+from lope.errors import EnvError
+
+Mask = NDArray[np.bool_]
+
+
+def _mode(env: Any) -> AutoresetMode:
+    # Gymnasium's own share their metadata with other instances, so the attribute comes first.
+    mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+    return AutoresetMode(mode or AutoresetMode.NEXT_STEP)
+
+
+def idles(env: Any) -> bool:
+    # Any other, and any wrapper, might take a reset of some copies for a reset of all.
+    resets_some = isinstance(env, SyncVectorEnv | AsyncVectorEnv)
+    return _mode(env) == AutoresetMode.NEXT_STEP and not resets_some and env.num_envs > 1
+
+
+class Vector(Stepper):
+    """In evaluation it may have more copies than rows. Those play on unseen, as resting ones do."""
+
+    def __init__(self, env: Any, name: str, first: int, rows: Rows, arrays: Arrays) -> None:
+        super().__init__(name, first, rows, arrays)
+        self._env, self._mode, self._idles = env, _mode(env), idles(env)
+        self._count, self._used = env.num_envs, len(arrays.rewards)
+        self._seen = np.zeros((self._count, rows.observation_words), np.float32)
+        self._action_rows = np.arange(self._count) % self._used
+        self._is_restarting = np.zeros(self._count, bool)  # the next step only resets these
+
+    def _place(self, when: str) -> str:
+        return f"{self.name}, copies {self.first} to {self.first + self._count - 1}, {when}"
+
+    def reset(self, seed: int) -> None:
+        self._start(np.ones(self._count, bool), seed=seed + self.first)
+        self.arrays.observations[:] = self._seen[: self._used]
+
+    def _start(self, which: Mask, **arguments: Any) -> None:
+        if not which.all():
+            arguments["options"] = {"reset_mask": which.copy()}
+        fresh = np.zeros_like(self._seen)
+        try:
+            self.rows.pack_observations(start_episode(self._env, **arguments), fresh)
+        except Exception as error:
+            self.blame(error, self._place("reset"))
+            raise
+        self._seen[which] = fresh[which]
+        self._is_restarting[which] = False
+
+    def step(self) -> None:
+        arrays, used = self.arrays, self._used
+        is_playing = np.zeros(self._count, bool)
+        is_playing[:used] = arrays.resting == 0
+        arrays.endings[:] = 0
+        if not is_playing.any():
+            return
+        try:
+            ended = self._take_step()
+        except Exception as error:
+            self.blame(error, self._place("step"))
+            raise
+        resets_itself = self._mode == AutoresetMode.SAME_STEP
+        if ended[is_playing].all() and not (resets_itself and is_playing.all()):
+            # Those that rest have played on, and each must wake at the start of an episode.
+            self._start(np.ones(self._count, bool))
+        elif self._idles:
+            self._is_restarting = ended
+        elif ended.any() and not resets_itself:
+            self._start(ended)
+        arrays.observations[:] = self._seen[:used]
+
+    def _take_step(self) -> Mask:
+        """Fills all but the observations, and tells whose episodes ended."""
+        arrays, count, used = self.arrays, self._count, self._used
+        actions = self.rows.unpack_actions(arrays.actions[self._action_rows])
+        observations, rewards, terminated, truncated, info = unpack_step(self._env.step(actions))
+        self.rows.pack_observations(observations, self._seen)
+        endings = np.where(as_numbers(terminated, "terminated", count), TERMINATED, 0)
+        endings |= np.where(as_numbers(truncated, "truncated", count), TRUNCATED, 0)
+        ended: Mask = (endings != 0) & ~self._is_restarting
+        rewards = as_numbers(rewards, "the reward", count)
+        arrays.rewards[:] = np.where(self._is_restarting, 0, rewards)[:used]
+        arrays.endings[:] = np.where(self._is_restarting, IDLE, endings)[:used]
+        for row in np.flatnonzero(ended[:used]):
+            if self._mode != AutoresetMode.SAME_STEP:
+                arrays.final_observations[row] = self._seen[row]
+            elif "final_obs" in info:
+                self.rows.pack_observation(info["final_obs"][row], arrays.final_observations[row])
+            else:
+                raise EnvError("an episode ended in SAME_STEP mode, and info has no final_obs")
+        return ended

@@ -1,0 +1,223 @@
+// Python's environments as the library's source of them, and the loop that steps them.
+#include "bridge.h"
+
+#include "env/external.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char package[] = "lope._envs.source";
+
+// A lope._envs.batch.Batch.
+typedef struct python_batch {
+    PyObject *object, *send, *receive; // `send` is None if there is nothing to do before `receive`
+    Py_buffer views[LOPE_BATCH_ARRAYS];
+} python_batch;
+
+// Ends a host function: takes over what Python returned, and gives up the GIL.
+static lope_status finish(lope_bridge *bridge, PyObject *result, PyGILState_STATE lock,
+                          lope_error *error) {
+    lope_status status =
+        PyErr_Occurred() ? lope_bridge_fail(bridge, LOPE_ENVIRONMENT, error) : LOPE_OK;
+    Py_XDECREF(result);
+    PyGILState_Release(lock);
+    return status;
+}
+
+static lope_status claims(void *context, const lope_training *training, bool *claimed,
+                          lope_error *error) {
+    lope_bridge *bridge = context;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    PyObject *answer = lope_python_call(package, "claims", "(OsN)", bridge->object, training->env,
+                                        lope_python_of_json(training->options));
+    *claimed = answer == Py_True;
+    return finish(bridge, answer, lock, error);
+}
+
+static lope_status check(void *context, const char *env, lope_error *error) {
+    lope_bridge *bridge = context;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    return finish(bridge, lope_python_call(package, "check", "(Os)", bridge->object, env), lock,
+                  error);
+}
+
+// Sets an exception if it fails.
+static void take_up(python_batch *self, lope_env_batch *batch) {
+    self->send = PyObject_GetAttrString(self->object, "send");
+    self->receive = self->send ? PyObject_GetAttrString(self->object, "receive") : NULL;
+    PyObject *arrays = self->receive ? PyObject_GetAttrString(self->object, "arrays") : NULL;
+    bool whole = arrays != NULL;
+    for (int i = 0; whole && i < LOPE_BATCH_ARRAYS; i++) {
+        PyObject *array = PyTuple_GetItem(arrays, i);
+        whole = array && PyObject_GetBuffer(array, &self->views[i], PyBUF_WRITABLE) == 0;
+        batch->arrays[i] = self->views[i].buf;
+    }
+    PyObject *description = whole ? PyObject_GetAttrString(self->object, "description") : NULL;
+    batch->description = description ? lope_json_of_python(description) : NULL;
+    Py_XDECREF(description);
+    Py_XDECREF(arrays);
+}
+
+static lope_status open_batch(void *context, const lope_envs_request *request,
+                              lope_env_batch *batch, lope_error *error) {
+    lope_bridge *bridge = context;
+    python_batch *self = calloc(1, sizeof *self);
+    if (!self)
+        return lope_out_of_memory(error);
+    batch->handle = self;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    const lope_training *training = request->training;
+    self->object = lope_python_call(package, "open_batch", "(OsNIO)", bridge->object, training->env,
+                                    lope_python_of_json(training->options), request->copies,
+                                    request->evaluates ? Py_True : Py_False);
+    if (self->object)
+        take_up(self, batch);
+    return finish(bridge, NULL, lock, error);
+}
+
+static lope_status reset(void *context, void *handle, word seed, lope_error *error) {
+    python_batch *self = handle;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    return finish(context, PyObject_CallMethod(self->object, "reset", "(I)", seed), lock, error);
+}
+
+static lope_status call_part(void *context, PyObject *method, word part, lope_error *error) {
+    if (method == Py_None)
+        return LOPE_OK;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    return finish(context, PyObject_CallFunction(method, "I", part), lock, error);
+}
+
+static lope_status send_part(void *context, void *handle, word part, lope_error *error) {
+    return call_part(context, ((python_batch *)handle)->send, part, error);
+}
+
+static lope_status receive_part(void *context, void *handle, word part, lope_error *error) {
+    return call_part(context, ((python_batch *)handle)->receive, part, error);
+}
+
+static void close_batch(void *context, void *handle) {
+    lope_bridge *bridge = context;
+    python_batch *self = handle;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    PyObject *type = NULL, *exception = NULL, *traceback = NULL; // one may be on its way up
+    PyErr_Fetch(&type, &exception, &traceback);
+    for (int i = 0; i < LOPE_BATCH_ARRAYS; i++)
+        PyBuffer_Release(&self->views[i]);
+    PyObject *done = self->object ? PyObject_CallMethod(self->object, "close", NULL) : NULL;
+    if (PyErr_Occurred())
+        PyErr_WriteUnraisable(bridge->object);
+    Py_XDECREF(done);
+    Py_XDECREF(self->send);
+    Py_XDECREF(self->receive);
+    Py_XDECREF(self->object);
+    PyErr_Restore(type, exception, traceback);
+    PyGILState_Release(lock);
+    free(self);
+}
+
+const lope_env_source lope_python_envs = {.claims = claims,
+                                          .check = check,
+                                          .open = open_batch,
+                                          .reset = reset,
+                                          .send = send_part,
+                                          .receive = receive_part,
+                                          .close = close_batch};
+
+static PyObject *spaces_layout(PyObject *module, PyObject *both) {
+    (void)module;
+    json_t *json = lope_json_of_python(both);
+    if (!json)
+        return NULL;
+    lope_spaces spaces = {0};
+    lope_error error;
+    lope_status status = lope_spaces_parse(json, &spaces, &error);
+    json_t *layout = status == LOPE_OK ? lope_spaces_layout_json(&spaces) : NULL;
+    PyObject *result = layout ? lope_python_of_json(layout) : NULL;
+    if (status == LOPE_INVALID) {
+        PyObject *refusal = lope_python_call("lope.errors", "ConfigError", "(s)", error.message);
+        if (refusal)
+            PyErr_SetObject((PyObject *)Py_TYPE(refusal), refusal);
+        Py_XDECREF(refusal);
+    } else if (!layout) {
+        PyErr_NoMemory();
+    }
+    json_decref(layout);
+    lope_spaces_release(&spaces);
+    json_decref(json);
+    return result;
+}
+
+// Copies an array of floats or doubles into a row of `rows`, if it has that row's shape.
+static bool copy_observation(PyObject *observation, const Py_buffer *rows, Py_ssize_t row) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(observation, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0)
+        return false;
+    bool fits = view.ndim == rows->ndim - 1;
+    for (int axis = 0; fits && axis < view.ndim; axis++)
+        fits = view.shape[axis] == rows->shape[axis + 1];
+    float *to = (float *)((char *)rows->buf + row * rows->strides[0]);
+    if (fits && strcmp(view.format, "f") == 0)
+        memcpy(to, view.buf, (size_t)view.len);
+    else if (fits && strcmp(view.format, "d") == 0)
+        for (size_t i = 0; i < (size_t)view.len / sizeof(double); i++)
+            to[i] = (float)((const double *)view.buf)[i];
+    else
+        fits = false;
+    PyBuffer_Release(&view);
+    return fits;
+}
+
+// Files the usual result of a step: one array, a number, and an episode that goes on.
+static bool file_result(PyObject *result, const Py_buffer *observations, Py_ssize_t row,
+                        float *reward) {
+    if (!observations->obj || !PyTuple_Check(result) || PyTuple_Size(result) != 5)
+        return false;
+    *reward = (float)PyFloat_AsDouble(PyTuple_GetItem(result, 1));
+    bool filed = !PyErr_Occurred() && PyObject_IsTrue(PyTuple_GetItem(result, 2)) == 0 &&
+                 PyObject_IsTrue(PyTuple_GetItem(result, 3)) == 0 &&
+                 copy_observation(PyTuple_GetItem(result, 0), observations, row);
+    PyErr_Clear(); // the general path says what is wrong
+    return filed;
+}
+
+static PyObject *step_copies(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *steps = NULL, *actions = NULL, *shown = NULL, *file = NULL, *blame = NULL;
+    Py_buffer resting, rewards, endings, observations = {0};
+    if (!PyArg_ParseTuple(arguments, "O!O!Oy*w*w*OO", &PyList_Type, &steps, &PyList_Type, &actions,
+                          &shown, &resting, &rewards, &endings, &file, &blame))
+        return NULL;
+    bool failed = shown != Py_None &&
+                  PyObject_GetBuffer(shown, &observations, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE);
+    for (Py_ssize_t row = 0; !failed && row < PyList_Size(steps); row++) {
+        ((word *)endings.buf)[row] = 0;
+        if (((const word *)resting.buf)[row])
+            continue;
+        PyObject *result = PyObject_CallFunctionObjArgs(PyList_GetItem(steps, row),
+                                                        PyList_GetItem(actions, row), NULL);
+        if (!result) {
+            PyObject *type = NULL, *exception = NULL, *traceback = NULL;
+            PyErr_Fetch(&type, &exception, &traceback);
+            PyErr_NormalizeException(&type, &exception, &traceback);
+            Py_XDECREF(PyObject_CallFunction(blame, "On", exception, row));
+            PyErr_Restore(type, exception, traceback);
+        } else if (!file_result(result, &observations, row, (float *)rewards.buf + row)) {
+            Py_XDECREF(PyObject_CallFunction(file, "nO", row, result));
+        }
+        Py_XDECREF(result);
+        failed = PyErr_Occurred() != NULL;
+    }
+    PyBuffer_Release(&observations);
+    PyBuffer_Release(&endings);
+    PyBuffer_Release(&rewards);
+    PyBuffer_Release(&resting);
+    return failed ? NULL : Py_NewRef(Py_None);
+}
+
+int lope_native_add_envs(PyObject *module) {
+    static PyMethodDef functions[] = {{"spaces_layout", spaces_layout, METH_O, NULL},
+                                      {"step_copies", step_copies, METH_VARARGS, NULL},
+                                      {NULL, NULL, 0, NULL}};
+    return PyModule_AddFunctions(module, functions);
+}

@@ -1,0 +1,195 @@
+#include "env/external.h"
+
+#include "config/show.h"
+#include "env/builtin.h"
+#include "env/catalog.h"
+#include "env/rows.h"
+#include "formula/random.h"
+
+#include <stdlib.h>
+
+typedef struct external_envs {
+    lope_envs base;
+    const lope_env_source *source;
+    void *context;
+    lope_env_batch batch;
+    lope_host_call port; // for the address and the width of each array
+    bool rests;          // whether `resting` is ever set
+} external_envs;
+
+static void *row_of(const external_envs *envs, int array, word copy) {
+    size_t width = array < LOPE_PORT_ARRAYS ? envs->port.arrays[array].width : 1;
+    return (word *)envs->batch.arrays[array] + copy * width;
+}
+
+// Moves the rows of one of the port's arrays between the host and the device.
+static lope_status download(const external_envs *envs, int array, word first, word end, void *to,
+                            lope_error *error) {
+    word width = envs->port.arrays[array].width;
+    return lope_device_read(envs->base.device, envs->port.arrays[array].address + first * width, to,
+                            (size_t)(end - first) * width, error);
+}
+
+static lope_status upload(const external_envs *envs, int array, word first, word end,
+                          lope_error *error) {
+    word width = envs->port.arrays[array].width;
+    return lope_device_write(envs->base.device, envs->port.arrays[array].address + first * width,
+                             row_of(envs, array, first), (size_t)(end - first) * width, error);
+}
+
+static lope_status blame_step(const external_envs *envs, word copy, lope_error *error) {
+    return lope_prefix_error(error, "%s, copy %u, step %u of its episode: ", envs->base.name, copy,
+                             *(word *)row_of(envs, LOPE_BATCH_ELAPSED, copy) + 1);
+}
+
+static lope_status check_start(const external_envs *envs, word copy, lope_error *error) {
+    *(word *)row_of(envs, LOPE_BATCH_ELAPSED, copy) = 0;
+    if (lope_row_check(&envs->base.spaces.observation, row_of(envs, LOPE_PORT_OBSERVATIONS, copy),
+                       "the observation", error) == LOPE_OK)
+        return LOPE_OK;
+    return lope_prefix_error(error, "%s, copy %u, reset: ", envs->base.name, copy);
+}
+
+static lope_status check_step(const external_envs *envs, word copy, lope_error *error) {
+    word ending = *(word *)row_of(envs, LOPE_PORT_ENDINGS, copy);
+    if (*(word *)row_of(envs, LOPE_PORT_RESTING, copy) || ending & LOPE_ABANDONED)
+        return check_start(envs, copy, error);
+    float reward = *(float *)row_of(envs, LOPE_PORT_REWARDS, copy);
+    int shown = ending ? LOPE_PORT_FINAL_OBSERVATIONS : LOPE_PORT_OBSERVATIONS;
+    lope_status status = lope_row_check(&envs->base.spaces.observation, row_of(envs, shown, copy),
+                                        "the observation", error);
+    if (status == LOPE_OK && !isfinite(reward))
+        status =
+            lope_fail(error, LOPE_DIVERGED, "the reward is %s", isnan(reward) ? "NaN" : "infinite");
+    if (status != LOPE_OK)
+        return blame_step(envs, copy, error);
+    ++*(word *)row_of(envs, LOPE_BATCH_ELAPSED, copy);
+    return ending ? check_start(envs, copy, error) : LOPE_OK;
+}
+
+static lope_status send(lope_envs *base, word part, lope_error *error) {
+    external_envs *envs = (external_envs *)base;
+    word first = base->part_first[part], end = base->part_first[part + 1];
+    LOPE_TRY(download(envs, LOPE_PORT_ACTIONS, first, end, row_of(envs, LOPE_PORT_ACTIONS, first),
+                      error));
+    if (envs->rests)
+        LOPE_TRY(download(envs, LOPE_PORT_RESTING, first, end,
+                          row_of(envs, LOPE_PORT_RESTING, first), error));
+    for (word copy = first; copy < end; copy++)
+        if (lope_row_check(&base->spaces.action, row_of(envs, LOPE_PORT_ACTIONS, copy),
+                           "the policy's action", error) != LOPE_OK)
+            return blame_step(envs, copy, error);
+    return envs->source->send(envs->context, envs->batch.handle, part, error);
+}
+
+static lope_status receive(lope_envs *base, word part, lope_error *error) {
+    external_envs *envs = (external_envs *)base;
+    word first = base->part_first[part], end = base->part_first[part + 1];
+    LOPE_TRY(envs->source->receive(envs->context, envs->batch.handle, part, error));
+    word first_cut = end, last_cut = first; // only a truncated episode's last observation is used
+    for (word copy = first; copy < end; copy++) {
+        LOPE_TRY(check_step(envs, copy, error));
+        word ending = *(word *)row_of(envs, LOPE_PORT_ENDINGS, copy);
+        if (!(ending & LOPE_TRUNCATED))
+            continue;
+        first_cut = first_cut < copy ? first_cut : copy;
+        last_cut = copy;
+        if (ending & LOPE_ABANDONED) // it ends where it was last seen
+            LOPE_TRY(download(envs, LOPE_PORT_OBSERVATIONS, copy, copy + 1,
+                              row_of(envs, LOPE_PORT_FINAL_OBSERVATIONS, copy), error));
+    }
+    if (first_cut < end)
+        LOPE_TRY(upload(envs, LOPE_PORT_FINAL_OBSERVATIONS, first_cut, last_cut + 1, error));
+    LOPE_TRY(upload(envs, LOPE_PORT_OBSERVATIONS, first, end, error));
+    LOPE_TRY(upload(envs, LOPE_PORT_REWARDS, first, end, error));
+    return upload(envs, LOPE_PORT_ENDINGS, first, end, error);
+}
+
+// A copy is seeded once, and its later episodes go on with its own generator: seeding costs as much
+// as several cheap steps, and a vector environment that resets itself cannot be seeded again. Seeds
+// are consecutive, as a vector environment makes them, and fit the int32 of some simulators.
+static lope_status reset(lope_envs *base, lope_key key, lope_error *error) {
+    external_envs *envs = (external_envs *)base;
+    word seed = random_key(key, 0, 0).low >> 2;
+    LOPE_TRY(envs->source->reset(envs->context, envs->batch.handle, seed, error));
+    for (word copy = 0; copy < base->copies; copy++)
+        LOPE_TRY(check_start(envs, copy, error));
+    return upload(envs, LOPE_PORT_OBSERVATIONS, 0, base->copies, error);
+}
+
+static void attach(lope_envs *base, lope_state *state) {
+    (void)state;
+    ((external_envs *)base)->port = lope_envs_host_call(base, NULL);
+}
+
+static void destroy(lope_envs *base) {
+    external_envs *envs = (external_envs *)base;
+    if (envs->batch.handle)
+        envs->source->close(envs->context, envs->batch.handle);
+    json_decref(envs->batch.description);
+    free(envs);
+}
+
+static const lope_envs_kind external_kind = {
+    .destroy = destroy, .attach = attach, .reset = reset, .send = send, .receive = receive};
+
+static lope_status adopt_description(lope_envs *base, const json_t *description,
+                                     lope_error *error) {
+    const json_t *parts = json_object_get(description, "parts"),
+                 *threshold = json_object_get(description, "reward_threshold");
+    base->parts = (word)json_array_size(parts);
+    if (base->parts < 1 || base->parts > LOPE_MAX_PARTS)
+        return lope_fail(error, LOPE_INVALID, "the host made %u parts of %s. Allowed: 1 to %d",
+                         base->parts, base->name, LOPE_MAX_PARTS);
+    for (word part = 0; part < base->parts; part++)
+        base->part_first[part] = (word)json_integer_value(json_array_get(parts, part));
+    base->part_first[base->parts] = base->copies;
+    base->time_limit = (word)json_integer_value(json_object_get(description, "time_limit"));
+    base->reward_threshold = json_is_number(threshold) ? json_number_value(threshold) : NAN;
+    base->idles = json_is_true(json_object_get(description, "idles"));
+    return lope_spaces_parse(json_object_get(description, "spaces"), &base->spaces, error);
+}
+
+lope_status lope_env_is_external(const lope_training *training, const lope_listener *listener,
+                                 bool *is_external, lope_error *error) {
+    const lope_host *host = lope_host_of(listener);
+    *is_external = false;
+    if (!host->envs || lope_env_is_plugin(training->env))
+        return LOPE_OK;
+    if (lope_builtin_named(training->env))
+        return host->envs->claims(host->context, training, is_external, error);
+    *is_external = true;
+    return LOPE_OK;
+}
+
+lope_status lope_external_envs_create(const lope_envs_request *request, lope_envs **created,
+                                      lope_error *error) {
+    external_envs *envs = calloc(1, sizeof *envs);
+    if (!envs)
+        return lope_out_of_memory(error);
+    const lope_host *host = lope_host_of(request->listener);
+    const lope_config *config = &request->training->config;
+    lope_envs_request own = *request;
+    // Evaluation has no runners, and one process holds no more copies than in training.
+    if (own.evaluates && own.copies > (word)config->num_envs_per_env_runner)
+        own.copies = (word)config->num_envs_per_env_runner;
+    envs->base = (lope_envs){.kind = &external_kind,
+                             .copies = own.copies,
+                             .truncates_itself = true,
+                             .why_not_restorable =
+                                 "a Python environment cannot be saved, and had to be reset",
+                             .on_host = true};
+    lope_format(envs->base.name, sizeof envs->base.name, "%s",
+                lope_show_text(request->training->env).text);
+    envs->source = host->envs;
+    envs->context = host->context;
+    envs->rests = own.evaluates || config->batch_mode == LOPE_COMPLETE_EPISODES;
+    lope_status status = envs->source->open(envs->context, &own, &envs->batch, error);
+    if (status == LOPE_OK)
+        status = adopt_description(&envs->base, envs->batch.description, error);
+    if (status == LOPE_OK)
+        *created = &envs->base;
+    else
+        lope_envs_destroy(&envs->base);
+    return status;
+}

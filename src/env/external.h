@@ -1,0 +1,47 @@
+// Environments that the program around the library supplies, such as Python's. They are stepped
+// through arrays in the host's memory, and every value is checked before it reaches the device.
+#ifndef LOPE_ENV_EXTERNAL_H
+#define LOPE_ENV_EXTERNAL_H
+
+#include "env/envs.h"
+
+// A batch's arrays, a row a copy: the port's, and then this one.
+enum {
+    LOPE_BATCH_ELAPSED = LOPE_PORT_ARRAYS, // words that lope keeps: the episode's steps so far
+    LOPE_BATCH_ARRAYS
+};
+
+typedef struct lope_env_batch {
+    void *handle;
+    // Owned by the caller of `open`: {"spaces": as lope_spaces_parse takes them, "parts": the first
+    // copy of each, "time_limit", "reward_threshold", "idles"}. The last three may be left out.
+    json_t *description;
+    void *arrays[LOPE_BATCH_ARRAYS]; // zeroed, and valid until `close`
+} lope_env_batch;
+
+typedef struct lope_env_source {
+    // True if it has its own environment for `training`, whose `env` is a built-in id.
+    lope_status (*claims)(void *context, const lope_training *training, bool *claimed,
+                          lope_error *error);
+    // LOPE_INVALID unless `env` names one of its environments. It makes none.
+    lope_status (*check)(void *context, const char *env, lope_error *error);
+    // `close` follows whenever this has set the handle, even if it failed.
+    lope_status (*open)(void *context, const lope_envs_request *request, lope_env_batch *batch,
+                        lope_error *error);
+    // Starts an episode in every copy, and writes the observations. Copy N's seed is `seed` + N.
+    lope_status (*reset)(void *context, void *handle, word seed, lope_error *error);
+    // As in lope_envs_kind, over the batch's arrays. A copy that was lost and made again has the
+    // ending TRUNCATED | ABANDONED, and needs no final observation.
+    lope_status (*send)(void *context, void *handle, word part, lope_error *error);
+    lope_status (*receive)(void *context, void *handle, word part, lope_error *error);
+    void (*close)(void *context, void *handle);
+} lope_env_source;
+
+// Whether `training`'s environment is one for the host to supply.
+lope_status lope_env_is_external(const lope_training *training, const lope_listener *listener,
+                                 bool *is_external, lope_error *error);
+
+lope_status lope_external_envs_create(const lope_envs_request *request, lope_envs **envs,
+                                      lope_error *error);
+
+#endif

@@ -1,0 +1,75 @@
+#include "env/rows.h"
+
+#include "config/show.h"
+
+#include <string.h>
+
+// Such as "element [1, 2] of the observation at arm.angles".
+static void name_element(const lope_leaf *leaf, size_t index, const char *what, char *text,
+                         size_t size) {
+    char place[LOPE_MAX_RANK * 10 + 1] = "";
+    size_t stride = leaf->elements;
+    for (int axis = 0; axis < leaf->shape.rank; axis++) {
+        stride /= leaf->shape.sizes[axis];
+        size_t length = strlen(place);
+        lope_format(place + length, sizeof place - length, "%s%zu", axis ? ", " : "",
+                    index / stride % leaf->shape.sizes[axis]);
+    }
+    char element[sizeof place + 16] = "";
+    if (leaf->shape.rank > 0)
+        lope_format(element, sizeof element,
+                    leaf->shape.rank > 1 ? "element [%s] of " : "element %s of ", place);
+    lope_format(text, size, "%s%s%s%s", element, what, *leaf->path ? " at " : "",
+                lope_show_text(leaf->path).text);
+}
+
+// The value that a choice is counted from. `*leaves` counts down to its leaf, depth first.
+static double start_of(const json_t *space, size_t *leaves, size_t index) {
+    const json_t *members = json_object_get(space, "spaces");
+    if (!members) {
+        const json_t *start = json_object_get(space, "start");
+        start = json_is_array(start) ? json_array_get(start, index) : start;
+        return (*leaves)-- == 0 ? json_number_value(start) : 0;
+    }
+    double start = 0;
+    for (size_t i = 0; i < json_array_size(members); i++) {
+        const json_t *member = json_array_get(members, i);
+        start +=
+            start_of(json_is_array(member) ? json_array_get(member, 1) : member, leaves, index);
+    }
+    return start;
+}
+
+static size_t first_bad_choice(const float *values, const word *options, size_t count) {
+    size_t index = 0;
+    while (index < count && values[index] >= 0 && values[index] < (float)options[index] &&
+           values[index] == (float)(word)values[index])
+        index++;
+    return index;
+}
+
+lope_status lope_row_check(const lope_row_layout *layout, const float *row, const char *what,
+                           lope_error *error) {
+    for (size_t number = 0; number < layout->leaf_count; number++) {
+        const lope_leaf *leaf = &layout->leaves[number];
+        if (leaf->kind == LOPE_BYTES)
+            continue;
+        const float *values = row + leaf->offset;
+        const word *options =
+            leaf->kind == LOPE_CHOICES ? layout->options + (leaf->offset - layout->numbers) : NULL;
+        size_t index = options ? first_bad_choice(values, options, leaf->elements)
+                               : lope_first_non_finite(values, leaf->elements);
+        if (index == leaf->elements)
+            continue;
+        char element[320];
+        name_element(leaf, index, what, element, sizeof element);
+        if (!options || !isfinite(values[index]))
+            return lope_fail(error, LOPE_DIVERGED, "%s is %s", element,
+                             isnan(values[index]) ? "NaN" : "infinite");
+        double start = start_of(layout->space, &number, index);
+        return lope_fail(error, LOPE_ENVIRONMENT,
+                         "%s is %.9g, and its space has the whole numbers from %.0f to %.0f",
+                         element, start + values[index], start, start + options[index] - 1);
+    }
+    return LOPE_OK;
+}

@@ -1,0 +1,12 @@
+// Checking a row that comes from outside against its space.
+#ifndef LOPE_ENV_ROWS_H
+#define LOPE_ENV_ROWS_H
+
+#include "env/spaces.h"
+
+// LOPE_DIVERGED for a NaN or an infinity, and LOPE_ENVIRONMENT for a choice that the space does not
+// have. The message names the element of `what`, which is such as "the observation".
+lope_status lope_row_check(const lope_row_layout *layout, const float *row, const char *what,
+                           lope_error *error);
+
+#endif
