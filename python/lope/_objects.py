@@ -3,6 +3,7 @@
 The objects themselves reach other processes by cloudpickle, and are never stored.
 """
 
+import ast
 import math
 import os
 from collections.abc import Mapping
@@ -23,6 +24,15 @@ def is_name(value: object) -> bool:
     return isinstance(value, str) and value.startswith(PREFIX) and value.endswith(">")
 
 
+def _tuple_in(name: str) -> tuple[Any, ...] | None:
+    """A tuple of plain values is spelled out in its name, so it needs no object to come back."""
+    try:
+        value = ast.literal_eval(name.removeprefix(PREFIX).removesuffix(">"))
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return None
+    return value if type(value) is tuple else None
+
+
 class Objects:
     """One experiment's objects, by name. The same settings give the same names in every run."""
 
@@ -33,6 +43,9 @@ class Objects:
 
     def name(self, value: object) -> str:
         """Such as "<python MyEnv>", or "<python ndarray 2>" for a second of the same type."""
+        if type(value) is tuple and _tuple_in(name := f"{PREFIX}{value!r}>") is not None:
+            self.named[name] = value
+            return name
         for name, known in self.named.items():
             if known is value:
                 return name
@@ -76,6 +89,8 @@ class Objects:
             return {key: self.decode(item) for key, item in value.items()}
         if not is_name(value):
             return value
+        if (spelled := _tuple_in(value)) is not None:
+            return spelled
         if value not in self.named:
             raise ConfigError(
                 f"these settings hold {value}, and lope stores no code: "
