@@ -51,6 +51,7 @@ int lope_native_add_envs(PyObject *module);
 int lope_native_add_trainer(PyObject *module);
 int lope_native_add_tuner(PyObject *module);
 int lope_native_add_command(PyObject *module);
+int lope_native_add_metrics(PyObject *module);
 
 // The host's tables. Each is defined by its part.
 extern const struct lope_env_source lope_python_envs;
