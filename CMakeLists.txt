@@ -84,6 +84,13 @@ lope_layer(tune lope_algo)
 lope_layer(api lope_tune)
 lope_layer(cli lope_tune)
 
+# Where the command looks for .venv. A build that is made to travel names no folder of this machine.
+set(checkout ${PROJECT_SOURCE_DIR})
+if(SKBUILD OR LOPE_STATIC_DEPENDENCIES)
+    set(checkout "")
+endif()
+set_property(SOURCE src/cli/handover.c PROPERTY COMPILE_DEFINITIONS LOPE_CHECKOUT="${checkout}")
+
 add_executable(lope src/cli/main.c)
 target_link_libraries(lope PRIVATE lope_cli)
 

@@ -13,7 +13,6 @@ from lope._host import Host
 from lope.errors import LopeError
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
-_SIGNALLED = 128  # the exit status, less the signal's number
 
 
 class _CommandHost(Host):
@@ -68,8 +67,7 @@ def main() -> int:
     status = _native.run_command(host, (b"lope", *map(os.fsencode, words)))
     if "--json" in flags:
         os.dup2(2, 1)  # for what is printed as the interpreter ends
-    # With no signal, the user's code raised KeyboardInterrupt.
-    return _SIGNALLED + signal.SIGINT if status == _SIGNALLED else status
+    return status
 
 
 if __name__ == "__main__":

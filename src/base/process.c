@@ -29,6 +29,10 @@ lope_status lope_own_program(lope_path *path, lope_error *error) {
     return LOPE_OK;
 }
 
+const char *lope_variable_value(const char *name) {
+    return getenv(name); // NOLINT(concurrency-mt-unsafe): lope never sets any
+}
+
 void lope_sleep(double seconds) {
     struct timespec span = {(time_t)seconds, (long)(1e9 * (seconds - floor(seconds)))};
     nanosleep(&span, NULL);
@@ -71,7 +75,7 @@ static char **make_environment(const lope_launch *launch) {
 static lope_status find_program(const char *name, lope_path *path, lope_error *error) {
     if (strchr(name, '/'))
         return lope_path_set(path, name, error);
-    const char *folders = getenv("PATH"); // NOLINT(concurrency-mt-unsafe): lope never sets any
+    const char *folders = lope_variable_value("PATH");
     for (const char *rest = folders ? folders : "/usr/bin:/bin";; rest++) {
         int length = (int)strcspn(rest, ":");
         lope_path_kind kind = LOPE_PATH_MISSING;
@@ -85,6 +89,13 @@ static lope_status find_program(const char *name, lope_path *path, lope_error *e
             return lope_fail(error, LOPE_INVALID, "cannot run %s: there is no such program in PATH",
                              name);
     }
+}
+
+lope_status lope_process_replace(const char *const *arguments, lope_error *error) {
+    lope_path program;
+    LOPE_TRY(find_program(arguments[0], &program, error));
+    execv(program.text, (char *const *)arguments);
+    return lope_fail(error, LOPE_INVALID, "cannot run %s: %s", arguments[0], strerror(errno));
 }
 
 typedef struct preparation {
@@ -126,9 +137,9 @@ static lope_status prepare(const lope_launch *launch, preparation *prepared, lop
     prepared->environment = make_environment(launch);
     if (!prepared->environment)
         return lope_out_of_memory(error);
-    prepared->null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    prepared->null = open(LOPE_NULL_DEVICE, O_RDWR | O_CLOEXEC);
     if (prepared->null < 0)
-        return lope_fail_on_path(error, "open", "/dev/null");
+        return lope_fail_on_path(error, "open", LOPE_NULL_DEVICE);
     if (launch->error_file) {
         prepared->errors =
             open(launch->error_file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);

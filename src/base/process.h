@@ -8,6 +8,14 @@
 // The running executable.
 lope_status lope_own_program(lope_path *path, lope_error *error);
 
+#define LOPE_NULL_DEVICE "/dev/null"
+
+// One of this process's environment variables, or NULL if it is not set.
+const char *lope_variable_value(const char *name);
+
+// Runs another program, found as for lope_launch, in this process. It returns only on failure.
+lope_status lope_process_replace(const char *const *arguments, lope_error *error);
+
 typedef struct lope_variable {
     const char *name;
     const char *value; // NULL removes it

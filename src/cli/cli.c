@@ -8,18 +8,23 @@
 #include "config/show.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 static const lope_command *const commands[] = {
     &lope_train_command,   &lope_resume_command, &lope_status_command, &lope_evaluate_command,
     &lope_inspect_command, &lope_doctor_command, &lope_list_command};
 
+int lope_interrupting_signal(void) {
+    return lope_stop_signal() ? lope_stop_signal() : SIGINT;
+}
+
 int lope_report_error(lope_console *console, const lope_error *error) {
     lope_console_insist(console, "error: %s", error->message);
     if (!console->output)
         console->output = json_pack("{s:o}", "error", json_string_nocheck(error->message));
     if (error->status == LOPE_INTERRUPTED)
-        return LOPE_EXIT_SIGNAL + lope_stop_signal();
+        return LOPE_EXIT_SIGNAL + lope_interrupting_signal();
     bool failed = error->status == LOPE_DIVERGED || error->status == LOPE_ENVIRONMENT;
     return failed ? LOPE_EXIT_FAILED : LOPE_EXIT_REFUSED;
 }
@@ -82,9 +87,9 @@ static int run_command(const lope_command *command, int count, char **words,
         print_help(command);
     } else {
         console->quiet = arguments.values[LOPE_FLAG_QUIET] != NULL;
-        int token = console->json ? lope_divert_stdout() : -1;
+        console->diversion = console->json ? lope_divert_stdout() : -1;
         exit_status = command->run(&arguments, console);
-        lope_restore_stdout(token);
+        lope_restore_stdout(console->diversion);
     }
     lope_arguments_release(&arguments);
     return exit_status;
@@ -132,7 +137,7 @@ static lope_status finish_output(const lope_console *console, lope_error *error)
 int lope_cli_main(int argc, char **argv, const lope_host *host) {
     lope_reserve_standard_streams();
     lope_ignore_write_signals();
-    lope_console console = {.host = host};
+    lope_console console = {.host = host, .words = argv + 1};
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) // known even if parsing fails
         console.json = console.json || strcmp(argv[i], "--json") == 0;
     int exit_status = dispatch(argc - 1, argv + 1, &console);

@@ -10,10 +10,12 @@
 #include <jansson.h>
 #include <stdio.h>
 
-// Starts as {0}, but for the host and the flags.
+// Starts as {0}, but for the host, the words and the flags.
 typedef struct lope_console {
     const lope_host *host; // or NULL
+    char **words;          // those after the program's name, and then NULL
     bool quiet, json;
+    int diversion;    // while a command runs: the token of lope_divert_stdout, or -1
     bool holding;     // messages wait, so that a summary comes first and an error comes alone
     lope_buffer held; // each is a level, the text and a NUL
     bool has_view;    // a live view lies below the cursor

@@ -1,6 +1,7 @@
 #include "base/signals.h"
 #include "cli/amounts.h"
 #include "cli/command.h"
+#include "cli/handover.h"
 #include "config/listing.h"
 #include "config/options.h"
 #include "tune/stored.h"
@@ -41,6 +42,23 @@ static void report_idle_settings(const lope_experiment *experiment, const lope_l
     }
 }
 
+// Settings that do not load are left for lope_stored_experiment to report.
+static lope_status hand_over(const lope_snapshot *snapshot, lope_sources sources,
+                             lope_console *console, lope_error *error) {
+    json_t *training = lope_snapshot_get(snapshot, "training");
+    sources.file = "the checkpoint";
+    sources.json = training;
+    sources.stored = true;
+    lope_experiment experiment;
+    lope_status status = LOPE_OK;
+    if (lope_experiment_load(&sources, NULL, &experiment, error) == LOPE_OK) {
+        status = lope_hand_over_if_needed(&experiment, NULL, console, error);
+        lope_experiment_release(&experiment);
+    }
+    json_decref(training);
+    return status;
+}
+
 static lope_status play(const lope_arguments *arguments, lope_console *console,
                         lope_snapshot *snapshot, lope_evaluation *evaluation, lope_error *error) {
     lope_listener listener = lope_console_listener(console);
@@ -51,6 +69,7 @@ static lope_status play(const lope_arguments *arguments, lope_console *console,
 
     lope_sources amendments = lope_arguments_sources(arguments);
     amendments.seed = NULL; // it seeds the episodes
+    LOPE_TRY(hand_over(snapshot, amendments, console, error));
     lope_experiment experiment;
     LOPE_TRY(lope_stored_experiment(snapshot, file.text, &amendments,
                                     arguments->values[LOPE_FLAG_TRUST] != NULL, &listener,

@@ -1,15 +1,18 @@
 #include "base/signals.h"
 #include "cli/command.h"
+#include "cli/handover.h"
 #include "tune/folder.h"
 
-// Sets `is_tuned` if the stored experiment is, with these amendments or none.
-static lope_status test_tuned(const char *folder, const lope_sources *amendments, bool *is_tuned,
-                              lope_error *error) {
+// Sets `is_tuned` if the stored experiment is, with these amendments or none. It may hand over.
+static lope_status survey(const char *folder, const lope_sources *amendments, lope_console *console,
+                          bool *is_tuned, lope_error *error) {
     lope_experiment experiment;
     LOPE_TRY(lope_folder_read(folder, amendments, NULL, &experiment, error));
     *is_tuned = *is_tuned || experiment.tuning.is_tuned;
+    lope_status status =
+        amendments ? lope_hand_over_if_needed(&experiment, NULL, console, error) : LOPE_OK;
     lope_experiment_release(&experiment);
-    return LOPE_OK;
+    return status;
 }
 
 static int resume(const lope_arguments *arguments, lope_console *console) {
@@ -19,10 +22,10 @@ static int resume(const lope_arguments *arguments, lope_console *console) {
     bool trust = arguments->values[LOPE_FLAG_TRUST] != NULL, is_tuned = false;
     lope_error error;
     console->holding = true;
-    lope_catch_stop_signals();
-    if (test_tuned(folder, NULL, &is_tuned, &error) != LOPE_OK ||
-        test_tuned(folder, &amendments, &is_tuned, &error) != LOPE_OK)
+    if (survey(folder, NULL, console, &is_tuned, &error) != LOPE_OK ||
+        survey(folder, &amendments, console, &is_tuned, &error) != LOPE_OK)
         return lope_report_error(console, &error);
+    lope_catch_stop_signals();
     if (!is_tuned) {
         lope_run *run = NULL;
         if (lope_run_resume(folder, &amendments, trust, &listener, &run, &error) != LOPE_OK)

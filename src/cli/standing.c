@@ -5,8 +5,8 @@
 #include "cli/parameters.h"
 #include "cli/table.h"
 #include "config/show.h"
-#include "env/catalog.h"
 #include "tune/folder.h"
+#include "tune/plugins.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,7 +17,9 @@ enum {
 };
 
 const char *lope_trust_flag(const lope_experiment *experiment) {
-    bool runs_code = experiment->tuning.command || lope_env_is_plugin(experiment->training.env);
+    bool runs_code =
+        experiment->tuning.command || lope_require_trust(experiment, NULL, &(lope_sources){0},
+                                                         false, &(lope_error){0}) != LOPE_OK;
     return runs_code ? " --trust" : "";
 }
 

@@ -1,9 +1,10 @@
 #include "base/signals.h"
 #include "cli/command.h"
+#include "cli/handover.h"
 
 #include <stdlib.h>
 
-static lope_status load(const lope_arguments *arguments, const lope_listener *listener,
+static lope_status load(const lope_arguments *arguments, lope_console *console,
                         lope_experiment *experiment, lope_error *error) {
     lope_sources sources = lope_arguments_sources(arguments);
     const char *operand = arguments->operands[0], *flagged = arguments->values[LOPE_FLAG_FILE];
@@ -15,8 +16,13 @@ static lope_status load(const lope_arguments *arguments, const lope_listener *li
     if (sources.file)
         LOPE_TRY(lope_read_file(sources.file, LOPE_MAX_FILE_BYTES, &text, &sources.size, error));
     sources.text = text;
-    lope_status status = lope_experiment_load(&sources, listener, experiment, error);
+    lope_listener listener = lope_console_listener(console);
+    lope_status status = lope_experiment_load(&sources, &listener, experiment, error);
     free(text);
+    LOPE_TRY(status);
+    status = lope_hand_over_if_needed(experiment, sources.file, console, error);
+    if (status != LOPE_OK)
+        lope_experiment_release(experiment);
     return status;
 }
 
@@ -26,7 +32,7 @@ static int train(const lope_arguments *arguments, lope_console *console) {
     lope_experiment experiment;
     lope_error error;
     console->holding = true;
-    if (load(arguments, &listener, &experiment, &error) != LOPE_OK)
+    if (load(arguments, console, &experiment, &error) != LOPE_OK)
         return lope_report_error(console, &error);
     lope_catch_stop_signals();
     if (!experiment.tuning.is_tuned) {

@@ -46,6 +46,20 @@ lope_status lope_check_environment(const lope_experiment *experiment, const lope
     return LOPE_OK;
 }
 
+static bool is_any(const char *name) {
+    (void)name;
+    return true;
+}
+
+bool lope_needs_python(const lope_experiment *experiment) {
+    json_t *config = json_object_get(experiment->document, "config");
+    json_t *model = json_object_get(config, "model");
+    return !experiment->tuning.command &&
+           (find_env(json_object_get(experiment->document, "env"), lope_env_needs_python) ||
+            find_env(json_object_get(model, "custom_model"), is_any) ||
+            find_env(json_object_get(config, "callbacks"), is_any));
+}
+
 lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error) {
     lope_training *training = &experiment->training;
     if (!json_is_string(json_object_get(experiment->document, "env")) ||

@@ -10,6 +10,9 @@
 lope_status lope_check_environment(const lope_experiment *experiment, const lope_listener *listener,
                                    lope_error *error);
 
+// True if it names an environment, a model or callbacks that only the Python package could supply.
+bool lope_needs_python(const lope_experiment *experiment);
+
 // Makes a plugin's path absolute, so that what is stored works from any working directory.
 lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error);
 
