@@ -29,7 +29,7 @@ class _CommandHost(Host):
 
     def keep(self, exception: BaseException, status: int) -> tuple[int, bytes]:
         """The command prints one line about it. The user's own gets its traceback first."""
-        if not isinstance(exception, LopeError | KeyboardInterrupt):
+        if not isinstance(exception, LopeError):
             _print_traceback(exception)
         return super().keep(exception, status)
 

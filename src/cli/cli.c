@@ -8,23 +8,18 @@
 #include "config/show.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 
 static const lope_command *const commands[] = {
     &lope_train_command,   &lope_resume_command, &lope_status_command, &lope_evaluate_command,
     &lope_inspect_command, &lope_doctor_command, &lope_list_command};
 
-int lope_interrupting_signal(void) {
-    return lope_stop_signal() ? lope_stop_signal() : SIGINT;
-}
-
 int lope_report_error(lope_console *console, const lope_error *error) {
     lope_console_insist(console, "error: %s", error->message);
     if (!console->output)
         console->output = json_pack("{s:o}", "error", json_string_nocheck(error->message));
     if (error->status == LOPE_INTERRUPTED)
-        return LOPE_EXIT_SIGNAL + lope_interrupting_signal();
+        return LOPE_EXIT_SIGNAL + lope_stop_signal();
     bool failed = error->status == LOPE_DIVERGED || error->status == LOPE_ENVIRONMENT;
     return failed ? LOPE_EXIT_FAILED : LOPE_EXIT_REFUSED;
 }

@@ -26,9 +26,6 @@ typedef struct lope_command {
 extern const lope_command lope_train_command, lope_resume_command, lope_status_command,
     lope_evaluate_command, lope_inspect_command, lope_doctor_command, lope_list_command;
 
-// The signal behind LOPE_INTERRUPTED. A KeyboardInterrupt that Python code raised counts as SIGINT.
-int lope_interrupting_signal(void);
-
 // Prints the error, and gives the exit status that goes with it.
 int lope_report_error(lope_console *console, const lope_error *error);
 

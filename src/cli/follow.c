@@ -1,4 +1,5 @@
 // What train and resume do once their run has begun.
+#include "base/signals.h"
 #include "base/terminal.h"
 #include "cli/amounts.h"
 #include "cli/command.h"
@@ -100,11 +101,10 @@ static int train(lope_run *run, lope_console *console) {
     }
     if (status != LOPE_INTERRUPTED)
         return tell_failure(console, run, &error);
-    lope_console_tell(console, "Interrupted by signal %d; nothing is lost.",
-                      lope_interrupting_signal());
+    lope_console_tell(console, "Interrupted by signal %d; nothing is lost.", lope_stop_signal());
     tell_results(console, run);
     lope_console_tell(console, "  resume      lope resume %s%s", folder.text, trust_flag(run));
-    return LOPE_EXIT_SIGNAL + lope_interrupting_signal();
+    return LOPE_EXIT_SIGNAL + lope_stop_signal();
 }
 
 int lope_follow_run(lope_run *run, lope_console *console) {
