@@ -76,7 +76,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 lope_layer(config ${dependencies} lope_base)
-lope_layer(nn lope_compute)
+lope_layer(nn lope_compute lope_config)
 lope_layer(env lope_compute lope_config)
 lope_layer(store lope_config)
 lope_layer(algo lope_nn lope_env lope_store)

@@ -1,5 +1,6 @@
 #include "algo/agent.h"
 
+#include "algo/model.h"
 #include "compute/choice.h"
 
 #include <stdlib.h>
@@ -19,11 +20,16 @@ static lope_workload workload_of(const lope_agent *agent, const lope_config *con
 }
 
 lope_status lope_agent_create(lope_agent *agent, const lope_training *training, word copies,
-                              bool learns, const lope_listener *listener, lope_error *error) {
+                              const lope_snapshot *stored, const lope_listener *listener,
+                              lope_error *error) {
+    bool learns = !stored, same_env = false;
     const lope_config *config = &training->config;
     LOPE_TRY(lope_envs_create(&(lope_envs_request){training, copies, !learns, listener},
                               &agent->envs, error));
-    lope_policy_define(&agent->policy, &agent->envs->spaces, config);
+    if (stored)
+        LOPE_TRY(lope_agent_check_spaces(agent, stored, &same_env, error));
+    LOPE_TRY(
+        lope_model_create(&agent->policy, &agent->envs->spaces, training, stored, listener, error));
     LOPE_TRY(lope_device_open(&config->hardware, workload_of(agent, config, learns), &agent->device,
                               error));
     if (lope_device_precision(agent->device) != config->hardware.precision)
@@ -38,7 +44,7 @@ lope_status lope_agent_create(lope_agent *agent, const lope_training *training, 
 
 void lope_agent_release(lope_agent *agent) {
     lope_state_release(&agent->state);
-    lope_policy_release(&agent->policy);
+    lope_model_release(&agent->policy);
     lope_envs_destroy(agent->envs);
     lope_device_close(agent->device);
 }

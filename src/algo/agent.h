@@ -17,10 +17,11 @@ typedef struct lope_agent {
     lope_state state;
 } lope_agent;
 
-// Chooses the device, for learning or only for acting. Nothing is initialised yet, so that the
-// caller can reserve its own memory first.
+// Chooses the device: for learning, or with `stored`, for acting on that snapshot. Nothing is
+// initialised yet, so that the caller can reserve its own memory first.
 lope_status lope_agent_create(lope_agent *agent, const lope_training *training, word copies,
-                              bool learns, const lope_listener *listener, lope_error *error);
+                              const lope_snapshot *stored, const lope_listener *listener,
+                              lope_error *error);
 void lope_agent_release(lope_agent *agent);
 
 // A new reference to what a checkpoint keeps as "spaces": {"env", "observation", "action"}.

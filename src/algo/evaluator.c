@@ -2,8 +2,8 @@
 
 #include "algo/agent.h"
 #include "algo/episodes.h"
+#include "algo/model.h"
 #include "algo/streams.h"
-#include "algo/transfer.h"
 #include "env/catalog.h"
 
 #include <stdlib.h>
@@ -84,14 +84,8 @@ void lope_evaluator_release(lope_evaluator *evaluator) {
 static lope_status load_agent(lope_agent *agent, const lope_training *training,
                               const lope_snapshot *snapshot, word copies,
                               const lope_listener *listener, lope_error *error) {
-    bool same_env = false;
-    LOPE_TRY(lope_agent_create(agent, training, copies, false, listener, error));
-    if (agent->state.out_of_memory)
-        return lope_out_of_memory(error);
-    LOPE_TRY(lope_agent_check_spaces(agent, snapshot, &same_env, error));
-    LOPE_TRY(lope_policy_initialise(&agent->policy, agent->device, error));
-    return lope_restore_state(agent->device, &agent->state, snapshot, false,
-                              LOPE_POLICY_NAME "/model/", error);
+    LOPE_TRY(lope_agent_create(agent, training, copies, snapshot, listener, error));
+    return lope_model_load(&agent->policy, agent->device, &agent->state, snapshot, error);
 }
 
 lope_status lope_evaluate_snapshot(const lope_training *training, const lope_snapshot *snapshot,

@@ -13,12 +13,11 @@ typedef struct network_names {
     const char *heads[2]; // the parts of its head; the second may be NULL
 } network_names;
 
-static network_names names_of(const lope_network *network) {
-    if (network->roles == LOPE_ACTOR)
-        return (network_names){"policy", {"policy_head"}};
-    if (network->roles == LOPE_CRITIC)
-        return (network_names){"value", {"value_head"}};
-    return (network_names){"shared", {"policy_head", "value_head"}};
+static network_names names_of(const lope_model_config *model, int network) {
+    if (model->vf_share_layers)
+        return (network_names){"shared", {"policy_head", "value_head"}};
+    return network == 0 ? (network_names){"policy", {"policy_head"}}
+                        : (network_names){"value", {"value_head"}};
 }
 
 typedef struct layer_names {
@@ -122,13 +121,13 @@ static lope_status add_network(const lope_context *context, int index, const lop
                                lope_error *error) {
     const lope_policy *policy = &context->agent.policy;
     const lope_model_config *model = &context->training.config.model;
-    network_names names = names_of(&policy->networks[index]);
+    network_names names = names_of(model, index);
+    size_t outputs = index > 0 ? 1 : policy->graph.policy_width + model->vf_share_layers;
     lope_perceptron network = {.activation = model->fcnet_activation, .depth = had->count};
     for (int i = 0; i <= had->count; i++) {
         network.layers[i].inputs =
-            i ? network.layers[i - 1].units : policy->spaces->observation.words;
-        network.layers[i].units =
-            i < had->count ? (size_t)had->values[i] : policy->networks[index].mlp.head.outputs;
+            i ? network.layers[i - 1].units : lope_row_features(&policy->spaces->observation);
+        network.layers[i].units = i < had->count ? (size_t)had->values[i] : outputs;
     }
     lope_status status = LOPE_OK;
     part piece;
@@ -150,7 +149,7 @@ static lope_status add_reshaped(const lope_context *context, const lope_widths *
     bool is_count = updates && updates->dtype == LOPE_I64 && updates->shape.rank == 0;
     lope_key key = lope_stream(context->training.seed, LOPE_FOR_NEW_UNITS,
                                is_count ? *(const int64_t *)updates->data : 0);
-    for (int i = 0; i < context->agent.policy.network_count; i++)
+    for (int i = 0; i < (context->training.config.model.vf_share_layers ? 1 : 2); i++)
         LOPE_TRY(add_network(context, i, had, donor, random_key(key, (word)i, 0), heir, error));
 
     const lope_state *state = &context->agent.state;
@@ -189,10 +188,11 @@ lope_status lope_make_heir(const lope_context *context, const lope_snapshot *don
         if (lope_starts_with(own->tensors[i].name, PROGRESS))
             LOPE_TRY(add_copy(heir, &own->tensors[i], error));
 
-    const lope_widths *wanted = &context->training.config.model.fcnet_hiddens;
+    const lope_model_config *model = &context->training.config.model;
+    const lope_widths *wanted = &model->fcnet_hiddens;
     lope_widths had;
     // A donor that cannot be read is left as it is, for restoring to refuse.
-    bool reshapes = read_widths(donor, names_of(context->agent.policy.networks).hidden, &had) &&
+    bool reshapes = !model->custom_model && read_widths(donor, names_of(model, 0).hidden, &had) &&
                     (had.count != wanted->count ||
                      memcmp(had.values, wanted->values, (size_t)had.count * sizeof(int)) != 0);
     if (reshapes)

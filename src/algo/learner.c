@@ -1,9 +1,11 @@
 #include "algo/learner.h"
 
+#include "algo/actor_parts.h"
 #include "algo/algorithm.h"
 #include "algo/evaluator.h"
 #include "algo/inheritance.h"
 #include "algo/measurements.h"
+#include "algo/model.h"
 #include "algo/streams.h"
 #include "algo/transfer.h"
 #include "base/clock.h"
@@ -21,6 +23,7 @@ struct lope_learner {
     void *self; // the algorithm's
     lope_listener listener;
     lope_evaluator evaluator; // its environments are made when first needed, and are the learner's
+    lope_actor *actor;        // made when first needed
     double seconds, pending_seconds;
     char summary[800];
 };
@@ -63,7 +66,7 @@ static lope_status assemble(lope_learner *learner, lope_error *error) {
     if (!learner->algorithm)
         return lope_fail(error, LOPE_INVALID, "there is no algorithm %s", context->training.run);
 
-    LOPE_TRY(lope_agent_create(agent, &context->training, (word)config->copies, true,
+    LOPE_TRY(lope_agent_create(agent, &context->training, (word)config->copies, NULL,
                                &learner->listener, error));
     lope_rollout_plan plan = {.steps = (word)config->steps_per_copy,
                               .whole_episodes = config->batch_mode == LOPE_COMPLETE_EPISODES,
@@ -89,7 +92,7 @@ static lope_status restart_envs(lope_context *context, lope_error *error) {
 
 static lope_status initialise(lope_learner *learner, lope_error *error) {
     lope_context *context = &learner->context;
-    const lope_agent *agent = &context->agent;
+    lope_agent *agent = &context->agent;
     LOPE_TRY(lope_policy_initialise(&agent->policy, agent->device, error));
     LOPE_TRY(lope_policy_draw_weights(&agent->policy, agent->device,
                                       lope_stream(context->training.seed, LOPE_FOR_WEIGHTS, 0),
@@ -132,6 +135,7 @@ void lope_learner_destroy(lope_learner *learner) {
         return;
     if (learner->self)
         learner->algorithm->destroy(learner->self);
+    lope_actor_close(learner->actor);
     lope_evaluator_release(&learner->evaluator);
     lope_envs_destroy(learner->evaluator.envs);
     lope_window_release(&learner->context.window);
@@ -161,6 +165,15 @@ lope_status lope_learner_evaluate(lope_learner *learner, const lope_evaluation_r
     LOPE_TRY(prepare_evaluator(learner, request->episodes, error));
     return lope_evaluator_play(&learner->evaluator, &learner->context.agent.policy, request,
                                &learner->listener, evaluation, error);
+}
+
+lope_status lope_learner_actor(lope_learner *learner, lope_actor **actor, lope_error *error) {
+    const lope_context *context = &learner->context;
+    if (!learner->actor)
+        LOPE_TRY(lope_actor_borrow(&context->agent.policy, context->agent.device,
+                                   context->training.seed, &learner->actor, error));
+    *actor = learner->actor;
+    return LOPE_OK;
 }
 
 static json_t *episodes_json(lope_episode_summary episodes, const char *count_name, int64_t count) {
@@ -220,6 +233,9 @@ static lope_status update_once(lope_learner *learner, lope_error *error) {
     lope_context *context = &learner->context;
     lope_counters *counters = &context->counters;
     lope_key key = lope_stream(context->training.seed, LOPE_FOR_ACTIONS, counters->updates);
+    if (context->agent.policy.foreign)
+        lope_foreign_seed(context->agent.policy.foreign,
+                          lope_stream(context->training.seed, LOPE_FOR_MODEL, counters->updates));
     if (lope_rollout_collect(&context->rollout, context->agent.envs->copies, key, NULL, error)) {
         lope_error earlier; // an environment may only be passing on what an update did
         if (learner->algorithm->check(learner->self, &earlier) == LOPE_DIVERGED)
@@ -294,6 +310,7 @@ lope_status lope_learner_capture(lope_learner *learner, lope_snapshot *snapshot,
     LOPE_TRY(lope_snapshot_put(snapshot, "training",
                                lope_training_portable_json(&context->training), error));
     LOPE_TRY(lope_snapshot_put(snapshot, "spaces", lope_agent_spaces_json(&context->agent), error));
+    LOPE_TRY(lope_model_describe(&context->agent.policy, snapshot, error));
     json_t *progress = json_pack(
         "{sI sI sI sf sf}", "training_iteration", (json_int_t)counters->iterations,
         "pending_updates", (json_int_t)counters->pending_updates, "num_env_steps_sampled_lifetime",

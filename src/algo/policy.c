@@ -1,94 +1,120 @@
 #include "algo/policy.h"
 
-// A small gain starts the actor near uniform.
-static const float actor_gain = 0.01f, critic_gain = 1.0f;
-
-static void define_network(lope_policy *policy, const lope_model_config *model, const char *name,
-                           int roles) {
-    const lope_head_part parts[] = {{"policy_head", policy->actor_outputs, actor_gain},
-                                    {"value_head", 1, critic_gain}};
-    lope_parameters *parameters = &policy->parameters;
-    lope_network *network = &policy->networks[policy->network_count++];
-    network->roles = roles;
-    network->begin = (word)parameters->size;
-    lope_mlp_define(&network->mlp, parameters, name, policy->spaces->observation.words, model,
-                    parts + (roles == LOPE_CRITIC), roles == (LOPE_ACTOR | LOPE_CRITIC) ? 2 : 1);
-    if ((roles & LOPE_ACTOR) && !(policy->spaces->action.choices > 0) && model->free_log_std) {
-        word size = (policy->spaces->action.option_total + policy->spaces->action.numbers),
-             offset = lope_parameters_extend(parameters, size);
-        policy->log_std = (lope_layer){.outputs = size, .weights = offset, .bias = offset};
-        lope_parameters_name_vector(parameters, "log_std", "", offset, size,
-                                    (float)model->log_std_init);
-    }
-    network->end = (word)parameters->size;
+static lope_graph *graph_of(const lope_policy *policy) {
+    return policy->foreign ? lope_foreign_features(policy->foreign) : (lope_graph *)&policy->graph;
 }
 
-void lope_policy_define(lope_policy *policy, const lope_spaces *spaces, const lope_config *config) {
-    const lope_model_config *model = &config->model;
+static lope_status define_graph(lope_policy *policy, json_t *description, lope_error *error) {
+    lope_graph *graph = &policy->graph;
+    const lope_spaces *spaces = policy->spaces;
+    LOPE_TRY(
+        lope_graph_define(graph, description, &spaces->observation, &policy->parameters, error));
+    if (graph->policy_width + graph->log_std_width != lope_distribution_width(spaces) ||
+        (graph->log_std_width && graph->log_std_width != spaces->action.numbers))
+        return lope_fail(
+            error, LOPE_INVALID, "the model gives %u outputs, and the action space needs %u",
+            graph->policy_width + graph->log_std_width, lope_distribution_width(spaces));
+    memcpy(policy->networks, graph->networks, sizeof policy->networks);
+    policy->network_count = graph->network_count;
+    return LOPE_OK;
+}
+
+lope_status lope_policy_define(lope_policy *policy, const lope_spaces *spaces,
+                               const lope_config *config, json_t *graph, lope_custom_model *custom,
+                               lope_error *error) {
     policy->spaces = spaces;
+    policy->custom = custom;
     policy->stretches_actions = config->normalize_actions;
-    policy->filters = config->observation_filter == LOPE_MEAN_STD_FILTER;
-    policy->initial_log_std = (float)model->log_std_init;
-    policy->actor_outputs = (spaces->action.option_total + spaces->action.numbers) *
-                            ((spaces->action.choices > 0) || model->free_log_std ? 1 : 2);
-    if (model->vf_share_layers) {
-        define_network(policy, model, "shared", LOPE_ACTOR | LOPE_CRITIC);
+    policy->filters =
+        config->observation_filter == LOPE_MEAN_STD_FILTER && spaces->observation.numbers > 0;
+    if (graph) {
+        LOPE_TRY(define_graph(policy, graph, error));
     } else {
-        define_network(policy, model, "policy", LOPE_ACTOR);
-        define_network(policy, model, "value", LOPE_CRITIC);
+        LOPE_TRY(lope_foreign_create(
+            custom, &spaces->observation, lope_distribution_width(spaces) - (word)custom->outputs,
+            (float)config->model.log_std_init, &policy->parameters, &policy->foreign, error));
+        policy->networks[policy->network_count++] =
+            (lope_network){LOPE_ACTOR | LOPE_CRITIC, 0, (word)policy->parameters.size};
     }
+    if (policy->parameters.size == 0)
+        return lope_fail(error, LOPE_INVALID, "the model has no parameters to learn");
+    return LOPE_OK;
 }
 
 void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *state) {
+    const lope_spaces *spaces = policy->spaces;
     lope_parameters *parameters = &policy->parameters;
     parameters->values = lope_device_reserve(device, parameters->size);
     lope_parameters_register(parameters, parameters->values, LOPE_POLICY_NAME "/model", state);
-    if (!(policy->spaces->action.choices > 0))
-        policy->action_bounds =
-            lope_device_reserve(device, (size_t)4 * (policy->spaces->action.option_total +
-                                                     policy->spaces->action.numbers));
+    for (size_t i = 0; policy->custom && i < policy->custom->tensor_count; i++) {
+        const lope_custom_tensor *tensor = &policy->custom->tensors[i];
+        if (!tensor->gradient)
+            lope_state_add(state,
+                           (lope_state_entry){.dtype = tensor->dtype,
+                                              .shape = tensor->shape,
+                                              .host = tensor->values,
+                                              .may_be_infinite = true,
+                                              .changed = &parameters->changed},
+                           LOPE_POLICY_NAME "/model/%s", tensor->name);
+    }
+    policy->action_bounds = lope_device_reserve(device, (size_t)4 * spaces->action.numbers);
+    policy->action_options = spaces->action.choices > 1
+                                 ? lope_device_reserve(device, spaces->action.choices)
+                                 : LOPE_NONE;
     if (policy->filters) {
-        policy->filter = lope_moments_reserve(device, policy->spaces->observation.words, true);
+        policy->filter = lope_moments_reserve(device, spaces->observation.numbers, true);
+        policy->filter.stride = spaces->observation.words;
         policy->filter_health = lope_moments_reserve(device, 1, false);
         lope_moments_register(&policy->filter, LOPE_POLICY_NAME "/observation_filter", state);
     }
+    lope_graph_attach(graph_of(policy), device,
+                      policy->filters ? policy->filter.address : LOPE_NONE);
 }
 
-static lope_status write_action_bounds(const lope_policy *policy, lope_device *device,
-                                       lope_error *error) {
-    for (word i = 0; i < (policy->spaces->action.option_total + policy->spaces->action.numbers);
-         i++) {
-        float low = policy->spaces->action.low[i], high = policy->spaces->action.high[i];
+lope_status lope_policy_initialise(const lope_policy *policy, lope_device *device,
+                                   lope_error *error) {
+    const lope_row_layout *action = &policy->spaces->action;
+    LOPE_TRY(lope_device_commit(device, error));
+    if (policy->filters)
+        LOPE_TRY(lope_moments_initialise(&policy->filter, device, error));
+    for (word i = 0; i < action->numbers; i++) {
+        float low = action->low[i], high = action->high[i];
         bool stretches = policy->stretches_actions && isfinite(high - low);
         const float bounds[4] = {stretches ? (high - low) / 2 : 1,
                                  stretches ? low + (high - low) / 2 : 0, low, high};
         LOPE_TRY(lope_device_write(device, policy->action_bounds + 4 * i, bounds, 4, error));
     }
-    return LOPE_OK;
+    if (policy->action_options != LOPE_NONE)
+        LOPE_TRY(lope_device_write(device, policy->action_options, action->options, action->choices,
+                                   error));
+    return lope_graph_initialise(graph_of(policy), device, error);
 }
 
-lope_status lope_policy_initialise(const lope_policy *policy, lope_device *device,
-                                   lope_error *error) {
-    LOPE_TRY(lope_device_commit(device, error));
-    if (policy->filters)
-        LOPE_TRY(lope_moments_initialise(&policy->filter, device, error));
-    return (policy->spaces->action.choices > 0) ? LOPE_OK
-                                                : write_action_bounds(policy, device, error);
-}
-
-lope_status lope_policy_draw_weights(const lope_policy *policy, lope_device *device, lope_key key,
+lope_status lope_policy_draw_weights(lope_policy *policy, lope_device *device, lope_key key,
                                      lope_error *error) {
-    LOPE_TRY(lope_parameters_initialise(&policy->parameters, device, key, error));
-
-    word means = (policy->spaces->action.option_total +
-                  policy->spaces->action.numbers); // any other outputs are log standard deviations
-    lope_address bias = policy->parameters.values + policy->networks[0].mlp.head.bias;
-    return lope_device_fill(device, bias + means, policy->initial_log_std,
-                            policy->actor_outputs - means, error);
+    lope_parameters *parameters = &policy->parameters;
+    if (!policy->custom)
+        return lope_parameters_initialise(parameters, device, key, error);
+    size_t given = 0;
+    for (size_t i = 0; i < policy->custom->tensor_count; i++) {
+        const lope_custom_tensor *tensor = &policy->custom->tensors[i];
+        if (tensor->gradient)
+            LOPE_TRY(lope_parameters_set(parameters, device, tensor->name, tensor->shape,
+                                         tensor->values, error));
+        given += tensor->gradient != NULL;
+    }
+    size_t own = policy->custom->outputs < lope_distribution_width(policy->spaces);
+    if (given + own != parameters->count)
+        return lope_fail(error, LOPE_INVALID, "the graph has parameters that the model lacks");
+    return own ? lope_parameters_initialise_one(parameters, device, "log_std", key, error)
+               : LOPE_OK;
 }
 
 void lope_policy_release(lope_policy *policy) {
+    lope_foreign_destroy(policy->foreign);
+    lope_graph_release(&policy->graph);
     lope_parameters_release(&policy->parameters);
+    *policy = (lope_policy){0};
 }
 
 void lope_policy_record_filter(const lope_policy *policy, lope_program *program,
@@ -101,76 +127,47 @@ void lope_policy_record_filter(const lope_policy *policy, lope_program *program,
                         (lope_selection){LOPE_NONE, policy->filter.columns});
 }
 
-static void record_observation(const lope_policy *policy, lope_program *program, lope_source source,
-                               lope_forward *forward) {
-    word size = policy->spaces->observation.words, stride = lope_row_stride(size);
-    forward->layers.x[0] = lope_program_scratch(program, stride);
-    LOPE_ADD_OP(program, LOPE_OP_OBSERVE, observe,
-                {.observations = source.observations,
-                 .size = size,
-                 .samples = source.samples,
-                 .moments = policy->filters ? policy->filter.address : LOPE_NONE,
-                 .archive = source.archive,
-                 .copies = source.copies,
-                 .x = forward->layers.x[0],
-                 .x_stride = stride,
-                 .padded_size = forward->network->mlp.depth == 0 ? stride : size});
-}
-
-// The actor's columns, given where the head's begin and those of a free log standard deviation.
-static lope_distribution distribution_at(const lope_policy *policy, lope_column head,
-                                         lope_column free_log_std) {
-    lope_distribution distribution = {
-        (policy->spaces->action.option_total + policy->spaces->action.numbers), head, LOPE_NONE};
-    if (!(policy->spaces->action.choices > 0))
-        distribution.log_std = policy->log_std.outputs ? free_log_std : head + distribution.size;
-    return distribution;
+static lope_distribution distribution_at(const lope_policy *policy, lope_outputs outputs) {
+    const lope_row_layout *action = &policy->spaces->action;
+    lope_column means = outputs.policy + action->option_total;
+    return (lope_distribution){.choices = action->choices,
+                               .options = action->option_total,
+                               .numbers = action->numbers,
+                               .option_counts = policy->action_options,
+                               .logits = outputs.policy,
+                               .means = means,
+                               .log_stds = outputs.log_std == LOPE_NONE ? means + action->numbers
+                                                                        : outputs.log_std};
 }
 
 static void record_forward(const lope_policy *policy, lope_program *program, int roles,
-                           lope_source source, bool for_backward, lope_forward *forward) {
-    const lope_mlp *mlp = &forward->network->mlp;
-    record_observation(policy, program, source, forward);
-    lope_mlp_record_hidden(mlp, &policy->parameters, program, for_backward, &forward->layers);
-
-    // The critic's output is the head's last.
-    word outputs = (roles & LOPE_ACTOR ? policy->actor_outputs : 0) + (roles & LOPE_CRITIC ? 1 : 0);
-    lope_column head =
-        lope_head_record(&mlp->head, &policy->parameters, program, forward->layers.x[mlp->depth],
-                         roles & LOPE_ACTOR ? 0 : mlp->head.outputs - 1, outputs);
-    lope_column log_std = LOPE_NONE;
-    word free_outputs = roles & LOPE_ACTOR ? policy->log_std.outputs : 0;
-    if (free_outputs)
-        log_std =
-            lope_head_record(&policy->log_std, &policy->parameters, program, 0, 0, free_outputs);
-    forward->distribution = distribution_at(policy, head, log_std);
-    forward->value = head + outputs - 1;
-    if (for_backward) {
-        lope_column gradient = lope_program_scratch(program, outputs + free_outputs);
-        forward->distribution_gradient = distribution_at(policy, gradient, gradient + outputs);
-        forward->value_gradient = gradient + outputs - 1;
-    }
+                           lope_source source, lope_outputs *gradients, lope_forward *forward) {
+    lope_outputs outputs =
+        policy->foreign ? lope_foreign_record(policy->foreign, program, source, gradients)
+                        : lope_graph_record(&policy->graph, program, roles, source, gradients);
+    forward->roles = roles;
+    forward->distribution = distribution_at(policy, outputs);
+    forward->value = outputs.value;
 }
 
-void lope_policy_record(const lope_policy *policy, lope_program *program, int role,
+void lope_policy_record(const lope_policy *policy, lope_program *program, int roles,
                         lope_source source, lope_forward *forward) {
-    forward->network = &policy->networks[role == LOPE_ACTOR ? 0 : policy->network_count - 1];
-    record_forward(policy, program, role, source, false, forward);
+    record_forward(policy, program, roles, source, NULL, forward);
 }
 
 void lope_policy_record_training(const lope_policy *policy, lope_program *program, int network,
                                  lope_source source, lope_forward *forward) {
-    forward->network = &policy->networks[network];
-    record_forward(policy, program, forward->network->roles, source, true, forward);
+    record_forward(policy, program, policy->networks[network].roles, source, &forward->gradients,
+                   forward);
+    forward->distribution_gradient = distribution_at(policy, forward->gradients);
 }
 
-void lope_policy_record_backward(const lope_policy *policy, lope_program *program,
+void lope_policy_record_backward(const lope_policy *policy, lope_program *program, int network,
                                  const lope_forward *forward, lope_address gradient) {
-    const lope_network *network = forward->network;
-    lope_program_differentiates(program, gradient + network->begin, network->end - network->begin);
-    if ((network->roles & LOPE_ACTOR) && policy->log_std.outputs)
-        lope_constant_record_backward(&policy->log_std, &policy->parameters, program,
-                                      forward->distribution_gradient.log_std, gradient);
-    lope_mlp_record_backward(&network->mlp, &policy->parameters, program, &forward->layers,
-                             forward->distribution_gradient.centre, gradient);
+    const lope_network *part = &policy->networks[network];
+    if (policy->foreign)
+        lope_foreign_record_backward(policy->foreign, program, forward->gradients, gradient);
+    else
+        lope_graph_record_backward(&policy->graph, program, part->roles, gradient);
+    lope_program_differentiates(program, gradient + part->begin, part->end - part->begin);
 }

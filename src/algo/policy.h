@@ -3,61 +3,49 @@
 #ifndef LOPE_ALGO_POLICY_H
 #define LOPE_ALGO_POLICY_H
 
+#include "config/config.h"
 #include "env/spaces.h"
-#include "nn/mlp.h"
+#include "nn/foreign.h"
 #include "nn/moments.h"
 
 #define LOPE_POLICY_NAME "default_policy"
 
-// The outputs that a pass wants, as bits.
-enum {
-    LOPE_ACTOR = 1,
-    LOPE_CRITIC = 2
-};
-
-typedef struct lope_network {
-    lope_mlp mlp;
-    int roles;
-    word begin, end; // its part of the parameters
-} lope_network;
-
-// Starts as {0}.
+// Starts as {0}, and must not move once it is defined.
 typedef struct lope_policy {
     const lope_spaces *spaces; // borrowed
     bool stretches_actions;
     lope_parameters parameters;
-    lope_network networks[2]; // the actor's first, and the critic's last
+    lope_graph graph;          // what computes it,
+    lope_foreign *foreign;     // unless this does
+    lope_custom_model *custom; // borrowed, or NULL
+    lope_network networks[2];  // the actor's first, and the critic's last
     int network_count;
-    word actor_outputs; // of the head
-    lope_layer log_std; // no outputs unless it is a parameter of its own
-    float initial_log_std;
     bool filters;
     lope_moments filter;
     lope_moments filter_health; // of its variances: the mean is finite only if they all are
-    lope_address action_bounds;
+    lope_address action_bounds, action_options;
 } lope_policy;
-
-// Where a pass finds its observations. As in lope_observe_op.
-typedef struct lope_source {
-    lope_address observations;
-    lope_column samples;
-    lope_address archive;
-    word copies;
-} lope_source;
 
 // One pass through one network.
 typedef struct lope_forward {
-    const lope_network *network;
-    lope_mlp_pass layers;
+    int roles;
     lope_distribution distribution; // if it has the actor's role
     lope_column value;              // if it has the critic's
     // For training: the columns that the losses fill
+    lope_outputs gradients;
     lope_distribution distribution_gradient;
-    lope_column value_gradient;
 } lope_forward;
 
-// Lays out the networks, which needs no device.
-void lope_policy_define(lope_policy *policy, const lope_spaces *spaces, const lope_config *config);
+// The outputs that describe an action's distribution.
+static inline word lope_distribution_width(const lope_spaces *spaces) {
+    return spaces->action.option_total + 2 * spaces->action.numbers;
+}
+
+// Lays out the model, which needs no device: `graph` (nn/graph.h), or if that is NULL, `custom` as
+// the host computes it. With both, the graph starts from the custom model's values.
+lope_status lope_policy_define(lope_policy *policy, const lope_spaces *spaces,
+                               const lope_config *config, json_t *graph, lope_custom_model *custom,
+                               lope_error *error);
 
 // Reserves its memory and registers its state.
 void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *state);
@@ -65,7 +53,7 @@ void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *st
 // Sets up all but the weights, which are then drawn or restored.
 lope_status lope_policy_initialise(const lope_policy *policy, lope_device *device,
                                    lope_error *error);
-lope_status lope_policy_draw_weights(const lope_policy *policy, lope_device *device, lope_key key,
+lope_status lope_policy_draw_weights(lope_policy *policy, lope_device *device, lope_key key,
                                      lope_error *error);
 void lope_policy_release(lope_policy *policy);
 
@@ -73,14 +61,15 @@ void lope_policy_release(lope_policy *policy);
 void lope_policy_record_filter(const lope_policy *policy, lope_program *program,
                                lope_address observations, lope_selection samples);
 
-// Adds to the open pass what computes LOPE_ACTOR's or LOPE_CRITIC's outputs.
-void lope_policy_record(const lope_policy *policy, lope_program *program, int role,
+// Adds to the open pass what computes the outputs of `roles`. Of the pass's scratch, only
+// `source.samples` is sure to survive.
+void lope_policy_record(const lope_policy *policy, lope_program *program, int roles,
                         lope_source source, lope_forward *forward);
 
 // The same for all that one network gives, to be followed by the losses and then the backward pass.
 void lope_policy_record_training(const lope_policy *policy, lope_program *program, int network,
                                  lope_source source, lope_forward *forward);
-void lope_policy_record_backward(const lope_policy *policy, lope_program *program,
+void lope_policy_record_backward(const lope_policy *policy, lope_program *program, int network,
                                  const lope_forward *forward, lope_address gradient);
 
 #endif

@@ -1,7 +1,7 @@
 // Proximal policy optimisation (Schulman et al., 2017). An update is three programs:
 //   estimate  values, then advantages, of the rollout
-//   optimise  one minibatch: forward, losses, backward, Adam; run for every minibatch of every
-//   epoch conclude  statistics, the KL coefficient and the observation filter
+//   optimise  one minibatch: forward, losses, backward, Adam; run for each in every epoch
+//   conclude  statistics, the KL coefficient and the observation filter
 #include "algo/algorithm.h"
 #include "algo/measurements.h"
 #include "algo/streams.h"
@@ -113,7 +113,7 @@ static lope_tally tally_into(const ppo *self, lope_address table) {
 static void record_losses(ppo *self, const lope_forward *forward, lope_column samples) {
     const lope_config *config = self->config;
     const lope_rollout *rollout = &self->context->rollout;
-    if (forward->network->roles & LOPE_ACTOR)
+    if (forward->roles & LOPE_ACTOR)
         LOPE_ADD_OP(&self->optimise, LOPE_OP_POLICY_LOSS, policy_loss,
                     {.distribution = forward->distribution,
                      .gradient = forward->distribution_gradient,
@@ -126,10 +126,10 @@ static void record_losses(ppo *self, const lope_forward *forward, lope_column sa
                      .kl_coeff = config->use_kl_loss ? self->kl_coeff : LOPE_NONE,
                      .row_weight = (float)(1.0 / config->minibatch_size),
                      .tally = tally_into(self, self->policy_tally)});
-    if (forward->network->roles & LOPE_CRITIC)
+    if (forward->roles & LOPE_CRITIC)
         LOPE_ADD_OP(&self->optimise, LOPE_OP_VALUE_LOSS, value_loss,
                     {.values = forward->value,
-                     .gradient = forward->value_gradient,
+                     .gradient = forward->gradients.value,
                      .samples = samples,
                      .targets = rollout->targets,
                      .cap = (float)config->vf_clip_param,
@@ -155,7 +155,8 @@ static void record_optimise(ppo *self) {
         lope_forward forward;
         lope_policy_record_training(policy, program, network, source, &forward);
         record_losses(self, &forward, samples);
-        lope_policy_record_backward(policy, program, &forward, self->optimiser.op.gradient);
+        lope_policy_record_backward(policy, program, network, &forward,
+                                    self->optimiser.op.gradient);
     }
     lope_program_optimise(program, &self->optimiser.op);
 }

@@ -77,10 +77,7 @@ static lope_status make_room(lope_rollout *rollout, word capacity, word steps, l
         {&rollout->observations, spaces->observation.words, 0},
         {&rollout->behaviour.actions, spaces->action.words, 0},
         {&rollout->behaviour.log_probs, 1, 0},
-        {&rollout->behaviour.distributions,
-         (size_t)(spaces->action.option_total + spaces->action.numbers) *
-             ((spaces->action.choices > 0) ? 1 : 2),
-         0},
+        {&rollout->behaviour.distributions, lope_distribution_width(spaces), 0},
         {&record->rewards, 1, 0},
         {&record->discounted_returns, 1, 0},
         {&record->next, 1, 0},

@@ -13,7 +13,9 @@ typedef enum lope_purpose {
     LOPE_FOR_EVALUATION,
     LOPE_FOR_EVALUATION_ENVS,
     LOPE_FOR_EVALUATION_ACTIONS,
-    LOPE_FOR_NEW_UNITS
+    LOPE_FOR_NEW_UNITS,
+    LOPE_FOR_ACTING,
+    LOPE_FOR_MODEL
 } lope_purpose;
 
 static inline lope_key lope_stream(uint64_t seed, lope_purpose purpose, int64_t counter) {

@@ -10,7 +10,8 @@ lope_status lope_capture_state(lope_device *device, const lope_state *state,
         LOPE_TRY(
             lope_snapshot_add(snapshot, entry->name, entry->dtype, entry->shape, &data, error));
         LOPE_TRY(lope_state_read(device, entry, data, error));
-        if (entry->dtype == LOPE_F32 && !lope_all_finite(data, lope_shape_elements(entry->shape)))
+        if (entry->dtype == LOPE_F32 && !entry->may_be_infinite &&
+            !lope_all_finite(data, lope_shape_elements(entry->shape)))
             return lope_fail(error, LOPE_DIVERGED, "a NaN or an infinity appeared in %s",
                              entry->name);
     }
@@ -60,7 +61,7 @@ static lope_status check_entry(const lope_state_entry *entry, const lope_snapsho
 
 static lope_status check_tensor(const lope_state *state, const char *name, const char *owned,
                                 lope_error *error) {
-    if (!lope_starts_with(name, owned) || lope_starts_with(name, LOPE_COPY_PREFIX))
+    if (!owned || !lope_starts_with(name, owned) || lope_starts_with(name, LOPE_COPY_PREFIX))
         return LOPE_OK;
     for (size_t i = 0; i < state->count; i++)
         if (strcmp(state->entries[i].name, name) == 0)

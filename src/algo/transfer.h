@@ -13,8 +13,8 @@ lope_status lope_capture_state(lope_device *device, const lope_state *state,
 bool lope_copies_fit(const lope_state *state, const lope_snapshot *snapshot);
 
 // Restores every entry, the LOPE_PER_COPY ones only `with_copies`. The snapshot must have them all,
-// and no other tensor whose name starts with `owned`, those of copies aside. If it does not fit,
-// nothing is changed.
+// and no other tensor whose name starts with `owned`, those of copies aside (NULL: any). If it does
+// not fit, nothing is changed.
 lope_status lope_restore_state(lope_device *device, const lope_state *state,
                                const lope_snapshot *snapshot, bool with_copies, const char *owned,
                                lope_error *error);

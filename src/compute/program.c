@@ -10,21 +10,38 @@ static void forget_plan(lope_program *program) {
     program->plan = NULL;
 }
 
+static void forget_rest(lope_program *program) {
+    if (program->rest)
+        lope_program_release(program->rest);
+    free(program->rest);
+    program->rest = NULL;
+}
+
 void lope_program_clear(lope_program *program) {
     forget_plan(program);
+    forget_rest(program);
     program->op_count = program->pass_count = 0;
     program->learns = program->out_of_memory = false;
 }
 
 void lope_program_release(lope_program *program) {
     forget_plan(program);
+    forget_rest(program);
     free(program->ops);
     free(program->passes);
     *program = (lope_program){.device = program->device};
 }
 
+// The part that is being recorded. A back end sees each part as a program of its own.
+static lope_program *last_part(lope_program *program) {
+    while (program->rest)
+        program = program->rest;
+    return program;
+}
+
 // NULL once recording has failed.
 static lope_pass *open_pass(lope_program *program) {
+    program = last_part(program);
     return program->out_of_memory ? NULL : &program->passes[program->pass_count - 1];
 }
 
@@ -33,6 +50,7 @@ void lope_program_pass(lope_program *program, word rows) {
 }
 
 void lope_program_pass_from(lope_program *program, word first_row, word rows) {
+    program = last_part(program);
     if (lope_make_room(&program->passes, &program->pass_capacity, program->pass_count + 1,
                        sizeof(lope_pass)))
         program->passes[program->pass_count++] =
@@ -50,6 +68,7 @@ lope_column lope_program_scratch(lope_program *program, word width) {
 }
 
 void lope_program_add(lope_program *program, lope_op op) {
+    program = last_part(program);
     if (!lope_make_room(&program->ops, &program->op_capacity, program->op_count + 1, sizeof op))
         program->out_of_memory = true;
     lope_pass *pass = open_pass(program);
@@ -57,6 +76,27 @@ void lope_program_add(lope_program *program, lope_op op) {
         return;
     program->ops[program->op_count++] = op;
     pass->op_count++;
+}
+
+void lope_program_interlude(lope_program *program, lope_interlude interlude) {
+    program = last_part(program);
+    const lope_pass *pass = open_pass(program);
+    program->rest = pass ? calloc(1, sizeof *program) : NULL;
+    if (!program->rest) {
+        program->out_of_memory = true;
+        return;
+    }
+    interlude.first_row = pass->first_row;
+    interlude.rows = pass->rows;
+    program->interlude = interlude;
+    program->rest->device = program->device;
+    lope_program_pass_from(program, pass->first_row, pass->rows);
+    lope_program_scratch(program, pass->columns);
+}
+
+word lope_program_rows_end(lope_program *program) {
+    const lope_pass *pass = open_pass(program);
+    return pass ? pass->first_row + pass->rows : 0;
 }
 
 void lope_program_call_host(lope_program *program, const lope_host_call *call) {
@@ -75,6 +115,7 @@ void lope_program_differentiates(lope_program *program, lope_address gradient, w
 }
 
 void lope_program_optimise(lope_program *program, const lope_adam_op *adam) {
+    program = last_part(program);
     program->learns = true;
     program->adam = *adam;
 }
@@ -86,11 +127,21 @@ lope_status lope_program_prepare(lope_program *program, lope_error *error) {
     lope_status status = program->plan ? LOPE_OK : program->device->backend->plan(program, error);
     if (status != LOPE_OK)
         forget_plan(program);
-    return status;
+    return status == LOPE_OK && program->rest ? lope_program_prepare(program->rest, error) : status;
 }
 
 lope_status lope_program_run(lope_program *program, word first_step, word steps,
                              lope_error *error) {
     LOPE_TRY(lope_program_prepare(program, error));
-    return program->device->backend->run(program, first_step, steps, error);
+    const lope_backend *backend = program->device->backend;
+    if (!program->rest)
+        return backend->run(program, first_step, steps, error);
+    for (word step = first_step; step < first_step + steps; step++) {
+        for (lope_program *part = program; part; part = part->rest) {
+            LOPE_TRY(backend->run(part, step, 1, error));
+            if (part->rest)
+                LOPE_TRY(part->interlude.call(&part->interlude, part->device, step, error));
+        }
+    }
+    return LOPE_OK;
 }

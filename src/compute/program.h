@@ -32,6 +32,18 @@ typedef struct lope_host_call {
     int array_count;
 } lope_host_call;
 
+typedef struct lope_interlude lope_interlude;
+
+// Work of the host's in the middle of a pass, on all its rows at once. It is called on the thread
+// that runs the program, and reads and writes the device as it needs.
+struct lope_interlude {
+    lope_status (*call)(const lope_interlude *interlude, lope_device *device, word step,
+                        lope_error *error);
+    void *context;
+    word words[2];        // for `call`
+    word first_row, rows; // the pass's, filled in when it is recorded
+};
+
 typedef struct lope_pass {
     size_t first_op, op_count;
     word first_row, rows;
@@ -50,8 +62,10 @@ typedef struct lope_program {
     size_t pass_count, pass_capacity;
     bool learns; // each step ends with `adam`
     lope_adam_op adam;
-    bool out_of_memory; // while recording; reported when it is run
-    void *plan;         // the back end's, made at the first run
+    bool out_of_memory;        // while recording; reported when it is run
+    void *plan;                // the back end's, made at the first run
+    lope_interlude interlude;  // follows these passes, and then
+    struct lope_program *rest; // this does; owned, and NULL if there is no interlude
 } lope_program;
 
 // Forgets the recording, so that another can begin.
@@ -76,8 +90,15 @@ void lope_program_add(lope_program *program, lope_op op);
 // At most one a pass.
 void lope_program_call_host(lope_program *program, const lope_host_call *call);
 
+// The pass goes on after it, with the same rows, but its scratch is then undefined.
+void lope_program_interlude(lope_program *program, lope_interlude interlude);
+
+// One past the number of the open pass's last row.
+word lope_program_rows_end(lope_program *program);
+
 // Declares the words that the pass's backward operations fill. Both are multiples of 16. Only a
-// program that ends in lope_program_optimise has such operations.
+// program that ends in lope_program_optimise has such operations. In a pass that has no
+// operations at all, an interlude has filled those words.
 void lope_program_differentiates(lope_program *program, lope_address gradient, word size);
 
 // Ends the recording. Its passes must be independent, and their gradients must tile Adam's.

@@ -66,6 +66,8 @@ lope_status lope_state_read(lope_device *device, const lope_state_entry *entry, 
 
 lope_status lope_state_write(lope_device *device, const lope_state_entry *entry, const void *from,
                              lope_error *error) {
+    if (entry->changed)
+        *entry->changed = true;
     if (entry->host) {
         memcpy(entry->host, from, entry_bytes(entry));
         return LOPE_OK;

@@ -162,6 +162,18 @@ static lope_status derive_device(lope_draft *draft, lope_experiment *experiment,
     return lope_tree_put(experiment->document, device, json_null(), error);
 }
 
+// A user's own model was written for the observations as they are.
+static lope_status derive_filter(lope_draft *draft, lope_experiment *experiment,
+                                 lope_error *error) {
+    static const char path[] = "config.observation_filter";
+    lope_config *config = &experiment->training.config;
+    if (!config->model.custom_model || lope_draft_given(draft, path)->layer ||
+        lope_tree_get(experiment->tuning.space.tree, path))
+        return LOPE_OK;
+    config->observation_filter = LOPE_NO_FILTER;
+    return lope_tree_put(experiment->document, path, json_string("NoFilter"), error);
+}
+
 // Tune once spelled "the lowest loss is best" as the attribute min-loss.
 static lope_status derive_score(lope_experiment *experiment, lope_error *error) {
     static const char prefix[] = "min-";
@@ -201,6 +213,7 @@ lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lo
     if (draft->algorithm != LOPE_PROGRAM) {
         LOPE_TRY(lope_tree_put(experiment->document, LOPE_DERIVED_KEY, json_object(), error));
         LOPE_TRY(derive_sizes(draft, experiment, error));
+        LOPE_TRY(derive_filter(draft, experiment, error));
         LOPE_TRY(derive_device(draft, experiment, error));
     }
     lope_derive_resources(experiment);

@@ -181,6 +181,7 @@ static const lope_option sampling_options[] = {
      .help = "Passed to the environment."},
     {"config.observation_filter", LOPE_OPTION_CHOICE, CONFIG(observation_filter),
      CHOICES("NoFilter", "MeanStdFilter"), .fallback = "MeanStdFilter", .shapes_weights = true,
+     .derivation = ", or NoFilter for a custom model",
      .help = "MeanStdFilter standardises observations by their running mean and deviation."},
     {"config.normalize_rewards", LOPE_OPTION_BOOLEAN, CONFIG(normalize_rewards), .fallback = "true",
      .help = "Learn from rewards divided by the running deviation of the discounted return. "

@@ -12,38 +12,7 @@
 #define LOPE_ENV_SPACES_H
 
 #include "base/error.h"
-#include "base/tensor.h"
-#include "formula/operations.h"
-
-#include <jansson.h>
-
-// A row holds the leaves of each kind together, in this order.
-typedef enum lope_leaf_kind {
-    LOPE_NUMBERS, // a Box: a float for each element
-    LOPE_CHOICES, // Discrete, MultiDiscrete or MultiBinary: a float for each, counted from 0
-    LOPE_BYTES,   // an observed Box of uint8: its bytes, and then zeros to a whole word
-    LOPE_LEAF_KINDS
-} lope_leaf_kind;
-
-// A space that holds no others.
-typedef struct lope_leaf {
-    char path[96]; // its keys and indices, joined by dots; "" if it is the whole space
-    lope_leaf_kind kind;
-    lope_shape shape;
-    word elements;
-    word offset; // in the row, in words
-} lope_leaf;
-
-typedef struct lope_row_layout {
-    json_t *space;     // owned, with every default left out, so that equal spaces are equal
-    lope_leaf *leaves; // depth first
-    size_t leaf_count;
-    word words;            // in a row
-    word numbers, choices; // the elements of those kinds
-    word *options;         // [choices]: how many values each has
-    word option_total;
-    float *low, *high; // [numbers] of an action; infinite where there is no bound
-} lope_row_layout;
+#include "nn/layout.h"
 
 // Starts as {0}.
 typedef struct lope_spaces {

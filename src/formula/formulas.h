@@ -1,7 +1,8 @@
-// Every function that LOPE_FORMULA_OPERATIONS names.
+// Every function that LOPE_FORMULA_OPERATIONS and LOPE_ELEMENT_OPERATIONS name.
 #ifndef LOPE_FORMULA_FORMULAS_H
 #define LOPE_FORMULA_FORMULAS_H
 
+#include "formula/elements.h"
 #include "formula/ppo_loss.h"
 #include "formula/statistics.h"
 #include "formula/trajectories.h"

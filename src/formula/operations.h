@@ -29,15 +29,14 @@ enum {
 //   HEAD            y = x W' + bias, a column an output. W is [outputs][x_stride].
 //   DENSE_BACKWARD  y holds the gradient of the outputs before their activation. Sums the gradients
 //   HEAD_BACKWARD   of W and bias over the rows. Then, unless `kept` is NONE, replaces x with its
-//   own
-//                   gradient, taken back through the `activation` that made x.
+//                   own gradient, taken back through the `activation` that made x.
 // Strides are multiples of 16. Parameters are zero in their padding.
 typedef struct lope_linear_op {
     lope_column x, y;
     word x_stride, y_stride;
     word inputs, outputs;
     lope_address weights, bias;
-    lope_address weight_gradient, bias_gradient;
+    lope_address weight_gradient, bias_gradient; // NONE for a bias that stays zero
     word activation;
     lope_column kept; // see lanes_activate. DENSE writes it unless it is y or NONE.
 } lope_linear_op;
@@ -80,26 +79,76 @@ typedef struct lope_observe_op {
     word padded_size; // zeros follow up to here
 } lope_observe_op;
 
+// The kinds of value that an observation or an action holds. A row has those of each kind together,
+// in this order.
+typedef enum lope_leaf_kind {
+    LOPE_NUMBERS, // a Box: a float for each element
+    LOPE_CHOICES, // Discrete, MultiDiscrete or MultiBinary: a float for each, counted from 0
+    LOPE_BYTES,   // an observed Box of uint8: its bytes, and then zeros to a whole word
+    LOPE_LEAF_KINDS
+} lope_leaf_kind;
+
+enum {
+    LOPE_NOWHERE, // reads as zeros
+    LOPE_IN_MATRIX,
+    LOPE_IN_COLUMNS,
+    LOPE_IN_MEMORY
+};
+
+// Where some elements of each row are.
+typedef struct lope_place {
+    word storage;
+    word start;       // a column or an address
+    word offset;      // of the first element, within the row
+    word stride;      // between rows, unless they are in columns
+    word rows_a_step; // in memory: each step has so many rows of its own
+} lope_place;
+
+// to = activation(from), or with `adds`, activation(from + to). Going `backward`, that sum is taken
+// back through the activation instead. Without either, every bit is kept.
+typedef struct lope_move_op {
+    word span, width; // zeros follow the elements, up to `span`
+    lope_place from, to;
+    word adds, backward;
+    word activation;
+    lope_column kept; // laid out as `to`. As in lope_linear_op.
+} lope_move_op;
+
+// Makes features of one leaf of each row's observation.
+typedef struct lope_encode_op {
+    word span, width; // as in lope_move_op
+    lope_place to;
+    word kind;
+    lope_address observations; // [samples][row_words]
+    word row_words, first_word;
+    lope_column samples;  // NONE: the row's own number
+    lope_address moments; // of numbers, by their word; NONE: no filter
+    word moment_columns;
+    lope_address table; // of choices: [width][2], each feature's element and option
+    float byte_scale;
+} lope_encode_op;
+
 // The columns that describe each row's action distribution.
 typedef struct lope_distribution {
-    word size;           // choices, or dimensions
-    lope_column centre;  // logits, or means
-    lope_column log_std; // NONE: categorical
+    word choices, options; // `options` in all the choices together
+    word numbers;
+    lope_address option_counts; // [choices]; NONE unless there are several
+    lope_column logits, means, log_stds;
 } lope_distribution;
 
 // What the behaviour policy did, by sample.
 typedef struct lope_behaviour {
-    lope_address actions;       // [samples][1 or size]; a choice is held as a float
+    lope_address actions;       // [samples][numbers, then choices]
     lope_address log_probs;     // [samples]
-    lope_address distributions; // [samples][size] log-probabilities, or [samples][2][size]
+    lope_address distributions; // [samples][log-probabilities, means, log_stds]
 } lope_behaviour;
 
 // Chooses an action for each copy.
 typedef struct lope_act_op {
     lope_distribution distribution;
     lope_address key;         // NONE: take the likeliest action
-    lope_address bounds;      // [size][4]: scale, shift, low, high
-    lope_address env_actions; // [copies][1 or size]
+    lope_address bounds;      // [numbers][4]: scale, shift, low, high
+    lope_address env_actions; // [copies][numbers, then choices]
     lope_behaviour behaviour; // all NONE: keep nothing
     word copies;
 } lope_act_op;
@@ -198,8 +247,8 @@ typedef struct lope_advantage_op {
 // The mean and variance of each column of a table, in two passes. MEASURE has a row for each chunk
 // of each column. COMBINE has a row a column.
 typedef struct lope_moments_op {
-    lope_address table; // [samples][columns]
-    word columns;
+    lope_address table; // [samples][stride], of which the first columns count
+    word columns, stride;
     lope_selection over;
     word chunks;
     lope_address partials; // [3][chunks][columns]: count, mean, sum of squared deviations
@@ -312,22 +361,35 @@ typedef struct lope_adam_op {
     X(ADAPT_KL, adapt_kl, adapt_kl, 1)                                                             \
     X(WATCH, watch, watch, 1)
 
+// X(KIND, function, member of lope_op): formulas of which a call takes LANES elements of one row,
+// so that a GPU has a thread for each. Their first field is `span`, the elements in a row.
+#define LOPE_ELEMENT_OPERATIONS(X)                                                                 \
+    X(MOVE, move_elements, move)                                                                   \
+    X(ENCODE, encode_elements, encode)
+
+#define LOPE_NAME_FORMULA(kind, function, member, rows) LOPE_OP_##kind,
+#define LOPE_NAME_ELEMENTS(kind, function, member) LOPE_OP_##kind,
+// clang-format off
 enum {
-#define LOPE_NAME_OPERATION(kind, function, member, rows) LOPE_OP_##kind,
-    LOPE_FORMULA_OPERATIONS(LOPE_NAME_OPERATION)
-#undef LOPE_NAME_OPERATION
+    LOPE_FORMULA_OPERATIONS(LOPE_NAME_FORMULA)
+    LOPE_ELEMENT_OPERATIONS(LOPE_NAME_ELEMENTS)
     // Each back end has its own kernels for these.
     LOPE_OP_DENSE,
     LOPE_OP_HEAD,
     LOPE_OP_DENSE_BACKWARD,
     LOPE_OP_HEAD_BACKWARD,
     LOPE_OP_HOST_CALL, // the pass's lope_host_call
-    LOPE_OP_KINDS
+    LOPE_OP_KINDS,
+    LOPE_FIRST_ELEMENT_OP = LOPE_OP_MOVE
 };
+// clang-format on
 
 typedef struct lope_op {
     word kind;
     union {
+        word span;
+        lope_move_op move;
+        lope_encode_op encode;
         lope_linear_op linear;
         lope_pick_op pick;
         lope_observe_op observe;

@@ -34,7 +34,7 @@ FORMULA void policy_loss(const lope_block *block, const lope_policy_loss_op *op,
     slopes.log_prob = lanes_select(clipped, lanes_of(0.0f), -op->row_weight * gain);
     slopes.entropy = -op->row_weight * *floats_at(block, op->entropy_coeff);
     slopes.kl = op->kl_coeff == LOPE_NONE ? 0.0f : op->row_weight * *floats_at(block, op->kl_coeff);
-    differentiate(block, &at, now.entropy, slopes);
+    differentiate(block, &at, slopes);
 
     if (tallies) {
         const word count = LOPE_PPO_POLICY_STATISTICS;

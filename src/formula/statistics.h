@@ -11,13 +11,13 @@ FORMULA void measure_chunks(const lope_block *block, const lope_moments_op *op, 
     lane_words rows = lane_rows(block, row), chunk = rows / op->columns;
     lane_words column = rows - chunk * op->columns;
     lanes origin =
-        lanes_gather(table, selected_samples(block, op->over, chunk) * op->columns + column);
+        lanes_gather(table, selected_samples(block, op->over, chunk) * op->stride + column);
     lanes count = lanes_of(1.0f), sum = lanes_of(0.0f), squares = lanes_of(0.0f);
     for (word start = op->chunks; start < op->over.count; start += op->chunks) {
         lane_mask present = chunk + start < op->over.count;
         lane_words item = words_select(present, chunk + start, chunk);
         lane_words sample = selected_samples(block, op->over, item);
-        lanes deviation = lanes_gather(table, sample * op->columns + column) - origin;
+        lanes deviation = lanes_gather(table, sample * op->stride + column) - origin;
         count += lanes_select(present, lanes_of(1.0f), lanes_of(0.0f));
         sum += deviation;
         squares += deviation * deviation;

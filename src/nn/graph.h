@@ -1,13 +1,89 @@
 // A network as a list of layers, each computed from earlier ones. Every model that lope computes is
-// one, and a checkpoint holds it as JSON:
+// one. It is written in JSON:
 //
-//   {"layers": [LAYER, ...], "policy": [NAME, ...], "value": NAME}
+//   {"layers": [LAYER, ...], "policy": [NAME, ...], "log_std": NAME, "value": NAME}
 //
-// The `policy` layers' outputs, one after another, are those that nn/custom.h describes. A LAYER
-// has a "name", a "type", "inputs" (a list of names) and the fields of its type:
-//   features    no inputs: the row of features of nn/custom.h
+// The outputs of the `policy` layers and of `log_std`, which may be left out, are one after another
+// those that nn/custom.h describes. A LAYER has a "name", a "type", "inputs" (a list of names) and
+// the fields of its type:
+//   features    no inputs: the row of features of nn/custom.h, with bytes times "byte_scale"
 //   dense       "units", "activation"; parameters NAME.weight and, unless "bias" is false,
 //   NAME.bias activation  "activation": tanh, relu, gelu or linear slice       "first", "size"
 //   concat, add two inputs or more
 //   constant    no inputs, "size": a learned vector, the parameter NAME
-// A layer that is used twice is computed once; no two layers share a parameter.
+// A layer that is used twice is computed once; no two layers share a parameter. Weights start
+// orthogonal, times "gain". A constant starts at "initial", and so do the last "initial_size"
+// biases of a dense layer.
+#ifndef LOPE_NN_GRAPH_H
+#define LOPE_NN_GRAPH_H
+
+#include "compute/program.h"
+#include "nn/layout.h"
+#include "nn/parameters.h"
+
+// The outputs that a pass wants, as bits.
+enum {
+    LOPE_ACTOR = 1,
+    LOPE_CRITIC = 2
+};
+
+// Layers that learn together. An actor and a critic that share none are two.
+typedef struct lope_network {
+    int roles;
+    word begin, end; // its part of the parameters
+} lope_network;
+
+// Where a pass finds its observations. As in lope_observe_op.
+typedef struct lope_source {
+    lope_address observations;
+    lope_column samples;
+    lope_address archive;
+    word copies;
+} lope_source;
+
+// The first column of each output, or of its gradient. LOPE_NONE if it is not computed.
+typedef struct lope_outputs {
+    lope_column policy, log_std, value;
+} lope_outputs;
+
+typedef struct lope_node lope_node;
+typedef struct lope_edge lope_edge;
+
+// Starts as {0}, and may be released at any stage.
+typedef struct lope_graph {
+    json_t *description;
+    const lope_row_layout *observation; // borrowed
+    lope_node *nodes;
+    size_t node_count;
+    lope_edge *edges; // each node's inputs in turn, and then the outputs: policy, log_std, value
+    size_t edge_count, output_count;
+    word policy_width, log_std_width;
+    lope_network networks[2]; // the actor's first, and the critic's last
+    int network_count;
+    lope_parameters *parameters; // borrowed
+    lope_address filter;         // the moments of the observation's numbers, or LOPE_NONE
+    word *tables;                // what its operations look up
+    size_t table_words, table_capacity;
+    lope_address table_address;
+} lope_graph;
+
+// Checks the description, and lays out its parameters. It needs no device.
+lope_status lope_graph_define(lope_graph *graph, json_t *description,
+                              const lope_row_layout *observation, lope_parameters *parameters,
+                              lope_error *error);
+void lope_graph_release(lope_graph *graph);
+
+// Reserves its tables, which `initialise` then fills.
+void lope_graph_attach(lope_graph *graph, lope_device *device, lope_address filter);
+lope_status lope_graph_initialise(const lope_graph *graph, lope_device *device, lope_error *error);
+
+// Adds to the open pass what computes the outputs of `roles`. Unless `gradients` is NULL, it gets
+// the columns that the losses must fill, and the backward pass must be the next that is recorded.
+lope_outputs lope_graph_record(const lope_graph *graph, lope_program *program, int roles,
+                               lope_source source, lope_outputs *gradients);
+
+// From those columns to the gradient of every parameter of one network.
+void lope_graph_record_backward(const lope_graph *graph, lope_program *program, int roles,
+                                lope_address gradient);
+
+#endif

@@ -12,7 +12,7 @@ static word most_chunks(word columns) {
 }
 
 lope_moments lope_moments_reserve(lope_device *device, word columns, bool running) {
-    lope_moments moments = {.columns = columns, .running = running};
+    lope_moments moments = {.columns = columns, .stride = columns, .running = running};
     moments.address = lope_device_reserve(device, (size_t)LOPE_MOMENT_ARRAYS * columns);
     moments.partials = lope_device_reserve(device, (size_t)3 * most_chunks(columns) * columns);
     return moments;
@@ -45,6 +45,7 @@ void lope_moments_record(lope_program *program, const lope_moments *moments,
             LOPE_ADD_OP(program, combines ? LOPE_OP_COMBINE : LOPE_OP_MEASURE, moments,
                         {.table = tables[i],
                          .columns = columns,
+                         .stride = moments[i].stride,
                          .over = over,
                          .chunks = chunks,
                          .partials = moments[i].partials,

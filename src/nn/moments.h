@@ -7,6 +7,7 @@
 
 typedef struct lope_moments {
     word columns;
+    word stride; // of its table's rows: `columns`, unless the owner changes it
     bool running;
     lope_address address; // [LOPE_MOMENT_ARRAYS][columns]
     lope_address partials;

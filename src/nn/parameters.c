@@ -15,6 +15,7 @@ word lope_parameters_extend(lope_parameters *parameters, size_t words) {
 static void add_tensor(lope_parameters *parameters, const char *owner, const char *suffix,
                        lope_parameter tensor) {
     lope_format(tensor.view.name, sizeof tensor.view.name, "%s%s", owner, suffix);
+    tensor.view.changed = &parameters->changed;
     if (lope_make_room(&parameters->tensors, &parameters->capacity, parameters->count + 1,
                        sizeof tensor))
         parameters->tensors[parameters->count++] = tensor;
@@ -28,13 +29,19 @@ void lope_parameters_name_matrix(lope_parameters *parameters, const char *owner,
                              .shape = {2, {outputs, inputs}},
                              .address = offset,
                              .strides = {strides[0], strides[1]}};
-    add_tensor(parameters, owner, ".weight", (lope_parameter){view, gain});
+    add_tensor(parameters, owner, ".weight", (lope_parameter){view, gain, 0});
 }
 
 void lope_parameters_name_vector(lope_parameters *parameters, const char *owner, const char *suffix,
-                                 word offset, word size, float value) {
+                                 word offset, word size, float value, word value_size) {
     lope_state_entry view = {.dtype = LOPE_F32, .shape = {1, {size}}, .address = offset};
-    add_tensor(parameters, owner, suffix, (lope_parameter){view, value});
+    add_tensor(parameters, owner, suffix, (lope_parameter){view, value, value_size});
+}
+
+void lope_parameters_name_tensor(lope_parameters *parameters, const char *name, word offset,
+                                 lope_shape shape) {
+    lope_state_entry view = {.dtype = LOPE_F32, .shape = shape, .address = offset};
+    add_tensor(parameters, name, "", (lope_parameter){.view = view});
 }
 
 static lope_state_entry view_in(const lope_parameter *tensor, lope_address block) {
@@ -61,19 +68,51 @@ static lope_status initialise_matrix(const lope_state_entry *view, float gain, l
     return status;
 }
 
+static lope_status initialise(const lope_parameters *parameters, size_t index, lope_device *device,
+                              lope_key key, lope_error *error) {
+    const lope_parameter *tensor = &parameters->tensors[index];
+    lope_state_entry view = view_in(tensor, parameters->values);
+    if (view.shape.rank > 1)
+        return initialise_matrix(&view, tensor->initial, device, random_key(key, (word)index, 0),
+                                 error);
+    *view.changed = true;
+    return lope_device_fill(device, view.address + (word)view.shape.sizes[0] - tensor->initial_size,
+                            tensor->initial, tensor->initial_size, error);
+}
+
 lope_status lope_parameters_initialise(const lope_parameters *parameters, lope_device *device,
                                        lope_key key, lope_error *error) {
-    for (size_t i = 0; i < parameters->count; i++) {
-        const lope_parameter *tensor = &parameters->tensors[i];
-        lope_state_entry view = view_in(tensor, parameters->values);
-        if (view.shape.rank == 2)
-            LOPE_TRY(initialise_matrix(&view, tensor->initial, device, random_key(key, (word)i, 0),
-                                       error));
-        else
-            LOPE_TRY(lope_device_fill(device, view.address, tensor->initial, view.shape.sizes[0],
-                                      error));
-    }
+    for (size_t i = 0; i < parameters->count; i++)
+        LOPE_TRY(initialise(parameters, i, device, key, error));
     return LOPE_OK;
+}
+
+static lope_status find_tensor(const lope_parameters *parameters, const char *name, size_t *index,
+                               lope_error *error) {
+    for (*index = 0; *index < parameters->count; ++*index)
+        if (strcmp(parameters->tensors[*index].view.name, name) == 0)
+            return LOPE_OK;
+    return lope_fail(error, LOPE_INVALID, "no layer has the parameter %s", name);
+}
+
+lope_status lope_parameters_initialise_one(const lope_parameters *parameters, lope_device *device,
+                                           const char *name, lope_key key, lope_error *error) {
+    size_t index = 0;
+    LOPE_TRY(find_tensor(parameters, name, &index, error));
+    return initialise(parameters, index, device, key, error);
+}
+
+lope_status lope_parameters_set(const lope_parameters *parameters, lope_device *device,
+                                const char *name, lope_shape shape, const float *values,
+                                lope_error *error) {
+    size_t index = 0;
+    LOPE_TRY(find_tensor(parameters, name, &index, error));
+    lope_state_entry view = view_in(&parameters->tensors[index], parameters->values);
+    if (shape.rank != view.shape.rank ||
+        memcmp(shape.sizes, view.shape.sizes, (size_t)shape.rank * sizeof(size_t)) != 0)
+        return lope_fail(error, LOPE_INVALID, "the parameter %s has another shape than its layer's",
+                         name);
+    return lope_state_write(device, &view, values, error);
 }
 
 lope_status lope_parameters_find_fault(const lope_parameters *parameters, lope_device *device,

@@ -63,6 +63,8 @@ static pass_plan plan_pass(const lope_program *program, size_t index, int thread
     } else if (pass->columns == 0) {
         plan.grain = 64; // bookkeeping
     }
+    if (pass->op_count == 0) // a gradient that is in place already has no partial sums
+        plan.threads = 1;
     if ((word)plan.threads > pass->rows / plan.grain)
         plan.threads = (int)(pass->rows / plan.grain);
     plan.threads = plan.threads < 1 ? 1 : plan.threads;

@@ -16,6 +16,16 @@
     }
 LOPE_FORMULA_OPERATIONS(DEFINE_KERNEL)
 
+#define DEFINE_ELEMENT_KERNEL(kind, function, member)                                              \
+    static void run_##function(const lope_cpu_block *shared, const lope_op *op) {                  \
+        const lope_block block = shared->block;                                                    \
+        const lope_##member##_op arguments = op->as.member;                                        \
+        for (word row = 0; row < block.rows; row++)                                                \
+            for (word at = 0; at < arguments.span; at += LANES)                                    \
+                function(&block, &arguments, row, at);                                             \
+    }
+LOPE_ELEMENT_OPERATIONS(DEFINE_ELEMENT_KERNEL)
+
 static void add_lanes(float *sums, const float *terms, size_t count) {
     for (size_t i = 0; i < count; i += LANES)
         lanes_store(sums + i, lanes_load(sums + i) + lanes_load(terms + i));
@@ -55,6 +65,7 @@ static void run_adam(float *memory, const lope_adam_op *op, word step, float nor
 
 // A lope_cpu_kernels, for a file that also defines the four linear kernels.
 #define LIST_KERNEL(kind, function, member, rows_a_call) [LOPE_OP_##kind] = run_##function,
+#define LIST_ELEMENT_KERNEL(kind, function, member) [LOPE_OP_##kind] = run_##function,
 #define KERNEL_TABLE(table_name, transpose_function)                                               \
     {                                                                                              \
         .name = (table_name),                                                                      \
@@ -62,7 +73,8 @@ static void run_adam(float *memory, const lope_adam_op *op, word step, float nor
                 [LOPE_OP_HEAD] = run_head,                                                         \
                 [LOPE_OP_DENSE_BACKWARD] = run_dense_backward,                                     \
                 [LOPE_OP_HEAD_BACKWARD] = run_head_backward,                                       \
-                LOPE_FORMULA_OPERATIONS(LIST_KERNEL)},                                             \
+                LOPE_FORMULA_OPERATIONS(LIST_KERNEL)                                               \
+                    LOPE_ELEMENT_OPERATIONS(LIST_ELEMENT_KERNEL)},                                 \
         .transpose = (transpose_function), .add = add_lanes, .sum_of_squares = sum_of_squares,     \
         .adam = run_adam                                                                           \
     }

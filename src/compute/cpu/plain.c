@@ -43,7 +43,7 @@ static void forward(const lope_block *block, const lope_linear_op *op, bool is_h
 static void sum_parameter_gradients(const lope_cpu_block *block, const lope_linear_op *op,
                                     layout at) {
     for (size_t output = 0; output < op->outputs; output++) {
-        for (size_t input = 0; input <= op->inputs; input++) {
+        for (size_t input = 0; input < op->inputs + (op->bias_gradient != LOPE_NONE); input++) {
             bool is_bias = input == op->inputs;
             float *gradient = is_bias ? lope_gradient_at(block, op->bias_gradient) + output
                                       : lope_gradient_at(block, op->weight_gradient) +

@@ -180,12 +180,14 @@ static void run_dense_backward(const lope_cpu_block *shared, const lope_op *any)
     multiply(&sums);
 
     const float one = 1; // the bias is the weight of an input that is always 1
-    sums.a = &one;
-    sums.a_step = 0;
-    sums.rows = 1;
-    sums.c = lope_gradient_at(shared, op->bias_gradient);
-    sums.start = shared->accumulates ? sums.c : NULL;
-    multiply(&sums);
+    if (op->bias_gradient != LOPE_NONE) {
+        sums.a = &one;
+        sums.a_step = 0;
+        sums.rows = 1;
+        sums.c = lope_gradient_at(shared, op->bias_gradient);
+        sums.start = shared->accumulates ? sums.c : NULL;
+        multiply(&sums);
+    }
     propagate(block, op, op->y_stride, 1, shared->transposed);
 }
 
@@ -206,8 +208,8 @@ static void run_head_backward(const lope_cpu_block *shared, const lope_op *any) 
                         .start = shared->accumulates ? weight_gradient : NULL,
                         .start_stride = op->x_stride});
 
-    float *bias_gradient = lope_gradient_at(shared, op->bias_gradient);
-    for (word output = 0; output < op->outputs; output++) {
+    for (word output = 0; op->bias_gradient != LOPE_NONE && output < op->outputs; output++) {
+        float *bias_gradient = lope_gradient_at(shared, op->bias_gradient);
         lanes sums = lanes_of(0.0f);
         for (word row = 0; row < block->rows; row += LANES)
             sums +=

@@ -91,13 +91,20 @@ static const lope_op *add_formulas(planner *self, const lope_op *op, const lope_
     lope_launch arguments = self->block;
     word kind = op->kind;
     bool independent = kind == LOPE_OP_MEASURE || kind == LOPE_OP_COMBINE; // each has its own table
-    for (; op < end && op->kind < LOPE_OP_DENSE && arguments.count < FUSED_OPS; op++) {
+    for (; op < end && op->kind < LOPE_FIRST_ELEMENT_OP && arguments.count < FUSED_OPS; op++) {
         independent &= op->kind == kind;
         arguments.as.formulas[arguments.count++] = *op;
     }
     add_launch(self, LOPE_KERNEL_run_formulas, lope_divide_up(arguments.rows, GROUP_SIZE),
                independent ? arguments.count : 1, &arguments);
     return op;
+}
+
+static void add_elements(planner *self, const lope_op *op) {
+    lope_launch arguments = self->block;
+    arguments.as.formulas[0] = *op;
+    add_launch(self, LOPE_KERNEL_run_elements,
+               lope_divide_up((size_t)arguments.rows * op->as.span, GROUP_SIZE), 1, &arguments);
 }
 
 // Adds the launches for one block of a pass. Returns where those after its host call begin.
@@ -119,8 +126,10 @@ static size_t add_block(planner *self, const lope_pass *pass, word first, word r
 
     const lope_op *op = self->program->ops + pass->first_op, *end = op + pass->op_count;
     while (op < end) {
-        if (op->kind < LOPE_OP_DENSE) {
+        if (op->kind < LOPE_FIRST_ELEMENT_OP) {
             op = add_formulas(self, op, end);
+        } else if (op->kind < LOPE_OP_DENSE) {
+            add_elements(self, op++);
         } else if (op->kind == LOPE_OP_HOST_CALL) {
             after_host = self->plan->launch_count;
             op++;
@@ -176,8 +185,11 @@ static lope_gpu_stage plan_host_pass(planner *self, const lope_pass *pass, size_
 static lope_partials plan_partials(const lope_program *program) {
     word size = program->adam.size, rows = block_rows_of(&program->passes[0]);
     word splits = at_most(at_most(rows / SMALL_TILE, MOST_SPLITS), MOST_PARTIAL_WORDS / size);
-    return (lope_partials){
-        .origin = program->adam.gradient, .size = size, .splits = splits ? splits : 1};
+    return (lope_partials){.origin = program->adam.gradient,
+                           .size = size,
+                           .splits = program->op_count == 0 ? 0
+                                     : splits               ? splits
+                                                            : 1};
 }
 
 static lope_gpu_stage plan_optimiser(planner *self) {

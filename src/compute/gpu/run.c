@@ -130,7 +130,7 @@ lope_status lope_gpu_run(lope_program *program, word first_step, word steps, lop
     lope_gpu_plan *plan = program->plan;
     gpu->driver->enter(gpu);
     // Other programs have used the scratch, and no kernel writes the partial gradients' padding.
-    if (program->learns)
+    if (plan->partials.splits > 0)
         gpu->driver->zero(gpu, &gpu->scratch, 0,
                           (size_t)plan->partials.splits * plan->partials.size);
     if (!replay(gpu, plan, first_step, steps))

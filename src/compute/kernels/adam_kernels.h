@@ -27,14 +27,14 @@ FORMULA GLOBAL float *group_squares(GLOBAL float *scratch, const lope_launch *la
     return partial_at(scratch, launch, launch->partials.splits, launch->partials.origin);
 }
 
-// Also leaves each group's sum of squares.
+// Also leaves each group's sum of squares. With no splits, the gradient is in place already.
 KERNEL(sum_partials) {
     SHARED float values[GROUP_SIZE];
     lope_partials partials = launch.partials;
     float squares = 0.0f;
     for (word i = GROUP_X * GROUP_SIZE + THREAD; i < partials.size; i += GROUPS_X * GROUP_SIZE) {
         const GLOBAL float *first = partial_at(scratch, &launch, 0, partials.origin + i);
-        float sum = 0.0f;
+        float sum = partials.splits == 0 ? memory[partials.origin + i] : 0.0f;
         _Pragma("unroll 16") for (word split = 0; split < partials.splits; split++) {
             sum += first[(long_word)split * partials.size];
         }

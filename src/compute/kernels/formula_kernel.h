@@ -1,4 +1,4 @@
-// The kernels in which a thread is a row.
+// The kernels in which a thread is a row, or one element of a row.
 #ifndef LOPE_COMPUTE_KERNELS_FORMULA_KERNEL_H
 #define LOPE_COMPUTE_KERNELS_FORMULA_KERNEL_H
 
@@ -29,6 +29,25 @@ KERNEL(run_formulas) {
         default:
             break;
         }
+    }
+}
+
+// Groups: the elements of all the rows, in one line.
+KERNEL(run_elements) {
+    lope_block block = block_of(memory, scratch, &launch);
+    const lope_op *op = launch.as.formulas;
+    word number = GROUP_X * GROUP_SIZE + THREAD;
+    word row = number / op->as.span, at = number % op->as.span;
+    if (row >= block.rows)
+        return;
+    switch (op->kind) {
+#define RUN_ELEMENTS(kind, function, member)                                                       \
+    case LOPE_OP_##kind:                                                                           \
+        function(&block, &op->as.member, row, at);                                                 \
+        break;
+        LOPE_ELEMENT_OPERATIONS(RUN_ELEMENTS)
+    default:
+        break;
     }
 }
 

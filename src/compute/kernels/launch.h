@@ -58,6 +58,7 @@ typedef struct lope_launch {
 #define LOPE_SHARED_KERNELS(X)                                                                     \
     X(store_words)                                                                                 \
     X(run_formulas)                                                                                \
+    X(run_elements)                                                                                \
     X(head_forward)                                                                                \
     X(head_propagate)                                                                              \
     X(head_weights)                                                                                \

@@ -114,7 +114,8 @@ FORMULA void sum_narrow_weights(GLOBAL float *memory, GLOBAL float *scratch,
 
     // No barrier is under a condition: PoCL's compiler takes exponential time over those.
     word place = THREAD % NARROW_COLUMNS, column = first_column + place;
-    bool has_bias = is_head ? first_column == 0 && place < count : first == 0 && column < columns;
+    bool has_bias = op->bias_gradient != LOPE_NONE &&
+                    (is_head ? first_column == 0 && place < count : first == 0 && column < columns);
     UNROLLED for (word round = 0; round < NARROW_SUMS; round += SUMS_A_ROUND) {
         SYNCHRONISE();
         UNROLLED for (word i = 0; i < SUMS_A_ROUND; i++) {

@@ -139,7 +139,8 @@ FORMULA bool sums_bias(const product *p, word form, word tile) {
 FORMULA void finish_bias(GLOBAL float *scratch, const lope_launch *launch, const product *p,
                          float sum) {
     lope_address address = launch->as.linear.bias_gradient + p->b.first + THREAD;
-    deposit(partial_at(scratch, launch, GROUP_Y, address), sum, launch);
+    if (launch->as.linear.bias_gradient != LOPE_NONE)
+        deposit(partial_at(scratch, launch, GROUP_Y, address), sum, launch);
 }
 
 // X(name, form, tile): the kernels of LOPE_PRODUCT_KERNELS.

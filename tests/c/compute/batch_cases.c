@@ -92,8 +92,10 @@ void measuring(rig *self) {
     bool listed = option(self, "listed", 2);
     word history = option(self, "history", 3); // ignored; none yet; some
     word columns = draw_width(self, "columns", 257), count = self->rows;
-    lope_moments_op op = {.table = random_floats(self, "table", 2 * count * columns, 1, 4),
+    lope_moments_op op = {.table =
+                              random_floats(self, "table", 2 * count * (columns + listed), 1, 4),
                           .columns = columns,
+                          .stride = columns + listed,
                           .over = random_selection(self, count, listed),
                           .chunks = 1 + draw_below(self, count < 48 ? count : 48),
                           .running = history > 0};

@@ -12,6 +12,9 @@
     X(measuring)                                                                                   \
     X(filing_episodes)                                                                             \
     X(watching)                                                                                    \
+    /* element_cases.c */                                                                          \
+    X(moving)                                                                                      \
+    X(encoding)                                                                                    \
     /* network_cases.c */                                                                          \
     X(going_forward)                                                                               \
     X(going_backward)                                                                              \

@@ -17,44 +17,79 @@ static double log_total(const cell *logits, word size) {
     return log(total);
 }
 
-// A [samples][width] table of logits, or of means and then log standard deviations.
-static lope_address draw_distributions(rig *self, const char *name, word samples, word size,
-                                       bool gaussian) {
-    if (!gaussian)
-        return random_floats(self, name, samples * size, -4, 4);
-    lope_address table = random_floats(self, name, samples * 2 * size, -1, 1);
-    for (word sample = 0; sample < samples; sample++)
-        fill_floats(self, table + (2 * sample + 1) * size, size, -0.7, 0.3);
+// One choice, some numbers, or several choices and some numbers. Its columns start at 0.
+static lope_distribution choose_distribution(rig *self) {
+    word kind = option(self, "distribution", 3);
+    word size = draw_width(self, "size", kind == 0 ? 50 : 17);
+    lope_distribution shape = {.choices = kind == 0,
+                               .options = kind == 0 ? size : 0,
+                               .numbers = kind == 0 ? 0 : size,
+                               .option_counts = LOPE_NONE};
+    if (kind == 2) {
+        shape.choices = 3;
+        shape.option_counts = random_words(self, "option counts", shape.choices, 6);
+        for (word i = 0; i < shape.choices; i++)
+            shape.options += ++self->image[shape.option_counts + i].bits;
+    }
+    return shape;
+}
+
+static word width_of(lope_distribution shape) {
+    return shape.options + 2 * shape.numbers;
+}
+
+static word options_of(const rig *self, lope_distribution shape, word choice) {
+    return shape.choices == 1 ? shape.options : self->image[shape.option_counts + choice].bits;
+}
+
+// A [samples][width] table of logits, means and log standard deviations.
+static lope_address draw_distributions(rig *self, const char *name, word samples,
+                                       lope_distribution shape) {
+    word width = width_of(shape);
+    lope_address table = random_floats(self, name, samples * width, -1, 1);
+    for (word sample = 0; sample < samples; sample++) {
+        fill_floats(self, table + sample * width, shape.options, -4, 4);
+        fill_floats(self, table + (sample + 1) * width - shape.numbers, shape.numbers, -0.7, 0.3);
+    }
     return table;
 }
 
-static lope_distribution distribution_at(lope_column first, word size, bool gaussian) {
-    return (lope_distribution){size, first, gaussian ? first + size : LOPE_NONE};
+static lope_distribution distribution_at(lope_column first, lope_distribution shape) {
+    shape.logits = first;
+    shape.means = first + shape.options;
+    shape.log_stds = shape.means + shape.numbers;
+    return shape;
 }
 
 // True if rounding could change what this row chooses in some step.
-static bool is_borderline(const cell *logits, word size, lope_key key, word row) {
+static bool is_borderline(const cell *logits, word size, lope_key key, word draw) {
     double normaliser = log_total(logits, size), passed = 0;
     for (word i = 0; i + 1 < size; i++) {
         passed += exp(logits[i].real - normaliser);
         for (word step = FIRST_STEP; step < FIRST_STEP + STEPS; step++)
-            if (fabs(random_uniform(key, step, row) - passed) < 1e-4)
+            if (fabs(random_uniform(key, step, draw) - passed) < 1e-4)
                 return true;
     }
     return false;
 }
 
-static void settle_logits(rig *self, lope_address table, word size, lope_address key) {
+static void settle_logits(rig *self, lope_address table, lope_distribution shape,
+                          lope_address key) {
     for (word row = 0; row < self->rows; row++) {
-        cell *logits = self->image + table + row * size;
+        lope_address logits = table + row * width_of(shape);
         if (key == LOPE_NONE) { // ties, which the first must win
-            for (word i = 0; i < size; i++)
-                logits[i].real = floorf(logits[i].real);
+            for (word i = 0; i < shape.options; i++)
+                self->image[logits + i].real = floorf(self->image[logits + i].real);
             continue;
         }
         lope_key bits = {self->image[key].bits, self->image[key + 1].bits};
-        while (is_borderline(logits, size, bits, row))
-            fill_floats(self, table + row * size, size, -4, 4);
+        for (word choice = 0; choice < shape.choices; choice++) {
+            word size = options_of(self, shape, choice);
+            word draw = row * (shape.numbers + shape.choices) + shape.numbers + choice;
+            while (is_borderline(self->image + logits, size, bits, draw))
+                fill_floats(self, logits, size, -4, 4);
+            logits += size;
+        }
     }
 }
 
@@ -71,19 +106,18 @@ static lope_address draw_bounds(rig *self, word size) {
 }
 
 void acting(rig *self) {
-    bool gaussian = option(self, "gaussian", 2), explores = option(self, "explores", 2);
+    lope_distribution shape = choose_distribution(self);
+    bool explores = option(self, "explores", 2);
     word manner = option(self, "manner", 3); // keeps nothing; keeps all; and one row has a NaN
-    word rows = self->rows, size = draw_width(self, "size", gaussian ? 17 : 50);
-    word width = gaussian ? 2 * size : size, action_width = gaussian ? size : 1;
+    word rows = self->rows, width = width_of(shape), action_width = shape.numbers + shape.choices;
     word samples = (FIRST_STEP + STEPS) * rows;
-    lope_address table = draw_distributions(self, "outputs", rows, size, gaussian);
+    lope_address table = draw_distributions(self, "outputs", rows, shape);
     lope_act_op op = {.key = explores ? random_words(self, "key", 2, UINT32_MAX) : LOPE_NONE,
-                      .bounds = gaussian ? draw_bounds(self, size) : LOPE_NONE,
+                      .bounds = shape.numbers ? draw_bounds(self, shape.numbers) : LOPE_NONE,
                       .env_actions = float_array(self, "bounded", rows * action_width, SUMMING),
                       .behaviour = {LOPE_NONE, LOPE_NONE, LOPE_NONE},
                       .copies = rows};
-    if (!gaussian)
-        settle_logits(self, table, size, op.key);
+    settle_logits(self, table, shape, op.key);
     if (manner > 0)
         op.behaviour =
             (lope_behaviour){float_array(self, "actions", samples * action_width, SUMMING),
@@ -94,22 +128,22 @@ void acting(rig *self) {
         self->image[table + draw_below(self, rows * width)].real = NAN;
 
     lope_program_pass(&self->program, rows);
-    op.distribution =
-        distribution_at(record_columns(self, table, width, LOPE_NONE), size, gaussian);
+    op.distribution = distribution_at(record_columns(self, table, width, LOPE_NONE), shape);
     LOPE_ADD_OP(&self->program, LOPE_OP_ACT, act, op);
     run_steps(self, FIRST_STEP, STEPS);
 }
 
 // Draws a sample's action, and returns its log-probability under `present`.
-static double draw_action(rig *self, const cell *present, word size, bool gaussian, cell *action) {
-    if (!gaussian) {
-        word choice = draw_below(self, size);
-        action->real = (float)choice;
-        return present[choice].real - log_total(present, size);
-    }
+static double draw_action(rig *self, const cell *present, lope_distribution shape, cell *action) {
     double log_prob = 0;
-    for (word i = 0; i < size; i++) {
-        double noise = draw_between(self, -2, 2), log_std = present[size + i].real;
+    for (word i = 0; i < shape.choices; i++) {
+        word size = options_of(self, shape, i), choice = draw_below(self, size);
+        action[shape.numbers + i].real = (float)choice;
+        log_prob += present[choice].real - log_total(present, size);
+        present += size;
+    }
+    for (word i = 0; i < shape.numbers; i++) {
+        double noise = draw_between(self, -2, 2), log_std = present[shape.numbers + i].real;
         action[i].real = (float)(present[i].real + noise * exp(log_std));
         log_prob -= noise * noise / 2 + log_std + half_log_two_pi;
     }
@@ -117,25 +151,26 @@ static double draw_action(rig *self, const cell *present, word size, bool gaussi
 }
 
 // The ratios fall on each side of both edges of a clip of 0.2, and near neither.
-static lope_behaviour draw_behaviour(rig *self, lope_address present, word samples, word size,
-                                     bool gaussian) {
+static lope_behaviour draw_behaviour(rig *self, lope_address present, word samples,
+                                     lope_distribution shape) {
     static const double ratios[] = {0.3, 0.75, 0.85, 1, 1.15, 1.25, 2};
-    word width = gaussian ? 2 * size : size, action_width = gaussian ? size : 1;
+    word width = width_of(shape), action_width = shape.numbers + shape.choices;
     lope_behaviour behaviour = {exact_array(self, "actions", samples * action_width),
                                 exact_array(self, "log-probabilities", samples),
-                                draw_distributions(self, "behaviour", samples, size, gaussian)};
+                                draw_distributions(self, "behaviour", samples, shape)};
     for (word sample = 0; sample < samples; sample++) {
-        double log_prob = draw_action(self, self->image + present + sample * width, size, gaussian,
+        double log_prob = draw_action(self, self->image + present + sample * width, shape,
                                       self->image + behaviour.actions + sample * action_width);
         double ratio =
             ratios[draw_below(self, LOPE_COUNT(ratios))] * draw_between(self, 0.98, 1.02);
         self->image[behaviour.log_probs + sample].real = (float)(log_prob - log(ratio));
-        if (gaussian)
-            continue;
-        cell *old = self->image + behaviour.distributions + sample * size;
-        float normaliser = (float)log_total(old, size);
-        for (word i = 0; i < size; i++)
-            old[i].real -= normaliser;
+        cell *old = self->image + behaviour.distributions + sample * width;
+        for (word choice = 0; choice < shape.choices; choice++) {
+            word size = options_of(self, shape, choice);
+            float normaliser = (float)log_total(old, size);
+            for (word i = 0; i < size; i++)
+                old++->real -= normaliser;
+        }
     }
     return behaviour;
 }
@@ -148,13 +183,14 @@ static lope_tally choose_tally(rig *self, word statistics, double tolerance) {
 }
 
 void policy_losses(rig *self) {
-    bool gaussian = option(self, "gaussian", 2), penalises = option(self, "KL", 2);
+    lope_distribution shape = choose_distribution(self);
+    bool penalises = option(self, "KL", 2);
     word rows = self->rows, samples = 2 * rows + 1;
-    word size = draw_width(self, "size", gaussian ? 17 : 50), width = gaussian ? 2 * size : size;
+    word width = width_of(shape);
     // A ratio's relative error is the absolute error of a log-probability, which grows with size.
-    double tolerance = gaussian ? 5 * SUMMING : SUMMING;
-    lope_address present = draw_distributions(self, "outputs", samples, size, gaussian);
-    lope_policy_loss_op op = {.behaviour = draw_behaviour(self, present, samples, size, gaussian),
+    double tolerance = shape.numbers ? 5 * SUMMING : SUMMING;
+    lope_address present = draw_distributions(self, "outputs", samples, shape);
+    lope_policy_loss_op op = {.behaviour = draw_behaviour(self, present, samples, shape),
                               .clip = one_float(self, "clip", 0.2f),
                               .entropy_coeff = one_float(self, "entropy coefficient", 0.3f),
                               .kl_coeff = penalises ? one_float(self, "KL", 0.6f) : LOPE_NONE,
@@ -166,11 +202,10 @@ void policy_losses(rig *self) {
     lope_program *program = &self->program;
     lope_program_pass(program, rows);
     op.samples = record_pick(self, (lope_selection){LOPE_NONE, samples}, rows, true);
-    op.distribution =
-        distribution_at(record_columns(self, present, width, op.samples), size, gaussian);
-    op.gradient = distribution_at(lope_program_scratch(program, width), size, gaussian);
+    op.distribution = distribution_at(record_columns(self, present, width, op.samples), shape);
+    op.gradient = distribution_at(lope_program_scratch(program, width), shape);
     LOPE_ADD_OP(program, LOPE_OP_POLICY_LOSS, policy_loss, op);
-    record_output(self, "gradient", op.gradient.centre, width, tolerance);
+    record_output(self, "gradient", op.gradient.logits, width, tolerance);
     run_steps(self, FIRST_STEP, STEPS);
 }
 

@@ -169,7 +169,10 @@ void rolling_out(rig *self) {
     input.copies = rows;
     record_forward(self, &net, input, false);
     LOPE_ADD_OP(program, LOPE_OP_ACT, act,
-                {.distribution = {1, net.outputs, net.constants},
+                {.distribution = {.numbers = 1,
+                                  .option_counts = LOPE_NONE,
+                                  .means = net.outputs,
+                                  .log_stds = net.constants},
                  .key = random_words(self, "key", 2, UINT32_MAX),
                  .bounds = bounds,
                  .env_actions = pendulum.port.actions,

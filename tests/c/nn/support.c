@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "compute/cpu/cpu.h"
-#include "nn/mlp.h"
+#include "nn/layer.h"
 
 void on_each_instruction_set(void (*check)(lope_program *program)) {
     for (int index = 0; lope_cpu_instruction_set(index); index++) {

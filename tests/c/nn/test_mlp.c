@@ -2,7 +2,8 @@
 // named tensors.
 #include "support.h"
 
-#include "nn/mlp.h"
+#include "config/config.h"
+#include "nn/graph.h"
 #include "nn/optimiser.h"
 
 enum {
@@ -25,6 +26,7 @@ typedef struct model {
     word activation;
     int depth;
     lope_parameters parameters;
+    lope_graph graph;
     lope_optimiser optimiser;
     lope_address kept_outputs, first_target;
     float inputs[ROWS][INPUTS], targets[OUTPUTS][ROWS];
@@ -120,18 +122,19 @@ static void draw_problem(model *self) {
     }
 }
 
-static void record_learning(model *self, const lope_mlp *mlp) {
+static void record_learning(model *self, const lope_graph *graph) {
     lope_program *program = self->program;
-    lope_mlp_pass pass;
     lope_program_clear(program);
-    pass.x[0] = record_table(program, self->inputs[0], ROWS, INPUTS);
-    lope_mlp_record_hidden(mlp, &self->parameters, program, true, &pass);
+    lope_program_pass(program, ROWS);
+    lope_source source = {put(program->device, self->inputs, sizeof self->inputs / sizeof(word)),
+                          LOPE_NONE, LOPE_NONE, 0};
+    lope_outputs gradients;
     lope_column outputs =
-        lope_head_record(&mlp->head, &self->parameters, program, pass.x[mlp->depth], 0, OUTPUTS);
+        lope_graph_record(graph, program, LOPE_ACTOR | LOPE_CRITIC, source, &gradients).policy;
     self->kept_outputs = record_kept(program, outputs, OUTPUTS, ROWS);
 
     lope_column samples = lope_program_scratch(program, 1);
-    lope_column gradient = lope_program_scratch(program, OUTPUTS);
+    lope_column gradient = gradients.policy;
     LOPE_ADD_OP(program, LOPE_OP_PICK, pick,
                 {.from = {LOPE_NONE, ROWS}, .key = LOPE_NONE, .samples = samples});
     self->first_target = put(program->device, self->targets, sizeof self->targets / sizeof(word));
@@ -146,26 +149,47 @@ static void record_learning(model *self, const lope_mlp *mlp) {
                      .tally.first_step = UINT32_MAX});
     const lope_adam_op *adam = &self->optimiser.op;
     lope_program_differentiates(program, adam->gradient, adam->size);
-    lope_mlp_record_backward(mlp, &self->parameters, program, &pass, gradient, adam->gradient);
+    lope_graph_record_backward(graph, program, LOPE_ACTOR | LOPE_CRITIC, adam->gradient);
     lope_program_optimise(program, adam);
 }
 
-// Release its parameters afterwards.
+// The critic, which every graph has, is one of the inputs and learns nothing.
+static json_t *describe(lope_activation activation, int depth) {
+    static const char *const activations[] = {"tanh", "relu", "gelu", "linear"};
+    static const char *const names[] = {"0", "1", "2", "3", "4"};
+    json_t *layers =
+        json_pack("[{ss ss} {ss ss s[s] si si}]", "name", names[0], "type", "features", "name",
+                  "value", "type", "slice", "inputs", names[0], "first", 0, "size", 1);
+    for (int i = 0; i <= depth; i++)
+        json_array_append_new(
+            layers, json_pack("{ss ss s[s] si ss}", "name", names[i + 1], "type", "dense", "inputs",
+                              names[i], "units", i < depth ? hidden_widths[i] : OUTPUTS,
+                              "activation", i < depth ? activations[activation] : "linear"));
+    return json_pack("{so s[s] ss}", "layers", layers, "policy", names[depth + 1], "value",
+                     "value");
+}
+
+static void release(model *self) {
+    lope_graph_release(&self->graph);
+    lope_parameters_release(&self->parameters);
+}
+
 static void build(model *self, lope_program *program, lope_activation activation, int depth,
                   double max_norm, double epsilon) {
     *self = (model){.program = program, .activation = kinds[activation], .depth = depth};
-    lope_model_config config = {.fcnet_hiddens.count = depth, .fcnet_activation = activation};
-    memcpy(config.fcnet_hiddens.values, hidden_widths, sizeof hidden_widths);
-    lope_mlp mlp;
-    lope_mlp_define(&mlp, &self->parameters, "body", INPUTS, &config,
-                    &(lope_head_part){"head", OUTPUTS, 1}, 1);
+    static lope_leaf leaf = {.kind = LOPE_NUMBERS, .elements = INPUTS};
+    static const lope_row_layout layout = {
+        .leaves = &leaf, .leaf_count = 1, .words = INPUTS, .numbers = INPUTS};
+    json_t *description = describe(activation, depth);
+    SUCCEEDS(lope_graph_define(&self->graph, description, &layout, &self->parameters, &error));
+    json_decref(description);
     self->parameters.values = lope_device_reserve(program->device, self->parameters.size);
     lope_state unused = {0};
     lope_optimiser_create(&self->optimiser, program->device, &self->parameters, max_norm, epsilon,
                           "adam", &unused);
     lope_state_release(&unused);
     draw_problem(self);
-    record_learning(self, &mlp);
+    record_learning(self, &self->graph);
 }
 
 static float learn(model *self, double learning_rate, word steps) {
@@ -200,7 +224,7 @@ static void check_gradient(lope_program *program, lope_activation activation, in
         for (int i = 0; i < OUTPUTS; i++)
             assert_near(outputs[i][row], expected[i], 5e-6);
     }
-    lope_parameters_release(&self.parameters);
+    release(&self);
 }
 
 static void check_gradients(lope_program *program) {
@@ -234,7 +258,7 @@ static void check_adam_with(lope_program *program, double max_norm) {
         assert_near(learn(&self, rate, 3), norm, 1e-5 * norm);
         assert_block(&self, self.parameters.values, self.values, 3e-6);
     }
-    lope_parameters_release(&self.parameters);
+    release(&self);
 }
 
 static void check_adam(lope_program *program) {
@@ -252,7 +276,7 @@ static void check_zero_epsilon(lope_program *program) {
     model self;
     build(&self, program, LOPE_ACTIVATION_RELU, 3, INFINITY, 0);
     assert_true(isfinite(learn(&self, 0.01, 5)));
-    lope_parameters_release(&self.parameters);
+    release(&self);
 }
 
 static void padding_and_dead_units_need_no_epsilon(void **state) {
@@ -278,7 +302,7 @@ static void check_divergence_at(lope_program *program, float target, double max_
         for (size_t i = 0; i < LOPE_COUNT(blocks); i++)
             assert_block(&self, blocks[i], before[i], 0);
     }
-    lope_parameters_release(&self.parameters);
+    release(&self);
 }
 
 static void check_divergence(lope_program *program) {

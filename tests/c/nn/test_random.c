@@ -85,7 +85,8 @@ static void act(lope_program *program, const float *outputs, word size, bool gau
     lope_column first = lope_program_scratch(program, width);
     LOPE_ADD_OP(program, LOPE_OP_HEAD, linear,
                 {.y = first, .outputs = width, .bias = put(device, outputs, width)});
-    lope_act_op op = {.distribution = {size, first, gaussian ? first + size : LOPE_NONE},
+    lope_act_op op = {.distribution = {!gaussian, gaussian ? 0 : size, gaussian ? size : 0,
+                                       LOPE_NONE, first, first, first + size},
                       .copies = COPIES};
     op.key = put(device, &key, 2);
     op.bounds = lope_device_reserve(device, (size_t)4 * size);

@@ -1,0 +1,231 @@
+#include "algo/model.h"
+
+#include "algo/architecture.h"
+#include "algo/streams.h"
+#include "algo/transfer.h"
+#include "compute/choice.h"
+#include "config/show.h"
+
+#include <stdlib.h>
+
+#define GRAPH_KEY "model"
+
+enum {
+    PROBES = 48,
+    LONGEST_NAME = 160
+};
+
+// Of the largest output of a probe, or of 1. Rounding differs by about 1e-6.
+static const float tolerance = 2e-4f;
+
+// Numbers at scales from 0.1 to 10, so that they reach both sides of each bend.
+static void draw_probe(const lope_row_layout *layout, word probe, float *row) {
+    lope_key key = {probe, 0};
+    for (word i = 0; i < layout->words; i++) {
+        word bits = random_key(key, i, 0).low;
+        if (i < layout->numbers)
+            row[i] = random_normal(key, 1, i) * powf(10, (float)(probe % 3) - 1);
+        else if (i - layout->numbers < layout->choices)
+            row[i] = (float)(bits % layout->options[i - layout->numbers]);
+        else
+            memcpy(&row[i], &bits, sizeof bits);
+    }
+}
+
+static void keep_columns(lope_program *program, lope_column first, word count, lope_address *to) {
+    for (word i = 0; i < count; i++, *to += PROBES)
+        LOPE_ADD_OP(program, LOPE_OP_KEEP, keep, {first + i, LOPE_NONE, *to});
+}
+
+// `outputs` is [distribution and value][PROBES].
+static lope_status run_probes(lope_policy *policy, lope_program *program, const float *probes,
+                              float *outputs, lope_error *error) {
+    lope_device *device = program->device;
+    size_t words = (size_t)PROBES * policy->spaces->observation.words;
+    size_t results = (size_t)PROBES * (lope_distribution_width(policy->spaces) + 1);
+    lope_address observations = lope_device_reserve(device, words);
+    lope_address kept = lope_device_reserve(device, results), next = kept;
+    LOPE_TRY(lope_policy_initialise(policy, device, error));
+    LOPE_TRY(lope_policy_draw_weights(policy, device, (lope_key){0}, error));
+    LOPE_TRY(lope_device_write(device, observations, probes, words, error));
+    lope_forward forward;
+    lope_program_pass(program, PROBES);
+    lope_policy_record(policy, program, LOPE_ACTOR | LOPE_CRITIC,
+                       (lope_source){observations, LOPE_NONE, LOPE_NONE, 0}, &forward);
+    lope_distribution at = forward.distribution;
+    keep_columns(program, at.logits, at.options + at.numbers, &next);
+    keep_columns(program, at.log_stds, at.numbers, &next);
+    keep_columns(program, forward.value, 1, &next);
+    LOPE_TRY(lope_program_run(program, 0, 1, error));
+    return lope_device_read(device, kept, outputs, results, error);
+}
+
+// As lope_policy_define would have it, on one thread of the CPU.
+static lope_status probe(const lope_spaces *spaces, const lope_config *config, json_t *graph,
+                         lope_custom_model *custom, const float *probes, float *outputs,
+                         lope_error *error) {
+    lope_policy policy = {0};
+    lope_state unsaved = {0};
+    lope_program program = {0};
+    lope_status status = lope_policy_define(&policy, spaces, config, graph, custom, error);
+    if (status == LOPE_OK)
+        status = lope_device_open(&(lope_hardware){.kind = LOPE_DEVICE_CPU, .threads = 1},
+                                  (lope_workload){0}, &program.device, error);
+    if (status == LOPE_OK) {
+        lope_policy_attach(&policy, program.device, &unsaved);
+        status = run_probes(&policy, &program, probes, outputs, error);
+    }
+    lope_program_release(&program);
+    lope_state_release(&unsaved);
+    lope_policy_release(&policy);
+    lope_device_close(program.device);
+    return status;
+}
+
+static lope_status compare(const float *own, const float *hosts, size_t width, lope_error *error) {
+    for (size_t probe = 0; probe < PROBES; probe++) {
+        float largest = 1;
+        for (size_t i = probe; i < width * PROBES; i += PROBES)
+            largest = fmaxf(largest, fabsf(hosts[i]));
+        for (size_t i = probe; i < width * PROBES; i += PROBES)
+            if (!(fabsf(own[i] - hosts[i]) <= tolerance * largest))
+                return lope_fail(error, LOPE_INVALID, "its conversion gave %g where it gives %g",
+                                 own[i], hosts[i]);
+    }
+    return LOPE_OK;
+}
+
+// Sets `objection` unless lope computes from the graph what the host computes from the model.
+static lope_status check_conversion(const lope_spaces *spaces, const lope_config *config,
+                                    json_t *graph, lope_custom_model *custom, lope_error *objection,
+                                    lope_error *error) {
+    size_t words = spaces->observation.words, width = lope_distribution_width(spaces) + 1;
+    float *probes = calloc(PROBES * (words + 2 * width), sizeof(float));
+    if (!probes)
+        return lope_out_of_memory(error);
+    float *hosts = probes + PROBES * words, *own = hosts + PROBES * width;
+    for (word i = 0; i < PROBES; i++)
+        draw_probe(&spaces->observation, i, probes + i * words);
+    lope_status status = probe(spaces, config, NULL, custom, probes, hosts, error);
+    if (status == LOPE_OK &&
+        probe(spaces, config, graph, custom, probes, own, objection) == LOPE_OK)
+        compare(own, hosts, width, objection);
+    free(probes);
+    return status;
+}
+
+static lope_status check_custom(const lope_custom_model *custom, const lope_spaces *spaces,
+                                lope_error *error) {
+    size_t all = lope_distribution_width(spaces);
+    if (custom->outputs != all && custom->outputs != all - spaces->action.numbers)
+        return lope_fail(error, LOPE_INVALID,
+                         "the model gives %zu outputs, and the action space needs %zu",
+                         custom->outputs, all);
+    for (size_t i = 0; i < custom->tensor_count; i++) {
+        const char *name = custom->tensors[i].name;
+        if (strlen(name) > LONGEST_NAME)
+            return lope_fail(error, LOPE_INVALID, "the model's %s has a name of more than %d bytes",
+                             lope_show_text(name).text, LONGEST_NAME);
+        if (custom->outputs < all && strcmp(name, "log_std") == 0)
+            return lope_fail(error, LOPE_INVALID,
+                             "the model has a log_std of its own, but its outputs are only the "
+                             "means: put the log standard deviations after them");
+    }
+    return LOPE_OK;
+}
+
+static lope_status ask_host(const lope_spaces *spaces, const lope_training *training,
+                            const lope_host *host, lope_custom_model **custom, char *note,
+                            lope_error *error) {
+    const lope_hardware *hardware = &training->config.hardware;
+    if (!host->models)
+        return lope_fail(error, LOPE_INVALID,
+                         "the custom model %s runs in Python: use the lope command that pip "
+                         "installs",
+                         lope_show_text(training->config.model.custom_model).text);
+    char device[sizeof hardware->selector + 8] = "cpu";
+    if (hardware->kind == LOPE_DEVICE_CUDA || hardware->kind == LOPE_DEVICE_ANY_GPU)
+        lope_format(device, sizeof device, "cuda:%s",
+                    *hardware->selector ? hardware->selector : "0");
+    lope_key key = lope_stream(training->seed, LOPE_FOR_WEIGHTS, 0);
+    json_t *both = lope_spaces_json(spaces);
+    lope_model_request request = {.options = training->options,
+                                  .spaces = both,
+                                  .features = lope_row_features(&spaces->observation),
+                                  .outputs = lope_distribution_width(spaces),
+                                  .numbers = spaces->action.numbers,
+                                  .seed = ((uint64_t)key.high << 32 | key.low) >> 1,
+                                  .device = hardware->kind == LOPE_DEVICE_AUTO ? NULL : device};
+    lope_status status = both ? host->models->create(host->context, &request, custom, note, error)
+                              : lope_out_of_memory(error);
+    json_decref(both);
+    return status;
+}
+
+static lope_status create_custom(lope_policy *policy, const lope_spaces *spaces,
+                                 const lope_training *training, const lope_listener *listener,
+                                 lope_error *error) {
+    const lope_config *config = &training->config;
+    char note[400] = "";
+    LOPE_TRY(ask_host(spaces, training, lope_host_of(listener), &policy->custom, note, error));
+    lope_custom_model *custom = policy->custom;
+    LOPE_TRY(check_custom(custom, spaces, error));
+    json_t *graph = json_deep_copy(custom->graph);
+    lope_error objection = {0};
+    lope_status status = LOPE_OK;
+    if (custom->graph && (!graph || (custom->outputs < lope_distribution_width(spaces) &&
+                                     !lope_add_free_log_std(graph, &config->model, spaces))))
+        status = lope_out_of_memory(error);
+    else if (graph)
+        status = check_conversion(spaces, config, graph, custom, &objection, error);
+    if (status == LOPE_OK)
+        status = lope_policy_define(policy, spaces, config, objection.status ? NULL : graph, custom,
+                                    error);
+    json_decref(graph);
+    if (status == LOPE_OK && objection.status)
+        lope_say(listener, LOPE_NOTE, "the model %s runs in PyTorch: %s",
+                 lope_show_text(config->model.custom_model).text, objection.message);
+    else if (status == LOPE_OK)
+        lope_say(listener, LOPE_NOTE, "%s", note);
+    return status;
+}
+
+lope_status lope_model_create(lope_policy *policy, const lope_spaces *spaces,
+                              const lope_training *training, const lope_snapshot *stored,
+                              const lope_listener *listener, lope_error *error) {
+    const lope_config *config = &training->config;
+    bool is_custom = config->model.custom_model != NULL;
+    json_t *graph = is_custom && stored ? lope_snapshot_get(stored, GRAPH_KEY) : NULL;
+    if (is_custom && !graph)
+        return create_custom(policy, spaces, training, listener, error);
+    graph = graph ? graph : lope_architecture(&config->model, spaces);
+    lope_status status = graph ? lope_policy_define(policy, spaces, config, graph, NULL, error)
+                               : lope_out_of_memory(error);
+    json_decref(graph);
+    return status;
+}
+
+void lope_model_release(lope_policy *policy) {
+    lope_custom_model *custom = policy->custom;
+    lope_policy_release(policy);
+    if (custom)
+        custom->destroy(custom);
+}
+
+lope_status lope_model_describe(const lope_policy *policy, lope_snapshot *snapshot,
+                                lope_error *error) {
+    if (!policy->custom || policy->foreign)
+        return LOPE_OK;
+    return lope_snapshot_put(snapshot, GRAPH_KEY, json_incref(policy->graph.description), error);
+}
+
+lope_status lope_model_load(const lope_policy *policy, lope_device *device, const lope_state *state,
+                            const lope_snapshot *snapshot, lope_error *error) {
+    if (state->out_of_memory)
+        return lope_out_of_memory(error);
+    LOPE_TRY(lope_policy_initialise(policy, device, error));
+    // A stored graph has no place for its model's buffers, and no need of them.
+    bool is_graph_alone = !policy->custom && json_object_get(snapshot->metadata, GRAPH_KEY);
+    return lope_restore_state(device, state, snapshot, false,
+                              is_graph_alone ? NULL : LOPE_POLICY_NAME "/model/", error);
+}

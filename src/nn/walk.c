@@ -1,0 +1,118 @@
+// Recording a graph's passes, forward and backward.
+#include "nn/layer.h"
+
+static lope_edge *outputs_of(const lope_graph *graph) {
+    return graph->edges + graph->edge_count - graph->output_count;
+}
+
+static void take(lope_walk *walk, lope_edge *edge) {
+    lope_node *from = edge->from;
+    edge->matrix = from->matrix;
+    if (from->is_taken && from->matrix.kept != LOPE_NONE) {
+        edge->matrix.values = lope_program_scratch(walk->program, lope_row_stride(from->width));
+        if (from->matrix.kept == from->matrix.values)
+            edge->matrix.kept = edge->matrix.values;
+        lope_move_op copy = lope_move_into(edge->matrix.values, from->width, 0, from->width);
+        copy.from = lope_place_in(from->matrix.values, from->width, 0);
+        LOPE_ADD_OP(walk->program, LOPE_OP_MOVE, move, copy);
+    }
+    from->is_taken = true;
+}
+
+static void compute(lope_walk *walk, lope_node *node) {
+    for (size_t i = 0; i < node->input_count; i++) {
+        if (node->follows_head && walk->learns) // the head before it stands for it
+            node->inputs[i].matrix = node->inputs[i].from->matrix;
+        else
+            take(walk, &node->inputs[i]);
+    }
+    node->is_taken = false;
+    node->matrix = (lope_matrix){LOPE_NONE, LOPE_NONE};
+    if (!node->head_of) {
+        word stride = lope_row_stride(node->width);
+        node->matrix.values = lope_program_scratch(walk->program, stride);
+        if (walk->learns && node->learns)
+            node->matrix.kept = node->activation == LOPE_GELU
+                                    ? lope_program_scratch(walk->program, stride)
+                                    : node->matrix.values;
+    }
+    node->type->forward(walk, node);
+}
+
+// Gives each output that is wanted its columns, or those of its gradient.
+static lope_outputs place_outputs(const lope_walk *walk, bool of_gradients) {
+    const lope_graph *graph = walk->graph;
+    lope_outputs placed = {LOPE_NONE, LOPE_NONE, LOPE_NONE};
+    for (lope_edge *edge = outputs_of(graph); edge < graph->edges + graph->edge_count; edge++) {
+        if (!(edge->roles & walk->roles))
+            continue;
+        lope_column first = lope_program_scratch(walk->program, edge->from->width);
+        *(of_gradients ? &edge->output_gradient : &edge->output) = first;
+        if (edge->roles == LOPE_CRITIC)
+            placed.value = first;
+        else if (edge == outputs_of(graph))
+            placed.policy = first;
+        else if (edge[-1].roles == LOPE_CRITIC)
+            placed.log_std = first;
+    }
+    return placed;
+}
+
+static bool needs_moving(const lope_walk *walk, const lope_edge *output) {
+    return (output->roles & walk->roles) && !output->from->head_of;
+}
+
+lope_outputs lope_graph_record(const lope_graph *graph, lope_program *program, int roles,
+                               lope_source source, lope_outputs *gradients) {
+    lope_walk walk = {graph, program, roles, source, .learns = gradients != NULL};
+    lope_outputs outputs = place_outputs(&walk, false);
+    if (gradients)
+        *gradients = place_outputs(&walk, true);
+    for (lope_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        if (node->roles & roles)
+            compute(&walk, node);
+    for (lope_edge *edge = outputs_of(graph); edge < graph->edges + graph->edge_count; edge++) {
+        if (!needs_moving(&walk, edge))
+            continue;
+        take(&walk, edge);
+        word width = edge->from->width;
+        LOPE_ADD_OP(program, LOPE_OP_MOVE, move,
+                    {.span = width,
+                     .width = width,
+                     .from = lope_place_in(edge->matrix.values, width, 0),
+                     .to = {.storage = LOPE_IN_COLUMNS, .start = edge->output},
+                     .activation = LOPE_LINEAR,
+                     .kept = LOPE_NONE});
+    }
+    return outputs;
+}
+
+// Adds the gradients that its other uses left in their copies.
+static void gather_gradient(lope_walk *walk, const lope_node *node) {
+    const lope_graph *graph = walk->graph;
+    for (const lope_edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
+        if (edge->from != node || !edge->roles || edge->matrix.values == node->matrix.values)
+            continue;
+        lope_move_op sum = lope_move_into(node->matrix.values, node->width, 0, node->width);
+        sum.from = lope_place_in(edge->matrix.values, node->width, 0);
+        sum.adds = true;
+        LOPE_ADD_OP(walk->program, LOPE_OP_MOVE, move, sum);
+    }
+}
+
+void lope_graph_record_backward(const lope_graph *graph, lope_program *program, int roles,
+                                lope_address gradient) {
+    lope_walk walk = {graph, program, roles, .learns = true, .gradient = gradient};
+    for (lope_edge *edge = outputs_of(graph); edge < graph->edges + graph->edge_count; edge++)
+        if (needs_moving(&walk, edge))
+            lope_pass_back(
+                &walk, edge,
+                (lope_place){.storage = LOPE_IN_COLUMNS, .start = edge->output_gradient});
+    for (const lope_node *node = graph->nodes + graph->node_count; node-- > graph->nodes;) {
+        if (!node->learns || !(node->roles & roles))
+            continue;
+        if (!node->head_of)
+            gather_gradient(&walk, node);
+        node->type->backward(&walk, node);
+    }
+}
