@@ -86,7 +86,7 @@ static lope_status make_room(lope_rollout *rollout, word capacity, word steps, l
         {&rollout->values, 1, 0},
         {&rollout->advantages, 1, 0},
         {&rollout->targets, 1, 0},
-        {&rollout->list, rollout->plan.whole_episodes, 0},
+        {&rollout->list, rollout->plan.whole_episodes || rollout->envs->idles, 0},
     };
     size_t copies = rollout->envs->copies;
     for (size_t i = 0; i < LOPE_COUNT(arrays); i++) {
@@ -195,7 +195,7 @@ static lope_status finish_episodes(lope_rollout *rollout, const lope_listener *l
             return lope_fail(
                 error, LOPE_ENVIRONMENT,
                 "an episode of %s has not ended after %d steps, and %s needs it to: set "
-                "max_episode_steps in the plugin",
+                "max_episode_steps in the environment",
                 rollout->envs->name, LONGEST_EPISODE,
                 rollout->plan.keeps_samples ? "batch_mode: complete_episodes" : "evaluation");
         if (lope_is_interrupted(listener))
@@ -210,17 +210,25 @@ static lope_status finish_episodes(lope_rollout *rollout, const lope_listener *l
     }
 }
 
-// Copies have taken different numbers of steps, so the samples that are real need a list.
+// Copies have taken different numbers of steps, or have idled, so the real samples need a list.
 static lope_status list_samples(lope_rollout *rollout, lope_error *error) {
     word copies = rollout->envs->copies, count = 0, steps[2];
     LOPE_TRY(read_by_copy(rollout, rollout->record.steps_taken, steps, error));
-    if (!lope_make_room(&rollout->sample_list, &rollout->list_capacity, (size_t)steps[1] * copies,
-                        sizeof(word)))
+    size_t all = (size_t)steps[1] * copies;
+    if (!lope_make_room(&rollout->sample_list, &rollout->list_capacity, 3 * all, sizeof(word)))
         return lope_out_of_memory(error);
-    for (word step = 0; step < steps[1]; step++)
-        for (word copy = 0; copy < copies; copy++)
-            if (step < rollout->by_copy[copy])
-                rollout->sample_list[count++] = step * copies + copy;
+    bool idles = rollout->envs->idles;
+    word *next = rollout->sample_list + all, *lengths = next + all;
+    if (idles) {
+        lope_device *device = rollout->envs->device;
+        LOPE_TRY(lope_device_read(device, rollout->record.next, next, all, error));
+        LOPE_TRY(lope_device_read(device, rollout->record.episode_lengths, lengths, all, error));
+    }
+    for (word sample = 0; sample < all; sample++) {
+        bool is_idle = idles && next[sample] == LOPE_NEXT_NOTHING && lengths[sample] == 0;
+        if (sample / copies < rollout->by_copy[sample % copies] && !is_idle)
+            rollout->sample_list[count++] = sample;
+    }
     rollout->samples = (lope_selection){rollout->list, count};
     return lope_device_write(rollout->envs->device, rollout->list, rollout->sample_list, count,
                              error);
@@ -240,7 +248,7 @@ lope_status lope_rollout_collect(lope_rollout *rollout, word copies, lope_key ke
     LOPE_TRY(take_steps(rollout, 0, plan->steps, error));
     if (plan->whole_episodes)
         LOPE_TRY(finish_episodes(rollout, listener, error));
-    if (plan->whole_episodes && plan->keeps_samples)
+    if ((plan->whole_episodes || envs->idles) && plan->keeps_samples)
         LOPE_TRY(list_samples(rollout, error));
     if (envs->truncates_itself) {
         word cuts[2];

@@ -44,9 +44,13 @@ FORMULA void pick_samples(const lope_block *block, const lope_pick_op *op, word 
         word count = op->from.count;
         long_word start = (long_word)block->step * op->minibatch;
         index += (word)(start % count);
-        lane_mask next_epoch = index >= count;
-        lane_words epoch = words_select(next_epoch, words_of(1), words_of(0));
-        index -= words_select(next_epoch, words_of(count), words_of(0));
+        lane_words epoch = words_of(0);
+        // Once, unless idle steps have left fewer samples than a minibatch has.
+        for (word reach = 0; reach < op->minibatch; reach += count) {
+            lane_mask next_epoch = index >= count;
+            epoch += words_select(next_epoch, words_of(1), words_of(0));
+            index -= words_select(next_epoch, words_of(count), words_of(0));
+        }
         lane_words choice = epoch + (word)(start / count) + *words_at(block, op->key);
         index = random_permutation(choice, index, count, op->bits);
     }

@@ -3,11 +3,12 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/terminal.h"
-#include "env/catalog.h"
+#include "config/options.h"
 #include "store/json_text.h"
 #include "tune/database.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define LOCK_FILE "experiment.lock"
 #define RESULTS_FOLDER "lope_results"
@@ -24,6 +25,12 @@ lope_trial_id lope_name_trial(int number) {
     return id;
 }
 
+// An id does, unlike a path, module:Class or the name of a Python object.
+static bool suits_a_name(const char *env) {
+    size_t length = strspn(env, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_");
+    return env[length] == '\0' && length <= LOPE_LONGEST_NAME;
+}
+
 lope_status lope_folder_make_default(const lope_experiment *experiment, lope_path *folder,
                                      lope_error *error) {
     const lope_training *training = &experiment->training;
@@ -32,7 +39,7 @@ lope_status lope_folder_make_default(const lope_experiment *experiment, lope_pat
         json_string_value(json_object_get(experiment->document, "env")); // if it is one
     if (experiment->name || !training->run)
         lope_format(name, sizeof name, "%s", experiment->name ? experiment->name : "command");
-    else if (!env || lope_env_is_plugin(env))
+    else if (!env || !suits_a_name(env))
         lope_format(name, sizeof name, "%s", training->run);
     else
         lope_format(name, sizeof name, "%s-%s", training->run, training->env);

@@ -61,7 +61,7 @@ class LocalBatch(Batch):
         self.receive = self._group.step
 
     def reset(self, seed: int) -> None:
-        self._group.reset(0, seed)
+        self._group.reset(seed)
 
     def collect(self, name: str) -> list[Any]:
         return self._group.collect(name)

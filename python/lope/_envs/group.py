@@ -116,8 +116,8 @@ class Group:
                 steppers.append(Copies(envs, name, first, rows, arrays.cut(first, len(envs))))
         return steppers
 
-    def reset(self, piece: int, seed: int) -> None:
-        for stepper in self._pieces[piece]:
+    def reset(self, seed: int) -> None:
+        for stepper in itertools.chain(*self._pieces):
             stepper.reset(seed)
 
     def step(self, piece: int) -> None:

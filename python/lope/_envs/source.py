@@ -36,7 +36,13 @@ def open_batch(
     from lope._envs.recipe import Recipe
 
     recipe = Recipe(env, host.objects, options, evaluates, wants_episodes(host, options))
-    batch = LocalBatch(host, recipe)
+    batch: Batch
+    if evaluates or not options["num_env_runners"]:
+        batch = LocalBatch(host, recipe)
+    else:
+        from lope._envs.pool import RunnerBatch
+
+        batch = RunnerBatch(host, recipe)
     try:
         batch.start(copies)
     except BaseException:
