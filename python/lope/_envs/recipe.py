@@ -9,28 +9,11 @@ from gymnasium.envs.registration import EnvSpec
 
 from lope._envs.names import resolve
 from lope._objects import Objects, is_name
+from lope.env import EnvContext
 from lope.errors import ConfigError
 
 _CONFIG_NAMES = {"config", "env_config", "cfg", "env_cfg", "conf", "ctx", "env_ctx", "env_context"}
 _PLAIN_TYPES = (int, float, str, bool, "int", "float", "str", "bool")
-
-
-class EnvContext(dict[str, Any]):
-    """An environment's `env_config`, and which copy it is for."""
-
-    def __init__(
-        self,
-        env_config: dict[str, Any],
-        worker_index: int = 0,
-        vector_index: int = 0,
-        num_workers: int = 0,
-        num_envs: int = 1,
-    ) -> None:
-        super().__init__(env_config)
-        self.worker_index = worker_index  # runners count from 1, and 0 is the learner's process
-        self.vector_index = vector_index  # among the copies in that process
-        self.num_workers = num_workers
-        self.num_envs = num_envs  # how many copies that process holds
 
 
 def _names_in(value: object) -> Iterator[str]:
@@ -86,7 +69,9 @@ class Recipe:
         if isinstance(self.creator, EnvSpec):
             return self._make_registered(self.creator, config)
         runners = self.options["num_env_runners"]
-        context = EnvContext(config, worker_index, vector_index, runners, num_envs)
+        context = EnvContext(
+            config, worker_index, vector_index, num_workers=runners, num_envs=num_envs
+        )
         try:
             signature = inspect.signature(self.creator)
         except ValueError:  # compiled code

@@ -15,7 +15,7 @@ def wants_episodes(host: Host, options: dict[str, Any]) -> bool:
         return False
     from lope import _callbacks
 
-    return bool(_callbacks.wants_episodes(host.objects, options))
+    return _callbacks.wants_episodes(host.objects, options)
 
 
 def claims(host: Host, env: str, options: dict[str, Any]) -> bool:
@@ -23,10 +23,14 @@ def claims(host: Host, env: str, options: dict[str, Any]) -> bool:
 
 
 def check(host: Host, env: str) -> None:
-    if not is_name(env):
-        from lope._envs.names import resolve
+    if is_name(env):
+        return
+    from lope._envs.names import resolve
 
-        resolve(env, host.objects)
+    creator = resolve(env, host.objects)
+    if not callable(creator):
+        # The script may have registered this id with Gymnasium, which a trial's worker never sees.
+        host.objects.envs[env] = creator
 
 
 def open_batch(

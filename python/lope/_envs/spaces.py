@@ -97,7 +97,7 @@ def from_json(json: Json) -> spaces.Space[Any]:
 
 
 def _describe(value: object) -> str:
-    return "None" if value is None else f"a {type(value).__name__}"
+    return "None" if value is None else f"of type {type(value).__name__}"
 
 
 class _Leaf:
