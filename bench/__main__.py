@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import footprint, gpu, learning, overhead, schedulers, speed, tpe
+from bench import footprint, gpu, learning, overhead, package, schedulers, speed, tpe
 from bench.harness import CommandFailed, Harness
 from bench.report import LeftOut, Row, markdown
 
@@ -29,6 +29,11 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "asha": schedulers.asha,
     "defaults": learning.defaults,
     "examples": learning.examples,
+    "python": package.against_the_command,
+    "gymnasium": package.gymnasium_cartpole,
+    "function": overhead.empty_function,
+    "job": package.custom_model_job,
+    "box2d": learning.box2d_examples,
     "gpu": gpu.measure,
 }
 

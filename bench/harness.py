@@ -10,7 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,14 @@ def execute(command: list[str], watcher: Watcher | None = None) -> tuple[Any, fl
         return json.load(output), seconds
 
 
+@contextmanager
+def only_output() -> Iterator[Callable[[Any], None]]:
+    """For a process under `execute`: gives the one way to stdout. All else goes to stderr."""
+    with os.fdopen(os.dup(1), "w") as output:
+        os.dup2(2, 1)
+        yield lambda value: json.dump(value, output)
+
+
 @dataclass(frozen=True)
 class Harness:
     build: Path
@@ -75,6 +84,14 @@ class Harness:
     gpu: str | None = None  # as --device takes it; None for the first real GPU
     tiny: bool = False  # the gpu section only exercises itself
     deadline: float = math.inf  # by time.monotonic: it starts no round that would end later
+    in_python: bool = False  # `train` and `evaluate` use the command that Python hosts
+
+    def python(self) -> list[str]:
+        """An interpreter that finds the build folder's package."""
+        return ["env", f"PYTHONPATH={self.build / 'python'}", sys.executable]
+
+    def lope(self) -> list[str]:
+        return [*self.python(), "-m", "lope"] if self.in_python else [str(self.build / "lope")]
 
     def seeds(self, count: int = 5) -> range:
         """One for each round."""
@@ -111,7 +128,7 @@ class Harness:
     ) -> Run:
         """`lope train`. Its speed is taken over the whole process."""
         folder = folder or self.new_folder()
-        command = [str(self.build / "lope"), "train", *arguments, f"--device={device}"]
+        command = [*self.lope(), "train", *arguments, f"--device={device}"]
         _, seconds = execute([*command, f"--seed={seed}", f"--out={folder}", "--json"], watcher)
         steps, returns = 0, {}
         with result_file(folder).open() as lines:
@@ -122,14 +139,18 @@ class Harness:
         return Run(folder, seconds, steps, steps / seconds, returns)
 
     def evaluate(self, run: Run, episodes: int) -> float:
-        command = [str(self.build / "lope"), "evaluate", str(run.folder), f"--episodes={episodes}"]
+        command = [*self.lope(), "evaluate", str(run.folder), f"--episodes={episodes}"]
         return float(execute([*command, "--device=cpu", "--json"])[0]["episode_return_mean"])
 
     def train_peer(self, task: str, steps: int, threads: int, seed: int) -> Run:
         """Stable-Baselines3. Its speed leaves out start-up, which would swamp a short run."""
         folder = self.new_folder()
         arguments = map(str, (task, steps, threads, seed, folder))
-        result, seconds = execute([sys.executable, "-m", "bench.peer", *arguments])
+        return self.timed_inside(["bench.peer", *arguments], folder)
+
+    def timed_inside(self, module_and_arguments: list[str], folder: Path) -> Run:
+        """Runs a module that prints {"steps", "seconds", "episode_return_mean"}."""
+        result, seconds = execute([*self.python(), "-m", *module_and_arguments])
         steps, mean = result["steps"], result["episode_return_mean"]
         returns = {} if mean is None else {steps: mean}
         return Run(folder, seconds, steps, steps / result["seconds"], returns)

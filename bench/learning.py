@@ -1,11 +1,12 @@
 """What lope learns: with its defaults, and with the shipped examples beside RL Zoo's scores."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from bench.harness import ROOT, Harness, Run
 from bench.report import Row
+from bench.workload import STEPS
 
 EPISODES = 500
 
@@ -25,6 +26,11 @@ REFERENCES = [
     Reference("ppo-acrobot.yaml", -73.5, 1_000_000),
     Reference("ppo-mountaincar.yaml", -110.4, 1_000_000),
     Reference("ppo-mountaincar-continuous.yaml", 88.3, None),
+]
+
+BOX2D_REFERENCES = [
+    Reference("ppo-lunarlander.yaml", 242.1, 1_000_000),
+    Reference("ppo-bipedalwalker.yaml", 287.9, 5_000_000),
 ]
 
 
@@ -59,10 +65,12 @@ def defaults(harness: Harness) -> list[Row]:
     ]
 
 
-def example_row(harness: Harness, reference: Reference) -> Row:
+def example_row(
+    harness: Harness, reference: Reference, seeds: range, episodes: int, *flags: str
+) -> Row:
     file = ROOT / "examples" / reference.example
-    runs = [harness.train([str(file)], seed) for seed in harness.seeds()]
-    scores = [harness.evaluate(run, EPISODES) for run in runs]
+    runs = [harness.train([str(file), *flags], seed) for seed in seeds]
+    scores = [harness.evaluate(run, episodes) for run in runs]
     least = reference.score - 0.1 * abs(reference.score)
     budget = 2 * reference.steps if reference.steps else math.inf
     return Row(
@@ -76,4 +84,13 @@ def example_row(harness: Harness, reference: Reference) -> Row:
 
 
 def examples(harness: Harness) -> list[Row]:
-    return [example_row(harness, reference) for reference in REFERENCES]
+    return [example_row(harness, reference, harness.seeds(), EPISODES) for reference in REFERENCES]
+
+
+def box2d_examples(harness: Harness) -> list[Row]:
+    """Each run takes minutes, so there are fewer, and a quick one stops long before it learns."""
+    hosted, episodes = replace(harness, in_python=True), harness.shorten(100, 50)
+    flags = ["--threads=1", *([f"--set=stop.{STEPS}=8192"] if harness.quick else [])]
+    return [
+        example_row(hosted, row, harness.seeds(3), episodes, *flags) for row in BOX2D_REFERENCES
+    ]

@@ -2,13 +2,13 @@
 
 import re
 import resource
-import subprocess
 import sys
 import time
 from pathlib import Path
 from statistics import median
 
 from bench.harness import CORES, Harness, Watcher, execute
+from bench.ray_peer import isolation
 from bench.report import Row
 from bench.sweep import Experiment, sweep
 
@@ -38,18 +38,6 @@ UNEVEN_TRIALS: Experiment = {
     "config": {"lr": {"loguniform": [1e-4, 1e-2]}, "num_epochs": {"randint": [2, 11]}},
 }
 
-# Runs the command that follows in a network namespace that has nothing but loopback.
-ISOLATED = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && "$@"', "sh"]
-
-
-def isolation() -> list[str]:
-    """Empty where namespaces are not allowed. Ray's own settings still keep it on loopback."""
-    try:
-        subprocess.run([*ISOLATED, "true"], capture_output=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
-        return []
-    return ISOLATED
-
 
 def empty_seconds(harness: Harness, trials: int, seed: int, watch: Watcher | None = None) -> float:
     with sweep(harness, EMPTY_TRIALS | {"num_samples": trials}, seed, watch) as done:
@@ -62,30 +50,53 @@ def lope_milliseconds(harness: Harness, seed: int) -> float:
     return 1000 * longer / (many - few)
 
 
-def tune_milliseconds(harness: Harness) -> float:
-    """The first trials are left out: they run while actors are still starting."""
-    warming, timed = 5 * CORES, 15 * CORES
-    arguments = map(str, (warming + timed, ITERATIONS, CORES, harness.new_folder()))
-    command = [*isolation(), sys.executable, "-m", "bench.ray_peer", *arguments]
-    ends: list[float] = execute(command)[0]
+def python_milliseconds(harness: Harness, library: str, kind: str, iterations: int) -> float:
+    """The first trials are left out: they run while workers are still starting."""
+    is_ray = library == "ray"
+    warming, timed = (5 * CORES, 15 * CORES) if is_ray else (100 * CORES, 200 * CORES)
+    start = [*isolation(), sys.executable] if is_ray else harness.python()
+    arguments = map(str, (library, kind, warming + timed, iterations, harness.new_folder()))
+    ends: list[float] = execute([*start, "-m", "bench.empty_trials", *arguments])[0]
     return 1000 * (ends[-1] - ends[warming - 1]) / timed
 
 
+def trial_row(name: str, most: float, rounds: list[tuple[float, float]]) -> Row:
+    """Each round has lope's milliseconds and Tune's."""
+    ours, theirs = map(list, zip(*rounds, strict=True))
+    share = median(a / b for a, b in rounds)
+    return Row(
+        f"One more {name}, {CORES} at a time",
+        f"at most {most:.0%} of Tune's with reuse_actors",
+        f"{share:.1%}",
+        share <= most,
+        f"lope {median(ours):.1f} ms, Tune {median(theirs):.0f} ms",
+        {"lope_milliseconds": ours, "tune_milliseconds": theirs},
+    )
+
+
 def empty_trial(harness: Harness) -> list[Row]:
-    ours, theirs = [], []
-    for seed in harness.seeds():
-        ours.append(lope_milliseconds(harness, seed))
-        theirs.append(tune_milliseconds(harness))
-    share = median(a / b for a, b in zip(ours, theirs, strict=True))
-    return [
-        Row(
-            f"One more empty trial, {CORES} at a time",
-            "at most 10% of Tune's with reuse_actors",
-            f"{share:.1%}",
-            share <= 0.1,
-            f"lope {median(ours):.1f} ms, Tune {median(theirs):.0f} ms",
-            {"lope_milliseconds": ours, "tune_milliseconds": theirs},
+    rounds = [
+        (lope_milliseconds(harness, seed), python_milliseconds(harness, "ray", "class", ITERATIONS))
+        for seed in harness.seeds()
+    ]
+    return [trial_row("empty trial", 0.1, rounds)]
+
+
+def function_row(harness: Harness, name: str, reports: int) -> Row:
+    rounds = [
+        (
+            python_milliseconds(harness, "lope", "function", reports),
+            python_milliseconds(harness, "ray", "function", reports),
         )
+        for _ in harness.seeds()
+    ]
+    return trial_row(name, 0.2, rounds)
+
+
+def empty_function(harness: Harness) -> list[Row]:
+    return [
+        function_row(harness, "empty function that reports once", 1),
+        function_row(harness, f"empty function that reports {ITERATIONS} times", ITERATIONS),
     ]
 
 
