@@ -1,0 +1,1 @@
+"""RLlib's base class and building blocks for PyTorch models."""
