@@ -113,9 +113,11 @@ lope_status lope_builtin_option(const lope_builtin *builtin, const json_t *confi
     json_t *value = NULL;
     json_object_foreach((json_t *)config, key, value) {
         if (!builtin->option || strcmp(key, builtin->option) != 0)
-            return lope_fail(error, LOPE_INVALID, "%s is not an option of %s. Allowed: %s",
+            return lope_fail(error, LOPE_INVALID,
+                             "%s is not an option of %s. Allowed: %s. Gymnasium's own version, "
+                             "which may take more, is gymnasium:%s",
                              lope_show_text(key).text, builtin->entry.id,
-                             builtin->option ? builtin->option : "none");
+                             builtin->option ? builtin->option : "none", builtin->entry.id);
         bool flag = false;
         if (builtin->option_is_flag ? !lope_as_boolean(value, &flag)
                                     : !lope_as_number(value, option))

@@ -41,7 +41,7 @@ typedef struct lope_env_source {
 lope_status lope_env_is_external(const lope_training *training, const lope_listener *listener,
                                  bool *is_external, lope_error *error);
 
-lope_status lope_external_envs_create(const lope_envs_request *request, lope_envs **envs,
+lope_status lope_external_envs_create(const lope_envs_request *request, lope_envs **created,
                                       lope_error *error);
 
 #endif

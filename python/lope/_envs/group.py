@@ -53,6 +53,7 @@ class Group:
                 )
             if type(env) is SyncVectorEnv:  # which only loops over plain ones
                 self._envs.update(enumerate(env.envs, made))
+                env.closed = True  # or it may close them when it is collected
             made += size
         for index, env in self._envs.items():
             prefix = "single_" if isinstance(env, VectorEnv) else ""

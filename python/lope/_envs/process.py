@@ -7,9 +7,23 @@ import signal
 import socket
 import subprocess
 import sys
+import weakref
 from typing import Any
 
 from lope._envs.link import Failure, Link, LostError
+
+
+# The owner's ends of each runner's socket and lifeline.
+_ends: weakref.WeakSet[contextlib.ExitStack] = weakref.WeakSet()
+
+
+def _close_ends() -> None:
+    """In a forked child of the owner, which must neither keep a runner alive nor dismiss it."""
+    for ends in list(_ends):
+        ends.close()
+
+
+os.register_at_fork(after_in_child=_close_ends)
 
 
 class Launcher:
@@ -50,6 +64,7 @@ class Process:
             fcntl.fcntl(watched, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(watched, fcntl.F_SETFL, os.O_ASYNC)
             self._held = kept.pop_all()
+        _ends.add(self._held)
         self._link = Link(ours)
         self.ask = self._link.send
 

@@ -23,14 +23,10 @@ def claims(host: Host, env: str, options: dict[str, Any]) -> bool:
 
 
 def check(host: Host, env: str) -> None:
-    if is_name(env):
-        return
-    from lope._envs.names import resolve
+    if not is_name(env):
+        from lope._envs.names import resolve
 
-    creator = resolve(env, host.objects)
-    if not callable(creator):
-        # The script may have registered this id with Gymnasium, which a trial's worker never sees.
-        host.objects.envs[env] = creator
+        resolve(env, host.objects)
 
 
 def open_batch(

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 from env_training import algorithm, trained
-from sample_envs import SMALL, Moody, PuzzleError, Walk, read_diary, vector
+from gymnasium.vector import AsyncVectorEnv
+from sample_envs import SMALL, Moody, PuzzleError, Walk, read_diary
 
 from lope.errors import ConfigError, EnvError
 
@@ -46,8 +47,8 @@ def test_a_gpu_takes_the_parts_in_turn():
     assert trained(Walk, device="opencl", num_env_runners=1) == trained(Walk, device="opencl")
 
 
-def test_a_vector_environment_is_not_split():
-    assert trained(vector, {"mode": "NEXT_STEP"}, num_env_runners=1) == trained(Walk)
+def test_a_runner_may_hold_an_async_vector_env():
+    assert trained(lambda: AsyncVectorEnv([Walk] * 4), num_env_runners=1) == trained(Walk)
 
 
 def test_copies_know_their_place_and_are_closed(tmp_path):
@@ -145,12 +146,34 @@ class Mine(sample_envs.Moody):
 
 _objects.registered_models["unused"] = Unsendable()
 env_config = dict(diary={str(diary)!r}, mood="hangs")
-PPO({SMALL} | dict(env_config=env_config, num_env_runners=1), Mine).train()
+algo = PPO({SMALL} | dict(env_config=env_config, num_env_runners=1), Mine)
+if os.fork() == 0:  # a child that outlives the script, until its input ends
+    sys.stdin.read()
+    os._exit(0)
+algo.train()
 """)
-    with subprocess.Popen([sys.executable, script]) as owner:
+    with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE) as owner:
         try:
             wait_for(lambda: owner.poll() or (diary.exists() and "hanging" in diary.read_text()))
             ((_, runner),) = read_diary(diary, "hanging")
         finally:
             owner.kill()
-    wait_for(lambda: not is_alive(runner))
+        wait_for(lambda: not is_alive(runner))
+
+
+def test_ctrl_c_saves_and_closes_the_runners(python_lope, tmp_path):
+    diary = tmp_path / "diary"
+    config = SMALL | {"env_config": {"diary": str(diary)}, "num_env_runners": 1}
+    command = python_lope.start(
+        *("train", "--run", "PPO", "--env", "sample_envs:Moody", "--config", config),
+        *("--stop", {"training_iteration": 10**9}, "--out", tmp_path / "run"),
+        cwd=Path(__file__).parent,
+        start_new_session=True,
+    )
+    results = tmp_path / "run/t0000/result.json"
+    wait_for(lambda: command.poll() or (results.exists() and results.read_text()))
+    os.killpg(command.pid, signal.SIGINT)
+    assert "Traceback" not in command.communicate(timeout=60)[1]
+    assert command.returncode == 130
+    assert list(tmp_path.glob("run/t0000/checkpoint_*/state.safetensors"))
+    assert len(read_diary(diary, "closed")) == 4

@@ -81,7 +81,7 @@ def test_actions_come_back_in_their_structure():
         ({"keys": [1]}, r"at keys has shape \(1,\), and its space has \(2,\)"),
         ({"arm": (1, None)}, "at arm.1 is None"),
         ({"arm": (1,)}, "at arm has 1 members, and its space has 2"),
-        ({"arm": 4}, "at arm is a int, and its space is a Tuple"),
+        ({"arm": 4}, "at arm is of type int, and its space is a Tuple"),
         ({"view": [[0, 0, 0], [0, 256, 0]]}, r"element \[1, 1\] of the observation at view is 256"),
         ({"view": [[0, 0, 0], [0]]}, "at view has parts of different shapes"),
         ({"leg": 0}, "has the keys .*'leg'"),

@@ -41,7 +41,7 @@ def plain():
         "CartPole-v1",
         WalkByConfig,
         lambda anything: Walk(anything["last_shift"]),
-        lambda **keywords: Walk(**keywords),
+        lambda **keywords: Walk(keywords["last_shift"]),
     ],
 )
 def test_every_way_to_name_one_passes_env_config(env, plain, monkeypatch):
@@ -141,6 +141,42 @@ def test_a_choice_out_of_range_is_reported_with_its_key():
     message = "element 1 of the observation at dice is 7, and its space has .* from 1 to 6"
     with pytest.raises(EnvError, match=message):
         trained(Nested)
+
+
+class Mirror(gymnasium.Env):
+    """Pays for repeating two things that it shows, which lie in leaves of different kinds."""
+
+    observation_space = spaces.Dict(
+        picture=spaces.Box(0, 255, (1, 3), np.uint8),
+        more=spaces.Tuple([spaces.Discrete(2, start=5), spaces.Box(-1, 1, (1,), np.float64)]),
+    )
+    action_space = spaces.Dict(
+        number=spaces.Discrete(2, start=5),
+        more=spaces.Tuple([spaces.MultiBinary(1), spaces.Box(-0.1, 0.1, (1, 2), np.float64)]),
+    )
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.light, self.number = self.np_random.integers(2, size=2) + np.array([0, 5])
+        picture = np.array([[0, 0, 255 * self.light]], np.uint8)
+        self.shown = {"picture": picture, "more": (self.number, np.zeros(1))}
+        return self.shown, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        is_right = action["number"] == self.number and action["more"][0][0] == self.light
+        return self.shown, is_right, True, False, {}
+
+
+def test_nested_spaces_are_learnt_from_and_vectors_of_them_agree():
+    with algorithm(Mirror, lr=0.02) as made:
+        result = [made.train() for _ in range(25)][-1]
+    assert result["env_runners"]["episode_return_mean"] > 0.8  # chance gives 0.25
+
+    def make():
+        return VectorWrapper(SyncVectorEnv([Mirror] * 4, autoreset_mode=AutoresetMode.SAME_STEP))
+
+    assert trained(make) == trained(Mirror)
 
 
 def test_an_exception_keeps_its_traceback():
