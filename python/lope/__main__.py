@@ -16,9 +16,6 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 
 
 class _CommandHost(Host):
-    def worker_command(self) -> tuple[bytes, ...]:
-        return (os.fsencode(sys.executable), b"-P", b"-m", b"lope", b"worker")
-
     def is_interrupted(self) -> bool:
         return _native.is_signalled() or super().is_interrupted()
 

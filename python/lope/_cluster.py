@@ -15,6 +15,7 @@ class Limits(NamedTuple):
 
 
 _limits: Limits | None = None  # None until init
+trial_cards: str | None = None  # set by a worker, with commas between
 
 
 def limits() -> Limits:
@@ -64,6 +65,7 @@ def is_initialized() -> bool:
 
 
 def get_gpu_ids() -> list[int | str]:
-    """The GPUs that CUDA_VISIBLE_DEVICES names: in a trial, those that it holds."""
-    names = [name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")]
+    """In a trial, the GPUs that it holds, and elsewhere those that CUDA_VISIBLE_DEVICES names."""
+    cards = os.environ.get("CUDA_VISIBLE_DEVICES", "") if trial_cards is None else trial_cards
+    names = [name.strip() for name in cards.split(",")]
     return [int(name) if name.isdecimal() else name for name in names if name not in ("", "-1")]

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import weakref
 from collections.abc import Iterator
 from types import FrameType
 from typing import TYPE_CHECKING
@@ -14,7 +15,9 @@ from lope import errors
 from lope._objects import Objects
 
 if TYPE_CHECKING:
+    from lope._callbacks.driver import Driver
     from lope._envs.batch import Batch
+    from lope.algorithms import Algorithm
 
 # By lope_status.
 _EXCEPTIONS: dict[int, type[BaseException]] = {
@@ -38,12 +41,14 @@ class Host:
         self.objects = objects or Objects()
         self.quiet = quiet
         self.batches: list[Batch] = []  # of Python environments, while they are open
+        self.algorithm: weakref.ref[Algorithm] | None = None  # if a script built one on this host
+        self.callbacks: Driver | None = None  # of its latest learner
         self.failure: BaseException | None = None  # raised in Python, and not yet passed on
         self._failure_text = b""
         self._interrupted = False
 
     def worker_command(self) -> tuple[bytes, ...]:
-        return (os.fsencode(sys.executable), b"-m", b"lope._worker")
+        return (os.fsencode(sys.executable), b"-P", b"-u", b"-m", b"lope._worker")
 
     def say(self, is_warning: bool, message: bytes | str) -> None:
         """To the logger "lope" if it has a handler of its own, and else to stderr."""

@@ -4,9 +4,11 @@ The objects themselves reach other processes by cloudpickle, and are never store
 """
 
 import ast
+import functools
 import math
 import os
-from collections.abc import Mapping
+from collections import UserDict
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,25 @@ from lope.errors import ConfigError
 
 PREFIX = "<python "
 
+
+class Packed:
+    """An object from another process. Its module is imported only if it is used."""
+
+    def __init__(self, unpack: Callable[[], Any]) -> None:
+        self.unpack = functools.cache(unpack)
+
+
+class Registry(UserDict[str, Any]):
+    """Objects by name, of which some may be packed."""
+
+    def __getitem__(self, name: str) -> Any:
+        value = self.data[name]
+        return value.unpack() if isinstance(value, Packed) else value
+
+
 # What register_env and register_custom_model were given, by name.
-registered_envs: dict[str, Any] = {}
-registered_models: dict[str, Any] = {}
+registered_envs = Registry()
+registered_models = Registry()
 
 
 def is_name(value: object) -> bool:
@@ -37,9 +55,9 @@ class Objects:
     """One experiment's objects, by name. The same settings give the same names in every run."""
 
     def __init__(self) -> None:
-        self.named: dict[str, Any] = {}
-        self.envs = dict(registered_envs)
-        self.models = dict(registered_models)
+        self.named: MutableMapping[str, Any] = {}
+        self.envs: MutableMapping[str, Any] = Registry(registered_envs.data)
+        self.models: MutableMapping[str, Any] = Registry(registered_models.data)
 
     def name(self, value: object) -> str:
         """Such as "<python MyEnv>", or "<python ndarray 2>" for a second of the same type."""
@@ -97,3 +115,22 @@ class Objects:
                 "pass the same object again, from Python"
             )
         return self.named[value]
+
+
+# The objects behind each folder that this process has written, so that it can open them again.
+_written: dict[str, dict[str, Any]] = {}
+
+
+def remember(folder: str, objects: Objects) -> None:
+    if objects.named:
+        _written[os.path.realpath(folder)] = objects.named
+
+
+def recall(path: str) -> Objects:
+    """With the objects of the nearest remembered folder that holds `path`, if there is one."""
+    objects = Objects()
+    path = os.path.realpath(path)
+    while path not in _written and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    objects.named.update(_written.get(path, {}))
+    return objects

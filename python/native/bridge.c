@@ -30,6 +30,10 @@ bool lope_bridge_open(lope_bridge *bridge, PyObject *host) {
                             .host = {.context = bridge, .worker = bridge->worker_words},
                             .listener = {bridge, say, is_interrupted, &bridge->host}};
     bridge->host.envs = &lope_python_envs;
+    bridge->host.models = &lope_python_models;
+    bridge->host.results = &lope_python_results;
+    bridge->host.trials = &lope_python_trials;
+    bridge->host.searchers = &lope_python_searchers;
     bridge->worker = PyObject_CallMethod(host, "worker_command", NULL);
     Py_ssize_t count = bridge->worker ? PyTuple_Size(bridge->worker) : 0;
     for (Py_ssize_t i = 0; i < count && (size_t)i + 1 < LOPE_COUNT(bridge->worker_words); i++)
@@ -75,6 +79,14 @@ lope_status lope_bridge_fail(lope_bridge *bridge, lope_status status, lope_error
     Py_XDECREF(exception);
     Py_XDECREF(traceback);
     return error->status;
+}
+
+lope_status lope_bridge_leave(lope_bridge *bridge, PyObject *result, PyGILState_STATE lock,
+                              lope_status status, lope_error *error) {
+    status = PyErr_Occurred() ? lope_bridge_fail(bridge, status, error) : LOPE_OK;
+    Py_XDECREF(result);
+    PyGILState_Release(lock);
+    return status;
 }
 
 PyObject *lope_bridge_raise(lope_bridge *bridge, const lope_error *error) {

@@ -34,6 +34,10 @@ PyObject *lope_python_call(const char *module, const char *function, const char 
 // and fills `error` from it. `status` is used unless the exception is one of lope's own.
 lope_status lope_bridge_fail(lope_bridge *bridge, lope_status status, lope_error *error);
 
+// Ends a host function: lope_bridge_fail if Python raised, then releases `result` and the GIL.
+lope_status lope_bridge_leave(lope_bridge *bridge, PyObject *result, PyGILState_STATE lock,
+                              lope_status status, lope_error *error);
+
 // For an entry point whose call failed: raises the exception that was kept if it caused this
 // failure, and else the one of lope.errors that goes with the status. Returns NULL.
 PyObject *lope_bridge_raise(lope_bridge *bridge, const lope_error *error);

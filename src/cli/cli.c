@@ -15,7 +15,9 @@ static const lope_command *const commands[] = {
     &lope_inspect_command, &lope_doctor_command, &lope_list_command};
 
 int lope_report_error(lope_console *console, const lope_error *error) {
-    lope_console_insist(console, "error: %s", error->message);
+    console->failure = *error;
+    if (!console->in_script)
+        lope_console_insist(console, "error: %s", error->message);
     if (!console->output)
         console->output = json_pack("{s:o}", "error", json_string_nocheck(error->message));
     if (error->status == LOPE_INTERRUPTED)

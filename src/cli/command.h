@@ -2,6 +2,7 @@
 #ifndef LOPE_CLI_COMMAND_H
 #define LOPE_CLI_COMMAND_H
 
+#include "cli/amounts.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "tune/run.h"
@@ -35,6 +36,14 @@ int lope_report_output(lope_console *console, json_t *output);
 // Trains until the run ends, showing progress, then closes it and gives the exit status.
 int lope_follow_run(lope_run *run, lope_console *console);
 int lope_follow_tuner(lope_tuner *tuner, lope_console *console);
+lope_amount lope_show_interruption(const lope_console *console);
+
+// Each starts or resumes a run or a tuner, whichever the experiment is, and follows it. The first
+// takes over `experiment`. `console->folder` is set once there is one.
+int lope_start_and_follow(lope_experiment *experiment, const char *out,
+                          const lope_listener *listener, lope_console *console);
+int lope_resume_and_follow(const char *folder, const lope_sources *amendments, bool trust,
+                           const lope_listener *listener, lope_console *console);
 
 // The command that starts a worker: the host's, or else this program again.
 typedef struct lope_worker_words {

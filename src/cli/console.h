@@ -15,11 +15,14 @@ typedef struct lope_console {
     const lope_host *host; // or NULL
     char **words;          // those after the program's name, and then NULL
     bool quiet, json;
-    int diversion;    // while a command runs: the token of lope_divert_stdout, or -1
-    bool holding;     // messages wait, so that a summary comes first and an error comes alone
-    lope_buffer held; // each is a level, the text and a NUL
-    bool has_view;    // a live view lies below the cursor
-    json_t *output;   // owned: what --json prints at the end
+    bool in_script;     // lope.tune called: remedies are Python's, and errors are not printed
+    lope_error failure; // the last that was reported
+    lope_path folder;   // of the experiment that is followed
+    int diversion;      // while a command runs: the token of lope_divert_stdout, or -1
+    bool holding;       // messages wait, so that a summary comes first and an error comes alone
+    lope_buffer held;   // each is a level, the text and a NUL
+    bool has_view;      // a live view lies below the cursor
+    json_t *output;     // owned: what --json prints at the end
     // Owned. --json prints it in place of `output`, of which it keeps only the "error".
     lope_overview *overview;
 } lope_console;

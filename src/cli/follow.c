@@ -1,6 +1,5 @@
 // What train and resume do once their run has begun.
 #include "base/signals.h"
-#include "base/terminal.h"
 #include "cli/amounts.h"
 #include "cli/command.h"
 #include "cli/standing.h"
@@ -37,8 +36,8 @@ static lope_amount show_reason(const lope_trial *trial) {
     return reason;
 }
 
-static const char *trust_flag(const lope_run *run) {
-    return lope_trust_flag(lope_run_experiment(run));
+static lope_remedy how_to_resume(const lope_console *console, const lope_run *run) {
+    return lope_resume_remedy(lope_run_experiment(run), lope_run_folder(run), console->in_script);
 }
 
 static void tell_results(lope_console *console, const lope_run *run) {
@@ -61,29 +60,40 @@ static void tell_results(lope_console *console, const lope_run *run) {
     bool is_stale = lope_trial_is_done(trial) && json_is_null(json_object_get(row, "checkpoint"));
     lope_console_tell(console, "  checkpoint  %s%s", checkpoint.text,
                       is_stale ? " (from earlier: checkpoint.at_end is off)" : "");
-    lope_console_tell(console, "  evaluate    lope evaluate %s%s",
-                      lope_quote_path(checkpoint.text).text, trust_flag(run));
+    lope_console_tell(
+        console, "  evaluate    %s",
+        lope_evaluate_remedy(lope_run_experiment(run), checkpoint.text, console->in_script).text);
 }
 
 static int tell_failure(lope_console *console, const lope_run *run, const lope_error *error) {
-    lope_report_error(console, error);
+    if (console->in_script && error->status != LOPE_STORAGE) // as under a tuner, it fails alone
+        lope_console_insist(console, "The trial failed: %s", error->message);
+    else
+        lope_report_error(console, error);
     lope_path checkpoint;
     if (lope_trial_checkpoint(lope_run_trial(run), &checkpoint))
         lope_console_insist(console, "  last good checkpoint  %s", checkpoint.text);
-    lope_console_insist(console, "  once that is fixed    lope resume %s%s%s",
-                        lope_quote_path(lope_run_folder(run)).text, trust_flag(run),
-                        error->status == LOPE_DIVERGED ? " [--set PATH=VALUE]" : "");
+    lope_console_insist(
+        console, "  once that is fixed    %s%s", how_to_resume(console, run).text,
+        error->status == LOPE_DIVERGED && !console->in_script ? " [--set PATH=VALUE]" : "");
     return LOPE_EXIT_FAILED;
+}
+
+lope_amount lope_show_interruption(const lope_console *console) {
+    lope_amount shown = {"Interrupted"};
+    if (!console->in_script)
+        lope_format(shown.text, sizeof shown.text, "Interrupted by signal %d", lope_stop_signal());
+    return shown;
 }
 
 static int train(lope_run *run, lope_console *console) {
     const lope_trial *trial = lope_run_trial(run);
-    lope_quoted folder = lope_quote_path(lope_run_folder(run));
     if (lope_trial_reached(trial)) {
         lope_console_tell(console, "Nothing to do: %s already.", show_reason(trial).text);
         tell_results(console, run);
-        lope_console_tell(console, "  go further  lope resume %s%s --stop JSON", folder.text,
-                          trust_flag(run));
+        if (!console->in_script)
+            lope_console_tell(console, "  go further  %s --stop JSON",
+                              how_to_resume(console, run).text);
         return 0;
     }
 
@@ -101,9 +111,9 @@ static int train(lope_run *run, lope_console *console) {
     }
     if (status != LOPE_INTERRUPTED)
         return tell_failure(console, run, &error);
-    lope_console_tell(console, "Interrupted by signal %d; nothing is lost.", lope_stop_signal());
+    lope_console_tell(console, "%s; nothing is lost.", lope_show_interruption(console).text);
     tell_results(console, run);
-    lope_console_tell(console, "  resume      lope resume %s%s", folder.text, trust_flag(run));
+    lope_console_tell(console, "  resume      %s", how_to_resume(console, run).text);
     return LOPE_EXIT_SIGNAL + lope_stop_signal();
 }
 
@@ -116,12 +126,11 @@ int lope_follow_run(lope_run *run, lope_console *console) {
         lope_console_tell(console, "Results go to %s", lope_run_folder(run));
     int exit_status = train(run, console);
 
-    lope_path folder;
     lope_error error;
-    lope_status status = lope_path_set(&folder, lope_run_folder(run), &error);
+    lope_status status = lope_path_set(&console->folder, lope_run_folder(run), &error);
     lope_run_close(run);
     if (status == LOPE_OK && console->json)
-        status = lope_overview_open(folder.text, NULL, &console->overview, &error);
+        status = lope_overview_open(console->folder.text, NULL, &console->overview, &error);
     if (status != LOPE_OK && exit_status != LOPE_EXIT_FAILED)
         return lope_report_error(console, &error);
     return exit_status;

@@ -108,20 +108,21 @@ static lope_status tell_results(lope_console *console, const char *folder, bool 
         counts[LOPE_TRIAL_PENDING] + counts[LOPE_TRIAL_PAUSED] + counts[LOPE_TRIAL_INTERRUPTED] > 0;
     lope_amount states = lope_show_states(experiment, &overview->trials);
     if (interrupted)
-        lope_console_tell(console, "Interrupted by signal %d: %s.", lope_stop_signal(),
-                          states.text);
-    else if (has_more)
+        lope_console_tell(console, "%s: %s.", lope_show_interruption(console).text, states.text);
+    else if (has_more && isfinite(experiment->time_budget_s))
         lope_console_tell(console, "Finished, as time_budget_s is spent: %s.", states.text);
     else
         lope_console_tell(console, "Finished in %s: %s.", lope_show_duration(seconds).text,
                           states.text);
-    LOPE_TRY(
-        lope_print_standing(stderr, overview, lope_stream_width(stderr), TALLEST_TABLE, error));
+    LOPE_TRY(lope_print_standing(stderr, overview, lope_stream_width(stderr), TALLEST_TABLE,
+                                 console->in_script, error));
     if (interrupted || has_more || counts[LOPE_TRIAL_FAILED] > 0)
-        lope_console_tell(console, "To %s: lope resume %s%s%s",
-                          interrupted || has_more ? "carry on" : "try the failed trials again",
-                          lope_quote_path(folder).text, lope_trust_flag(experiment),
-                          has_more && !interrupted ? " --set time_budget_s=SECONDS" : "");
+        lope_console_tell(
+            console, "To %s: %s%s%s",
+            interrupted || has_more ? "carry on" : "try the failed trials again",
+            lope_resume_remedy(experiment, folder, console->in_script).text,
+            console->in_script && !interrupted && !has_more ? ", with resume_errored=True" : "",
+            has_more && !interrupted && !console->in_script ? " --set time_budget_s=SECONDS" : "");
     return LOPE_OK;
 }
 
@@ -139,10 +140,9 @@ int lope_follow_tuner(lope_tuner *tuner, lope_console *console) {
     lope_console_tell(console, "%s", lope_tuner_summary(tuner));
     lope_console_stop_holding(console);
     lope_console_tell(console, "Results go to %s", lope_tuner_folder(tuner));
-    lope_path folder;
     lope_error error;
     double started = lope_seconds();
-    lope_status ending = lope_path_set(&folder, lope_tuner_folder(tuner), &error);
+    lope_status ending = lope_path_set(&console->folder, lope_tuner_folder(tuner), &error);
     if (ending == LOPE_OK)
         ending = tune(tuner, console, &error);
     int exit_status = exit_status_of(tuner, ending);
@@ -153,9 +153,9 @@ int lope_follow_tuner(lope_tuner *tuner, lope_console *console) {
         lope_report_error(console, &error);
     if (!console->json && (broke || console->quiet))
         return exit_status;
-    lope_status status = lope_overview_open(folder.text, NULL, &console->overview, &error);
+    lope_status status = lope_overview_open(console->folder.text, NULL, &console->overview, &error);
     if (status == LOPE_OK && !broke && !console->quiet)
-        status = tell_results(console, folder.text, ending == LOPE_INTERRUPTED,
+        status = tell_results(console, console->folder.text, ending == LOPE_INTERRUPTED,
                               lope_seconds() - started, &error);
     return status == LOPE_OK || broke ? exit_status : lope_report_error(console, &error);
 }

@@ -15,30 +15,37 @@ static lope_status survey(const char *folder, const lope_sources *amendments, lo
     return status;
 }
 
-static int resume(const lope_arguments *arguments, lope_console *console) {
-    const char *folder = arguments->operands[0];
-    lope_sources amendments = lope_arguments_sources(arguments);
-    lope_listener listener = lope_console_listener(console);
-    bool trust = arguments->values[LOPE_FLAG_TRUST] != NULL, is_tuned = false;
+int lope_resume_and_follow(const char *folder, const lope_sources *amendments, bool trust,
+                           const lope_listener *listener, lope_console *console) {
+    bool is_tuned = false;
     lope_error error;
-    console->holding = true;
     if (survey(folder, NULL, console, &is_tuned, &error) != LOPE_OK ||
-        survey(folder, &amendments, console, &is_tuned, &error) != LOPE_OK)
+        survey(folder, amendments, console, &is_tuned, &error) != LOPE_OK)
         return lope_report_error(console, &error);
-    lope_catch_stop_signals();
+    if (!console->in_script)
+        lope_catch_stop_signals();
     if (!is_tuned) {
         lope_run *run = NULL;
-        if (lope_run_resume(folder, &amendments, trust, &listener, &run, &error) != LOPE_OK)
+        if (lope_run_resume(folder, amendments, trust, listener, &run, &error) != LOPE_OK)
             return lope_report_error(console, &error);
         return lope_follow_run(run, console);
     }
     lope_worker_words worker;
     lope_tuner *tuner = NULL;
     if (lope_find_worker(console->host, &worker, &error) != LOPE_OK ||
-        lope_tuner_resume(folder, &amendments, trust, worker.words, &listener, &tuner, &error) !=
+        lope_tuner_resume(folder, amendments, trust, worker.words, listener, &tuner, &error) !=
             LOPE_OK)
         return lope_report_error(console, &error);
     return lope_follow_tuner(tuner, console);
+}
+
+static int resume(const lope_arguments *arguments, lope_console *console) {
+    const char *folder = arguments->operands[0];
+    lope_sources amendments = lope_arguments_sources(arguments);
+    lope_listener listener = lope_console_listener(console);
+    bool trust = arguments->values[LOPE_FLAG_TRUST] != NULL;
+    console->holding = true;
+    return lope_resume_and_follow(folder, &amendments, trust, &listener, console);
 }
 
 const lope_command lope_resume_command = {

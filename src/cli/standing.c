@@ -18,9 +18,40 @@ enum {
 
 const char *lope_trust_flag(const lope_experiment *experiment) {
     bool runs_code =
-        experiment->tuning.command || lope_require_trust(experiment, NULL, &(lope_sources){0},
-                                                         false, &(lope_error){0}) != LOPE_OK;
+        experiment->tuning.user_code || lope_require_trust(experiment, NULL, &(lope_sources){0},
+                                                           false, &(lope_error){0}) != LOPE_OK;
     return runs_code ? " --trust" : "";
+}
+
+static lope_remedy python_call(const char *function, const char *path, const char *rest) {
+    json_t *text = json_string(path);
+    char *quoted = text ? lope_json_text(text, JSON_ENCODE_ANY) : NULL;
+    lope_remedy remedy;
+    lope_format(remedy.text, sizeof remedy.text, "%s(%s%s", function, quoted ? quoted : "PATH",
+                rest);
+    free(quoted);
+    json_decref(text);
+    return remedy;
+}
+
+static lope_remedy command_line(const char *command, const char *path,
+                                const lope_experiment *experiment) {
+    lope_remedy remedy;
+    lope_format(remedy.text, sizeof remedy.text, "lope %s %s%s", command,
+                lope_quote_path(path).text, lope_trust_flag(experiment));
+    return remedy;
+}
+
+lope_remedy lope_resume_remedy(const lope_experiment *experiment, const char *folder,
+                               bool in_script) {
+    return in_script ? python_call("tune.Tuner.restore", folder, ", trainable).fit()")
+                     : command_line("resume", folder, experiment);
+}
+
+lope_remedy lope_evaluate_remedy(const lope_experiment *experiment, const char *checkpoint,
+                                 bool in_script) {
+    return in_script ? python_call("lope.Policy.load", checkpoint, ")")
+                     : command_line("evaluate", checkpoint, experiment);
 }
 
 static void print_failures(FILE *stream, const lope_trial_list *trials) {
@@ -51,19 +82,20 @@ static lope_status print_values(FILE *stream, const json_t *parameters, const js
     return LOPE_OK;
 }
 
-static void print_paths(FILE *stream, const lope_experiment *experiment, const json_t *trial) {
+static void print_paths(FILE *stream, const lope_experiment *experiment, const json_t *trial,
+                        bool in_script) {
     const char *checkpoint = json_string_value(json_object_get(trial, "best_checkpoint"));
     lope_print(stream, "  config      %s/params.json",
                json_string_value(json_object_get(trial, "dir")));
     if (checkpoint)
         lope_print(stream, "  checkpoint  %s", checkpoint);
-    if (checkpoint && !experiment->tuning.command)
-        lope_print(stream, "  evaluate    lope evaluate %s%s", lope_quote_path(checkpoint).text,
-                   lope_trust_flag(experiment));
+    if (checkpoint && !experiment->tuning.user_code)
+        lope_print(stream, "  evaluate    %s",
+                   lope_evaluate_remedy(experiment, checkpoint, in_script).text);
 }
 
 static lope_status print_best(FILE *stream, lope_overview *overview, const json_t *parameters,
-                              lope_error *error) {
+                              bool in_script, lope_error *error) {
     const lope_experiment *experiment = &overview->experiment;
     const lope_trial_record *best =
         overview->best < 0 ? NULL : &overview->trials.records[overview->best];
@@ -71,6 +103,8 @@ static lope_status print_best(FILE *stream, lope_overview *overview, const json_
         lope_print(stream, "There is no best trial: every one has failed.");
         return LOPE_OK;
     }
+    if (!experiment->metric)
+        return LOPE_OK;
     if (!best || isnan(best->score)) {
         lope_print(stream, "There is no best trial: none has a value of %s.", experiment->metric);
         return LOPE_OK;
@@ -83,13 +117,13 @@ static lope_status print_best(FILE *stream, lope_overview *overview, const json_
     lope_status status =
         print_values(stream, parameters, json_object_get(trial, "parameters"), error);
     if (status == LOPE_OK)
-        print_paths(stream, experiment, trial);
+        print_paths(stream, experiment, trial, in_script);
     json_decref(trial);
     return status;
 }
 
 lope_status lope_print_standing(FILE *stream, lope_overview *overview, int width, int height,
-                                lope_error *error) {
+                                bool in_script, lope_error *error) {
     json_t *parameters = lope_list_parameters(&overview->experiment.tuning.space);
     lope_table table = {
         &overview->experiment, &overview->trials, parameters, width, height, false, "\n"};
@@ -100,7 +134,7 @@ lope_status lope_print_standing(FILE *stream, lope_overview *overview, int width
         if (text.size > 0)
             fprintf(stream, "\n%.*s\n", (int)text.size, text.data);
         print_failures(stream, &overview->trials);
-        status = print_best(stream, overview, parameters, error);
+        status = print_best(stream, overview, parameters, in_script, error);
     }
     lope_buffer_release(&text);
     json_decref(parameters);
@@ -131,11 +165,28 @@ static json_t *describe_counts(const lope_overview *overview) {
     return described;
 }
 
+int lope_listed_trials(const lope_overview *overview) {
+    double drawn = (double)overview->trials.count;
+    return (int)fmax(drawn,
+                     fmin((double)overview->experiment.tuning.trial_count, drawn + MOST_UNDRAWN));
+}
+
+lope_status lope_summarise_standing(lope_overview *overview, json_t **summary, lope_error *error) {
+    const lope_experiment *experiment = &overview->experiment;
+    const json_t *lineage = NULL;
+    lope_trial_id best = lope_name_trial(overview->best);
+    LOPE_TRY(lope_overview_lineage(overview, &lineage, error));
+    *summary = json_pack("{so so so ss so so sO*}", "run", text_or_null(experiment->training.run),
+                         "env", text_or_null(experiment->training.env), "metric",
+                         text_or_null(experiment->metric), "mode",
+                         experiment->mode == LOPE_MINIMIZE ? "min" : "max", "best",
+                         text_or_null(overview->best < 0 ? NULL : best.text), "counts",
+                         describe_counts(overview), "lineage", lineage);
+    return *summary ? LOPE_OK : lope_out_of_memory(error);
+}
+
 static lope_status print_trials(lope_overview *overview, lope_error *error) {
-    int64_t drawn = (int64_t)overview->trials.count;
-    int64_t wanted = overview->experiment.tuning.trial_count;
-    for (int number = 0; number < drawn || (number < wanted && number < drawn + MOST_UNDRAWN);
-         number++) {
+    for (int number = 0; number < lope_listed_trials(overview); number++) {
         json_t *trial = NULL;
         LOPE_TRY(lope_overview_trial(overview, number, &trial, error));
         LOPE_TRY(print_part(number > 0 ? ",\n    " : "\n    ", trial, 2, error));
@@ -143,20 +194,21 @@ static lope_status print_trials(lope_overview *overview, lope_error *error) {
     return LOPE_OK;
 }
 
+static lope_status print_summary(lope_overview *overview, lope_error *error) {
+    json_t *summary = NULL;
+    lope_status status = lope_summarise_standing(overview, &summary, error);
+    for (void *at = json_object_iter(summary); at && status == LOPE_OK;
+         at = json_object_iter_next(summary, at)) {
+        char before[32];
+        lope_format(before, sizeof before, ",\n  \"%s\": ", json_object_iter_key(at));
+        status = lope_print_json_part(before, json_object_iter_value(at), 1, error);
+    }
+    json_decref(summary);
+    return status;
+}
+
 static lope_status print_members(lope_overview *overview, lope_error *error) {
-    const lope_experiment *experiment = &overview->experiment;
-    const json_t *lineage = NULL;
-    lope_trial_id best = lope_name_trial(overview->best);
-    LOPE_TRY(print_part(",\n  \"run\": ", text_or_null(experiment->training.run), 1, error));
-    LOPE_TRY(print_part(",\n  \"env\": ", text_or_null(experiment->training.env), 1, error));
-    LOPE_TRY(print_part(",\n  \"metric\": ", text_or_null(experiment->metric), 1, error));
-    printf(",\n  \"mode\": \"%s\"", experiment->mode == LOPE_MINIMIZE ? "min" : "max");
-    LOPE_TRY(print_part(",\n  \"best\": ", text_or_null(overview->best < 0 ? NULL : best.text), 1,
-                        error));
-    LOPE_TRY(print_part(",\n  \"counts\": ", describe_counts(overview), 1, error));
-    LOPE_TRY(lope_overview_lineage(overview, &lineage, error));
-    if (lineage)
-        LOPE_TRY(lope_print_json_part(",\n  \"lineage\": ", lineage, 1, error));
+    LOPE_TRY(print_summary(overview, error));
     fputs(",\n  \"trials\": [", stdout);
     lope_status status = print_trials(overview, error);
     fputs("\n  ]", stdout);

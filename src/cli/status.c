@@ -51,8 +51,8 @@ static lope_status print_single_run(lope_overview *overview, lope_error *error) 
 
 static lope_status print_overview(lope_overview *overview, lope_error *error) {
     const lope_experiment *experiment = &overview->experiment;
-    if (experiment->tuning.command)
-        lope_print(stdout, "%s, in %s", lope_show_value(experiment->tuning.command).text,
+    if (experiment->tuning.user_code)
+        lope_print(stdout, "%s, in %s", lope_show_value(experiment->tuning.user_code).text,
                    overview->folder.text);
     else
         lope_print(stdout, "%s on %s, in %s", experiment->training.run, experiment->training.env,
@@ -66,7 +66,8 @@ static lope_status print_overview(lope_overview *overview, lope_error *error) {
     print_changes(changes, false);
     json_decref(changes);
     int width = lope_stream_width(stdout);
-    return lope_print_standing(stdout, overview, width, width > 0 ? TALLEST_TABLE : 0, error);
+    return lope_print_standing(stdout, overview, width, width > 0 ? TALLEST_TABLE : 0, false,
+                               error);
 }
 
 static int status(const lope_arguments *arguments, lope_console *console) {

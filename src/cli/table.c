@@ -88,6 +88,8 @@ static lope_amount show_heading(const layout *plan, int column) {
         return show_value(json_object_get(parameter_in(plan, column), "name"));
     if (column != SCORE)
         return show_ascii(headings[column]);
+    if (!metric)
+        return show_ascii("score");
     return show_ascii(strchr(metric, '/') ? strrchr(metric, '/') + 1 : metric);
 }
 
@@ -168,8 +170,10 @@ static void measure(layout *plan) {
         }
         json_decref(values);
     }
-    if (plan->table->experiment->tuning.command)
+    if (plan->table->experiment->tuning.user_code)
         plan->widths[STEPS] = 0;
+    if (!plan->table->experiment->metric)
+        plan->widths[SCORE] = 0;
 }
 
 // Gives the column at most `widest` of the room that is left, or leaves it out.

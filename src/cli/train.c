@@ -26,6 +26,26 @@ static lope_status load(const lope_arguments *arguments, lope_console *console,
     return status;
 }
 
+int lope_start_and_follow(lope_experiment *experiment, const char *out,
+                          const lope_listener *listener, lope_console *console) {
+    lope_error error;
+    if (!experiment->tuning.is_tuned) {
+        lope_run *run = NULL;
+        if (lope_run_start(experiment, out, listener, &run, &error) != LOPE_OK)
+            return lope_report_error(console, &error);
+        return lope_follow_run(run, console);
+    }
+    lope_worker_words worker;
+    lope_tuner *tuner = NULL;
+    if (lope_find_worker(console->host, &worker, &error) != LOPE_OK) {
+        lope_experiment_release(experiment);
+        return lope_report_error(console, &error);
+    }
+    if (lope_tuner_start(experiment, out, worker.words, listener, &tuner, &error) != LOPE_OK)
+        return lope_report_error(console, &error);
+    return lope_follow_tuner(tuner, console);
+}
+
 static int train(const lope_arguments *arguments, lope_console *console) {
     const char *out = arguments->values[LOPE_FLAG_OUT];
     lope_listener listener = lope_console_listener(console);
@@ -35,21 +55,7 @@ static int train(const lope_arguments *arguments, lope_console *console) {
     if (load(arguments, console, &experiment, &error) != LOPE_OK)
         return lope_report_error(console, &error);
     lope_catch_stop_signals();
-    if (!experiment.tuning.is_tuned) {
-        lope_run *run = NULL;
-        if (lope_run_start(&experiment, out, &listener, &run, &error) != LOPE_OK)
-            return lope_report_error(console, &error);
-        return lope_follow_run(run, console);
-    }
-    lope_worker_words worker;
-    lope_tuner *tuner = NULL;
-    if (lope_find_worker(console->host, &worker, &error) != LOPE_OK) {
-        lope_experiment_release(&experiment);
-        return lope_report_error(console, &error);
-    }
-    if (lope_tuner_start(&experiment, out, worker.words, &listener, &tuner, &error) != LOPE_OK)
-        return lope_report_error(console, &error);
-    return lope_follow_tuner(tuner, console);
+    return lope_start_and_follow(&experiment, out, &listener, console);
 }
 
 const lope_command lope_train_command = {

@@ -75,6 +75,21 @@ static lope_status check_type(lope_draft *draft, const lope_option *option, lope
                            other ? " and" : "", other ? other : "", path, type);
 }
 
+static lope_status find_user_code(lope_draft *draft, lope_experiment *experiment,
+                                  lope_error *error) {
+    lope_tuning *tuning = &experiment->tuning;
+    if (tuning->command && tuning->trainable)
+        return lope_given_fail(lope_draft_given(draft, "trainable"), error,
+                               "trainable and command are both given; give one or the other");
+    if (!tuning->command)
+        json_object_del(experiment->document, "command");
+    if (!tuning->trainable)
+        json_object_del(experiment->document, "trainable");
+    tuning->user_code =
+        tuning->command ? tuning->command : json_object_get(experiment->document, "trainable");
+    return LOPE_OK;
+}
+
 static lope_status read_options(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
     lope_option option;
     for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++) {
@@ -93,9 +108,7 @@ static lope_status read_options(lope_draft *draft, lope_experiment *experiment, 
                                      : refuse_missing(draft, &option, error));
         }
     }
-    if (!experiment->tuning.command)
-        json_object_del(experiment->document, "command");
-    return LOPE_OK;
+    return find_user_code(draft, experiment, error);
 }
 
 // A run that could not read its own experiment.json could not be resumed.
@@ -110,7 +123,7 @@ static lope_status check_size(const lope_experiment *experiment, lope_error *err
                      "large data out of %s",
                      lope_format_size((double)size).text,
                      lope_format_size(LOPE_MAX_FILE_BYTES).text,
-                     experiment->tuning.command ? "config" : "config.env_config");
+                     experiment->tuning.user_code ? "config" : "config.env_config");
 }
 
 static lope_status gather_training(lope_experiment *experiment, lope_error *error) {
@@ -200,6 +213,10 @@ static void report(lope_draft *draft, const lope_experiment *experiment,
     for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++)
         if (option.type == LOPE_OPTION_IGNORED)
             report_no_effect(listener, &draft->options[index], option.help);
+    if (draft->idle.layer)
+        lope_say(listener, LOPE_WARNING, "%s: no effect comes of %s. lope has no such machinery.",
+                 lope_document_place(&draft->idle.layer->document, draft->idle.node.line).text,
+                 draft->idle.key);
     report_maximised_loss(draft, experiment->metric, listener);
     if (experiment->tuning.scheduler.kind == LOPE_SCHEDULER_PBT &&
         experiment->tuning.trial_count == 1)

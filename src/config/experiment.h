@@ -19,6 +19,8 @@ typedef struct lope_sources {
     const json_t *json; // in place of `text`: a checkpoint's training document, for one
     bool stored;        // the file is from an earlier run, so its device yields to any other given
 
+    const json_t *changes; // part of an experiment, from a host
+
     const char *run, *env, *seed, *threads; // the values of those flags, as typed
     const char *config;                     // --config: merged into `config`
     const char *stop;                       // --stop: replaces `stop` as a whole
@@ -51,7 +53,7 @@ typedef struct lope_checkpoint_config {
 // Its strings live as long as it does.
 typedef struct lope_experiment {
     const char *name; // NULL if none was given; else fit to be part of a folder's name
-    // In a tuned experiment, that of one legal point. With a `command`, `run` and `env` are NULL,
+    // In a tuned experiment, that of one legal point. With `user_code`, `run` and `env` are NULL,
     // and `options` is the user's own config.
     lope_training training;
     lope_tuning tuning;

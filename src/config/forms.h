@@ -9,6 +9,7 @@ typedef struct lope_form {
     lope_dimension_kind kind;
     bool has_step;       // as the third of its numbers
     bool is_repeat;      // it has no dimension of its own
+    bool is_computed;    // nor has this, which a host's function replaces in each trial
     bool is_reserved;    // whatever follows it; the other words are data unless a list follows
     const char *refusal; // for a form of Tune's that lope lacks
 } lope_form;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    SINGLE_SOURCES = 8 // the file, and every flag but --set
+    SINGLE_SOURCES = 9 // the file, a host's changes, and every flag but --set
 };
 
 static lope_layer *new_layer(lope_draft *draft, const char *name) {
@@ -20,7 +20,8 @@ static lope_layer *new_layer(lope_draft *draft, const char *name) {
 }
 
 static bool is_experiment(const json_t *value) {
-    return json_object_get(value, "run") || json_object_get(value, "command");
+    return json_object_get(value, "run") || json_object_get(value, "command") ||
+           json_object_get(value, "trainable");
 }
 
 // RLlib's example files put the whole experiment under its name.
@@ -118,6 +119,8 @@ lope_status lope_draft_add_layers(lope_draft *draft, const lope_sources *sources
     if (!draft->layers)
         return lope_out_of_memory(error);
     LOPE_TRY(add_file(draft, sources, error));
+    LOPE_TRY(add_file(draft, &(lope_sources){.file = "the new settings", .json = sources->changes},
+                      error));
     LOPE_TRY(add_word(draft, "--run", "run", sources->run, error));
     LOPE_TRY(add_word(draft, "--env", "env", sources->env, error));
     LOPE_TRY(add_word(draft, "--seed", "seed", sources->seed, error));

@@ -1,5 +1,6 @@
 // Walks the layers in order, so that each option is left with the last value given for it.
 #include "config/draft.h"
+#include "config/idle.h"
 #include "config/listing.h"
 
 #include <string.h>
@@ -55,19 +56,18 @@ lope_given lope_draft_locate(const lope_draft *draft, const lope_given *given, c
     return found;
 }
 
-static bool has_command(const lope_draft *draft) {
+static bool has_key(const lope_draft *draft, const char *key) {
     for (size_t index = draft->layer_count; index-- > 0;) {
-        const json_t *command =
-            json_object_get(draft->layers[index].document.root.value, "command");
-        if (command)
-            return !json_is_null(command);
+        const json_t *value = json_object_get(draft->layers[index].document.root.value, key);
+        if (value)
+            return !json_is_null(value);
     }
     return false;
 }
 
 // The options depend on the algorithm, so `run` comes first. A missing one is reported later.
 static lope_status choose_algorithm(lope_draft *draft, lope_error *error) {
-    if (has_command(draft)) {
+    if (has_key(draft, "command") || has_key(draft, "trainable")) {
         draft->algorithm = LOPE_PROGRAM;
         return LOPE_OK;
     }
@@ -158,6 +158,19 @@ static int find_short_form(const lope_draft *draft, const lope_given *given, lop
     return lope_option_find(draft->algorithm, path, option);
 }
 
+static void note_idle(lope_given *idle, const lope_given *given) {
+    static const char more[] = " and more";
+    size_t used = strlen(idle->key), room = sizeof idle->key - used;
+    if (json_is_null(given->node.value) || strstr(idle->key, more))
+        return;
+    if (!idle->layer)
+        *idle = *given;
+    else if (strlen(given->key) + strlen(", ") + sizeof more <= room)
+        lope_format(idle->key + used, room, ", %s", given->key);
+    else
+        lope_format(idle->key + used, room, "%s", more);
+}
+
 static lope_status merge_key(lope_draft *draft, const lope_given *given, lope_error *error) {
     lope_option option;
     int index = lope_option_find(draft->algorithm, given->key, &option);
@@ -165,6 +178,10 @@ static lope_status merge_key(lope_draft *draft, const lope_given *given, lope_er
         index = find_short_form(draft, given, &option);
     if (index >= 0)
         return merge_option(draft, index, &option, *given, error);
+    if (lope_key_is_idle(given->key)) {
+        note_idle(&draft->idle, given);
+        return LOPE_OK;
+    }
     bool is_record = strcmp(given->key, LOPE_DERIVED_KEY) == 0;
     if (!is_record && !lope_is_section(draft->algorithm, given->key))
         return lope_refuse_key(given, draft->algorithm, error);

@@ -24,7 +24,8 @@ static const lope_option algorithm_subject[] = {
     {"run", LOPE_OPTION_ALGORITHM, FIELD(training.run),
      .help = "The algorithm."},
     {"env", LOPE_OPTION_TEXT, FIELD(training.env), .aliases = {"config.env"},
-     .help = "The environment: a built-in id, or the path of a C plugin."},
+     .help = "The environment: a built-in id, a Gymnasium id, module:Class, or the path of a C "
+             "plugin."},
     {"metric", LOPE_OPTION_TEXT, FIELD(metric), .fallback = "episode_return_mean",
      .help = "The metric that decides which result is best. With a command, it has no default."},
 };
@@ -52,14 +53,17 @@ static const lope_option experiment_options[] = {
     {"command", LOPE_OPTION_COMMAND, .offset = offsetof(lope_experiment, tuning.command),
      .size = sizeof(const json_t *), .null_means = "none", .fallback = "null",
      .help = "A program to run as each trial, in place of run and env. No shell reads it."},
+    {"trainable", LOPE_OPTION_TEXT, FIELD(tuning.trainable), .null_means = "none",
+     .fallback = "null",
+     .help = "A Python function or Trainable class, as module:name, in place of run and env."},
 };
 
 static const lope_option tuning_options[] = {
     {"num_samples", LOPE_OPTION_INTEGER, FIELD(tuning.num_samples), FROM(1, LOPE_MAX_TRIALS),
      .fallback = "1",
      .help = "Trials for each point of the grid."},
-    {"search.type", LOPE_OPTION_CHOICE, FIELD(tuning.search.kind), CHOICES("random", "tpe"),
-     .fallback = "random",
+    {"search.type", LOPE_OPTION_CHOICE, FIELD(tuning.search.kind),
+     CHOICES("random", "tpe", "python"), .fallback = "random",
      .help = "How each trial's values are drawn. search: TYPE is short for this."},
     {"search.n_startup_trials", LOPE_OPTION_INTEGER, FIELD(tuning.search.n_startup_trials),
      FROM(0, LOPE_MAX_TRIALS), .fallback = "10", .only_for = "tpe",
@@ -67,6 +71,9 @@ static const lope_option tuning_options[] = {
     {"search.n_ei_candidates", LOPE_OPTION_INTEGER, FIELD(tuning.search.n_ei_candidates),
      FROM(1, 10000), .fallback = "24", .only_for = "tpe",
      .help = "TPE takes the most promising of this many draws."},
+    {"search.searcher", LOPE_OPTION_TEXT, FIELD(tuning.search.searcher), .null_means = "none",
+     .fallback = "null", .only_for = "python",
+     .help = "Names the searcher that lope.tune was given, such as an OptunaSearch."},
     {"max_concurrent_trials", LOPE_OPTION_INTEGER, FIELD(tuning.max_concurrent_trials),
      FROM(1, LOPE_MAX_TRIALS), .null_means = "as many as fit", .fallback = "null",
      .help = "Trials that may run at once."},
@@ -160,7 +167,7 @@ static const lope_option sampling_options[] = {
     {"config.num_env_runners", LOPE_OPTION_INTEGER, CONFIG(num_env_runners), FROM(0, 65536),
      .fallback = "0", .aliases = {"config.num_workers", "config.num_rollout_workers"},
      .help = "Groups of environment copies. There are max(1, num_env_runners) x "
-             "num_envs_per_env_runner copies."},
+             "num_envs_per_env_runner copies. For a Python environment, each is a process."},
     {"config.num_envs_per_env_runner", LOPE_OPTION_INTEGER, CONFIG(num_envs_per_env_runner),
      FROM(1, LOPE_MAX_BATCH), .fallback = "16",
      .derivation = " divided among the runners, rounded up",
@@ -179,6 +186,15 @@ static const lope_option sampling_options[] = {
      .help = "Whether a batch may end in the middle of an episode."},
     {"config.env_config", LOPE_OPTION_MAPPING, .fallback = "{}",
      .help = "Passed to the environment."},
+    {"config.restart_failed_env_runners", LOPE_OPTION_BOOLEAN, .fallback = "true",
+     .aliases = {"config.recreate_failed_env_runners", "config.recreate_failed_workers"},
+     .help = "Start a runner again when its process dies or hangs."},
+    {"config.max_num_env_runner_restarts", LOPE_OPTION_INTEGER, FROM(0, INT_MAX), .fallback = "10",
+     .aliases = {"config.max_num_worker_restarts"},
+     .help = "How often each runner may be started again."},
+    {"config.sample_timeout_s", LOPE_OPTION_NUMBER, FROM(0, 1e6), .above_least = true,
+     .null_means = "no limit", .fallback = "60",
+     .help = "A runner that takes this many seconds over one step or reset has hung."},
     {"config.observation_filter", LOPE_OPTION_CHOICE, CONFIG(observation_filter),
      CHOICES("NoFilter", "MeanStdFilter"), .fallback = "MeanStdFilter", .shapes_weights = true,
      .derivation = ", or NoFilter for a custom model",
@@ -255,6 +271,9 @@ static const lope_option model_options[] = {
      .help = "A PyTorch model in place of lope's own: a registered name, or module:Class."},
     {"config.model.custom_model_config", LOPE_OPTION_MAPPING, .fallback = "{}",
      .help = "Passed to the custom model."},
+    {"config.model.convert_custom_model", LOPE_OPTION_BOOLEAN, .fallback = "true",
+     .help = "Run a custom model in lope's own engine if that has its layers. If false, it always "
+             "runs in PyTorch."},
 };
 
 static const lope_option hardware_options[] = {
@@ -294,6 +313,9 @@ static const lope_option reporting_options[] = {
     {"config.evaluation_config.explore", LOPE_OPTION_BOOLEAN, CONFIG(evaluation_explore),
      .fallback = "false",
      .help = "Sample actions in evaluation, instead of taking the likeliest."},
+    {"config.callbacks", LOPE_OPTION_TEXT, CONFIG(callbacks), .null_means = "none",
+     .fallback = "null", .aliases = {"config.callbacks_class"},
+     .help = "Python code that hears of episodes and results, and may add metrics: module:Class."},
 };
 
 static const lope_option ignored_options[] = {

@@ -9,7 +9,7 @@ enum {
     LOPE_MAX_OPTIONS = 128, // that one algorithm has, the shared ones included
     LOPE_MAX_ALIASES = 3,
     LOPE_LONGEST_NAME = 64,
-    LOPE_PROGRAM = -1, // in place of an algorithm's number: the options that go with `command`
+    LOPE_PROGRAM = -1, // in place of an algorithm's number: the options that go with users' code
     LOPE_MAX_BATCH = 1 << 26 // steps in one update
 };
 

@@ -125,7 +125,7 @@ static json_t *realise(cursor *at, const json_t *node) {
     const char *keyword = lope_space_keyword(node);
     if (keyword && strcmp(keyword, "repeat") == 0)
         return realise_repeat(at, json_object_get(node, keyword));
-    if (keyword)
+    if (keyword && !lope_is_computed(node))
         return realise_dimension(at, json_object_get(node, keyword));
     if (json_is_object(node))
         return realise_mapping(at, node);

@@ -60,8 +60,9 @@ static lope_status try_coordinate(probe *test, int number, double coordinate, lo
         test->point[dimensions[index].parent] = dimensions[index].parent_low;
     json_t *realised = lope_space_realise(&test->space, test->point), *read = NULL;
     lope_node value = {.value = json_object_get(realised, test->given->key)};
-    lope_status status =
-        realised ? lope_option_read(test->option, value, NULL, &read) : LOPE_MEMORY;
+    lope_status status = realised ? LOPE_OK : LOPE_MEMORY;
+    if (realised && !lope_holds_computed(value.value))
+        status = lope_option_read(test->option, value, NULL, &read);
     if (status == LOPE_INVALID)
         refuse_outcome(test, number < 0 ? &(lope_dimension){.step = 1} : &dimensions[number],
                        value.value, error);

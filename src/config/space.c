@@ -275,7 +275,7 @@ static lope_status read_lengths(parser *state, json_t *count, lengths *found) {
         *found = (lengths){found->least, found->least, -1, NULL};
         return is_length ? LOPE_OK : LOPE_INVALID;
     }
-    if (written->is_repeat)
+    if (written->is_repeat || written->is_computed)
         return LOPE_INVALID;
     if (written->kind == LOPE_GRID || written->kind == LOPE_CHOICE) {
         json_t *options = json_object_get(count, written->keyword);
@@ -351,6 +351,10 @@ static lope_status parse_node(parser *state, const json_t *node, const site *at,
     const json_t *argument = json_object_get(node, written->keyword);
     if (written->refusal)
         return refuse(state, node, at, "%s", written->refusal);
+    if (written->is_computed) {
+        *copy = json_deep_copy(node);
+        return LOPE_OK;
+    }
     if (written->is_repeat)
         return parse_repeat(state, node, argument, at, copy);
     if (written->kind == LOPE_GRID || written->kind == LOPE_CHOICE)

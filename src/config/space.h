@@ -76,4 +76,9 @@ const char *lope_space_keyword(const json_t *node);
 // True if `node` is a space or has one inside it.
 bool lope_holds_space(const json_t *node);
 
+// {"sample_from": NAME} with the name of a host's function. It has no dimension, and stays as it is
+// in a trial's parameters until the host has put a value there.
+bool lope_is_computed(const json_t *node);
+bool lope_holds_computed(const json_t *node);
+
 #endif

@@ -8,14 +8,18 @@ enum {
     ATTEMPTS = 256 // at a point whose values go together
 };
 
-// Puts a parameter wherever the tree has a space. False if memory ran out.
+// Puts a parameter wherever the tree has a space. One that has yet to be computed leaves the
+// default. False if memory ran out.
 static bool fill(json_t *document, const json_t *tree, const json_t *parameters) {
     const char *key = NULL;
     json_t *tuned = NULL;
     json_object_foreach((json_t *)tree, key, tuned) {
         json_t *value = json_object_get(parameters, key);
-        if (value && (lope_is_branch(tuned) ? !fill(json_object_get(document, key), tuned, value)
-                                            : json_object_set(document, key, value) != 0))
+        if (!lope_is_branch(tuned) && lope_holds_computed(value))
+            json_object_del(document, key);
+        else if (value &&
+                 (lope_is_branch(tuned) ? !fill(json_object_get(document, key), tuned, value)
+                                        : json_object_set(document, key, value) != 0))
             return false;
     }
     return true;
@@ -52,7 +56,7 @@ static lope_status make_trial(const lope_experiment *experiment, int number, con
     *trial = (lope_experiment){0};
     json_t *document = NULL;
     lope_status status = write_trial(experiment, number, parameters, &document, error);
-    if (status == LOPE_OK && !experiment->tuning.command)
+    if (status == LOPE_OK && !experiment->tuning.user_code)
         status = set_hardware(document, device, threads, error);
     if (status == LOPE_OK)
         status = lope_load_trial(document, name, experiment->origins, trial, error);

@@ -92,15 +92,17 @@ static lope_status require_metric(lope_draft *draft, const lope_experiment *expe
                                   lope_error *error) {
     const lope_tuning *tuning = &experiment->tuning;
     const char *need = tuning->scheduler.kind != LOPE_SCHEDULER_FIFO ? "the scheduler"
-                       : tuning->search.kind != LOPE_SEARCH_RANDOM   ? "TPE"
-                       : tuning->trial_count > 1                     ? "choosing the best trial"
+                       : tuning->search.kind == LOPE_SEARCH_TPE      ? "TPE"
+                       : tuning->search.kind == LOPE_SEARCH_HOSTED   ? "the searcher"
+                       : tuning->command && tuning->trial_count > 1  ? "choosing the best trial"
                                                                      : NULL;
     if (experiment->metric || !need)
         return LOPE_OK;
-    return lope_given_fail(lope_draft_given(draft, "command"), error,
-                           "metric is missing, and %s needs it: name a number that the command "
+    const char *key = tuning->command ? "command" : "trainable";
+    return lope_given_fail(lope_draft_given(draft, key), error,
+                           "metric is missing, and %s needs it: name a number that the %s "
                            "reports, as in \"metric: loss\" and \"mode: min\"",
-                           need);
+                           need, key);
 }
 
 static bool is_given(const lope_experiment *experiment, const char *path) {
@@ -131,7 +133,7 @@ lope_status lope_draft_read_tuning(lope_draft *draft, lope_experiment *experimen
         lope_drop_tuning(experiment->document);
         tuning->scheduler.time_attr = "training_iteration";
     }
-    tuning->is_tuned = tuning->is_tuned || tuning->command;
+    tuning->is_tuned = tuning->is_tuned || tuning->user_code;
     return LOPE_OK;
 }
 

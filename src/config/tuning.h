@@ -6,13 +6,15 @@
 
 typedef enum lope_search_kind {
     LOPE_SEARCH_RANDOM,
-    LOPE_SEARCH_TPE
+    LOPE_SEARCH_TPE,
+    LOPE_SEARCH_HOSTED
 } lope_search_kind;
 
 typedef struct lope_search_config {
     lope_search_kind kind;
     int n_startup_trials; // TPE draws at random until it has this many scores
     int n_ei_candidates;
+    const char *searcher; // names the host's object
 } lope_search_config;
 
 typedef enum lope_scheduler_kind {
@@ -61,7 +63,9 @@ typedef struct lope_tuning {
     // What each trial holds. Unless resources_per_trial says, `cpu` is config.threads or 1, and
     // `gpu` is the config's GPU count, or 1 if its device is a GPU, or 0.
     double cpu, gpu;
-    const json_t *command; // an array of strings in place of `run` and `env`, or NULL
+    const json_t *command;   // an array of strings in place of `run` and `env`, or NULL
+    const char *trainable;   // names the host's function or class in their place, or NULL
+    const json_t *user_code; // whichever of those two was given; NULL for lope's own algorithms
 } lope_tuning;
 
 #endif

@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 // A worker's channel shows its death at once, unless a plugin has forked and so holds it open.
 static const double check_interval_s = 0.25;
@@ -19,6 +20,7 @@ static const double grace_s = 2;
 typedef struct seat {
     lope_process *process; // NULL: the place is free
     lope_link link;
+    char cards[512]; // the only ones that it sees, or empty
     bool is_busy, awaits_verdict;
     bool is_silent; // its channel had nothing when it was last looked at
     int trial;
@@ -29,6 +31,7 @@ typedef struct seat {
 
 struct lope_executor {
     char **command;
+    lope_buffer parcel;
     double timeout_s, checked_at;
     seat *workers;
     lope_channel **channels; // room for one a worker
@@ -85,29 +88,53 @@ void lope_executor_destroy(lope_executor *executor) {
     for (char **word = executor->command; word && *word; word++)
         free(*word);
     free(executor->command);
+    lope_buffer_release(&executor->parcel);
     free(executor->workers);
     free(executor->channels);
     json_decref(executor->row);
     free(executor);
 }
 
-static lope_status hire(const lope_executor *executor, seat *self, lope_error *error) {
+lope_buffer *lope_executor_parcel(lope_executor *executor) {
+    return &executor->parcel;
+}
+
+// A trainable runs in the worker itself, whose libraries read their environment only once.
+static const char *cards_for_worker(const lope_job *job) {
+    return job->experiment->tuning.trainable && job->cards ? job->cards : "";
+}
+
+static lope_status hire(const lope_executor *executor, seat *self, const lope_job *job,
+                        lope_error *error) {
+    char threads[16];
+    lope_format(threads, sizeof threads, "%d", job->threads > 1 ? job->threads : 1);
+    lope_format(self->cards, sizeof self->cards, "%s", cards_for_worker(job));
+    const lope_variable variables[] = {
+        {"OMP_NUM_THREADS", threads},
+        {"CUDA_VISIBLE_DEVICES", cards_for_worker(job)}}; // last, to be left out if there is none
     lope_channel far = {0};
     LOPE_TRY(lope_channel_pair(&self->link.channel, &far, error));
-    lope_launch launch = {.arguments = (const char *const *)executor->command, .input = &far};
+    lope_launch launch = {.arguments = (const char *const *)executor->command,
+                          .variables = variables,
+                          .variable_count = LOPE_COUNT(variables) - !*self->cards,
+                          .input = &far};
     lope_status status = lope_process_start(&launch, &self->process, error);
     lope_channel_close(&far);
+    if (status == LOPE_OK && executor->parcel.size > 0)
+        lope_link_send_parcel(&self->link, &executor->parcel);
     if (status == LOPE_OK)
         return LOPE_OK;
     lope_link_close(&self->link);
     return lope_prefix_error(error, "cannot start a worker: ");
 }
 
-static lope_status find_idle(lope_executor *executor, seat **idle, lope_error *error) {
+static lope_status find_idle(lope_executor *executor, const lope_job *job, seat **idle,
+                             lope_error *error) {
     seat *vacant = NULL;
     for (size_t i = 0; i < executor->count; i++) {
         *idle = &executor->workers[i];
-        if ((*idle)->is_busy)
+        if ((*idle)->is_busy || ((*idle)->process && strncmp((*idle)->cards, cards_for_worker(job),
+                                                             sizeof(*idle)->cards - 1) != 0))
             continue;
         if ((*idle)->process && !lope_process_ends_within((*idle)->process, 0))
             return LOPE_OK;
@@ -124,7 +151,7 @@ static lope_status find_idle(lope_executor *executor, seat **idle, lope_error *e
         *vacant = (seat){0};
     }
     *idle = vacant;
-    return hire(executor, vacant, error);
+    return hire(executor, vacant, job, error);
 }
 
 static void restart_clock(seat *self) {
@@ -134,7 +161,7 @@ static void restart_clock(seat *self) {
 
 lope_status lope_executor_start(lope_executor *executor, const lope_job *job, lope_error *error) {
     seat *self = NULL;
-    LOPE_TRY(find_idle(executor, &self, error));
+    LOPE_TRY(find_idle(executor, job, &self, error));
     LOPE_TRY(lope_path_set(&self->folder, job->folder, error));
     self->mark = lope_mark_output(job->folder);
     LOPE_TRY(lope_link_send_job(&self->link, job, error));
@@ -191,7 +218,11 @@ static lope_status give_message(lope_executor *executor, seat *self, const lope_
             dismiss(self, grace_s);
         return LOPE_OK;
     }
-    *event = (lope_event){.kind = kind, .trial = self->trial, .awaits_verdict = message->number};
+    *event = (lope_event){.kind = kind,
+                          .trial = self->trial,
+                          .awaits_verdict = message->number & LOPE_AWAITS_VERDICT,
+                          .cannot_save = message->number & LOPE_CANNOT_SAVE,
+                          .is_repeated = message->number & LOPE_IS_REPEATED};
     self->awaits_verdict = event->awaits_verdict;
     self->is_busy = kind < LOPE_EVENT_FINISHED;
     if (kind == LOPE_EVENT_SAVED || kind == LOPE_EVENT_WARNING) {

@@ -4,6 +4,7 @@
 #define LOPE_TUNE_EXECUTOR_H
 
 #include "config/experiment.h"
+#include "store/buffer.h"
 #include "tune/verdict.h"
 
 typedef struct lope_executor lope_executor;
@@ -21,8 +22,10 @@ typedef struct lope_job {
     bool needs_verdicts; // it waits for one after each report
     bool needs_saving;   // PBT: a program that cannot save fails at its first report
     bool checks_storage; // a new trial writes a checkpoint, and reads it back, before it trains
-    int threads;         // for a command's OMP_NUM_THREADS
-    const char *cards;   // for a command's CUDA_VISIBLE_DEVICES
+    int threads;         // for OMP_NUM_THREADS
+    const char *cards;   // for the CUDA_VISIBLE_DEVICES of a user's code
+    double cpu, gpu;     // what it holds
+    char device[32];     // "cpu", or its first card
 } lope_job;
 
 typedef enum lope_event_kind {
@@ -44,6 +47,8 @@ typedef struct lope_event {
     int trial;
     const json_t *row;   // as in result.json; it has training_iteration and time_total_s
     bool awaits_verdict; // false if the job needs none, or this row ends the trial anyway
+    bool cannot_save;    // as of this row
+    bool is_repeated;    // the row was reported by an earlier job, too
     const char *text;
     lope_status status;
 } lope_event;
@@ -55,6 +60,9 @@ lope_status lope_executor_create(const char *const *worker, double timeout_s,
 
 // Ends every worker, and waits for them. Accepts NULL.
 void lope_executor_destroy(lope_executor *executor);
+
+// The host's objects, for the caller to fill. Each worker is sent them before its first job.
+lope_buffer *lope_executor_parcel(lope_executor *executor);
 
 // Copies the job. A worker that cannot be started is an error; one that dies is an event.
 lope_status lope_executor_start(lope_executor *executor, const lope_job *job, lope_error *error);

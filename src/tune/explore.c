@@ -4,6 +4,7 @@
 
 #include "config/scalar.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,7 +107,7 @@ static bool could_give(explorer *self, const json_t *pattern, const json_t *valu
     if (repeat_of(pattern) || json_is_array(pattern))
         return json_is_array(value) && could_give_list(self, pattern, value);
     if (lope_space_keyword(pattern))
-        return is_in_range(self, pattern, value);
+        return lope_is_computed(pattern) || is_in_range(self, pattern, value);
     if (json_is_object(pattern)) {
         bool could = json_is_object(value) && json_object_size(value) == json_object_size(pattern);
         const char *key = NULL;
@@ -133,16 +134,26 @@ static double scale(const lope_dimension *range, double value, double factor) {
     return lope_dimension_snap(range, value + (rises ? range->step : -range->step));
 }
 
+// A function tells nothing of its range.
+static json_t *scale_freely(const json_t *value, double number, double factor) {
+    if (!json_is_integer(value))
+        return json_real(fmin(fmax(number * factor, -DBL_MAX), DBL_MAX));
+    lope_dimension integers = {LOPE_RANDINT, .low = number > 0 ? 1 : -0x1p53, 0x1p53, 1};
+    return json_integer((json_int_t)scale(&integers, number, factor));
+}
+
 static json_t *mutate(explorer *self, const json_t *pattern, const json_t *value);
 
 static json_t *mutate_number(explorer *self, const json_t *pattern, const json_t *value) {
     double number = 0;
     if (!lope_as_number(value, &number))
         return sample(self, pattern);
+    double factor = self->config->perturbation_factors[lope_draw(&self->draws) < 0.5];
+    if (lope_is_computed(pattern))
+        return scale_freely(value, number, factor);
     lope_space space;
     if (!parse(self, pattern, &space))
         return NULL;
-    double factor = self->config->perturbation_factors[lope_draw(&self->draws) < 0.5];
     double point = scale(space.dimensions, number, factor);
     json_t *mutated = realise(&space, &point);
     lope_space_release(&space);

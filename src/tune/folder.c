@@ -38,7 +38,10 @@ lope_status lope_folder_make_default(const lope_experiment *experiment, lope_pat
     const char *env =
         json_string_value(json_object_get(experiment->document, "env")); // if it is one
     if (experiment->name || !training->run)
-        lope_format(name, sizeof name, "%s", experiment->name ? experiment->name : "command");
+        lope_format(name, sizeof name, "%s",
+                    experiment->name             ? experiment->name
+                    : experiment->tuning.command ? "command"
+                                                 : "trainable");
     else if (!env || !suits_a_name(env))
         lope_format(name, sizeof name, "%s", training->run);
     else

@@ -94,12 +94,13 @@ static lope_status check_changes(const lope_experiment *stored, const lope_exper
     if (amended->tuning.is_tuned)
         LOPE_TRY(lope_experiment_fit_weights(amended, stored->document, error));
     const lope_space *before = &stored->tuning.space, *after = &amended->tuning.space;
-    if (before->count + after->count > 0 && !json_equal(before->tree, after->tree))
+    if (json_object_size(before->tree) + json_object_size(after->tree) > 0 &&
+        !json_equal(before->tree, after->tree))
         return lope_fail(
             error, LOPE_INVALID,
             "the search space cannot change on resume, since %s: it was %s; train a new "
             "run instead",
-            history, before->count ? lope_show_value(before->tree).text : "empty");
+            history, json_object_size(before->tree) ? lope_show_value(before->tree).text : "empty");
     return LOPE_OK;
 }
 
@@ -111,6 +112,12 @@ static lope_status amend(lope_home *home, const lope_experiment *stored,
         return lope_fail(error, LOPE_INVALID,
                          "this experiment runs the command %s; if you trust it, add --trust",
                          lope_show_value(amended->tuning.command).text);
+    const char *trainable = amended->tuning.trainable;
+    if (trainable && *trainable != '<' && !trust && keeps(stored, amended, "trainable") &&
+        !json_object_get(amendments->changes, "trainable"))
+        return lope_fail(error, LOPE_INVALID,
+                         "this experiment imports the trainable %s; if you trust it, add --trust",
+                         lope_show_text(trainable).text);
     LOPE_TRY(lope_require_trust(amended, stored->training.env, amendments, trust, error));
     LOPE_TRY(lope_anchor_plugin(amended, error));
     if (stored->tuning.is_tuned && !amended->tuning.is_tuned)

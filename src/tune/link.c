@@ -70,6 +70,14 @@ lope_status lope_link_send_job(lope_link *link, const lope_job *job, lope_error 
     return send_message(link, LOPE_COMMAND_JOB, 0, error);
 }
 
+// It may be large, so it is not copied.
+void lope_link_send_parcel(lope_link *link, const lope_buffer *parcel) {
+    header start = {LOPE_COMMAND_PARCEL, 0, parcel->size};
+    lope_channel_write(&link->channel, &start, sizeof start);
+    lope_channel_write(&link->channel, parcel->data, parcel->size);
+    lope_channel_write(&link->channel, "", 1);
+}
+
 static void take_field(const char **field, const char **rest) {
     if (!*field)
         return;

@@ -7,11 +7,18 @@
 #include "tune/executor.h"
 
 // To a worker. It answers with a lope_event_kind: a row is the text, and `number` is
-// `awaits_verdict` or the status.
+// the status or these flags.
+enum {
+    LOPE_AWAITS_VERDICT = 1,
+    LOPE_CANNOT_SAVE = 2,
+    LOPE_IS_REPEATED = 4
+};
+
 typedef enum lope_command_kind {
     LOPE_COMMAND_JOB,
     LOPE_COMMAND_VERDICT, // in `number`
-    LOPE_COMMAND_INTERRUPT
+    LOPE_COMMAND_INTERRUPT,
+    LOPE_COMMAND_PARCEL
 } lope_command_kind;
 
 typedef struct lope_message {
@@ -35,6 +42,7 @@ lope_status lope_link_send(lope_link *link, int kind, int number, const char *te
 lope_status lope_link_send_row(lope_link *link, int kind, int number, const json_t *row,
                                lope_error *error);
 lope_status lope_link_send_job(lope_link *link, const lope_job *job, lope_error *error);
+void lope_link_send_parcel(lope_link *link, const lope_buffer *parcel);
 
 // Waits for more bytes.
 lope_status lope_link_read(lope_link *link, lope_error *error);

@@ -194,7 +194,7 @@ static json_t *stored_config(const lope_overview *overview, const char *folder) 
     json_t *config = json_loadb(text, size, 0, NULL);
     free(text);
     static const char *const outside[] = {"run", "env", "seed"};
-    for (size_t i = 0; !overview->experiment.tuning.command && i < LOPE_COUNT(outside); i++)
+    for (size_t i = 0; !overview->experiment.tuning.user_code && i < LOPE_COUNT(outside); i++)
         json_object_del(config, outside[i]);
     return config;
 }

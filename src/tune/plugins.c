@@ -33,7 +33,7 @@ static lope_status check_names(json_t *env, const lope_listener *listener, lope_
 lope_status lope_check_environment(const lope_experiment *experiment, const lope_listener *listener,
                                    lope_error *error) {
     const lope_training *training = &experiment->training;
-    if (experiment->tuning.command || !training->env)
+    if (experiment->tuning.user_code || !training->env)
         return LOPE_OK;
     lope_status status = check_names(json_object_get(experiment->document, "env"), listener, error);
     if (status != LOPE_OK)
@@ -54,7 +54,7 @@ static bool is_any(const char *name) {
 bool lope_needs_python(const lope_experiment *experiment) {
     json_t *config = json_object_get(experiment->document, "config");
     json_t *model = json_object_get(config, "model");
-    return !experiment->tuning.command &&
+    return !experiment->tuning.user_code &&
            (find_env(json_object_get(experiment->document, "env"), lope_env_needs_python) ||
             find_env(json_object_get(model, "custom_model"), is_any) ||
             find_env(json_object_get(config, "callbacks"), is_any));
@@ -81,8 +81,40 @@ lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error) {
     return LOPE_OK;
 }
 
+static bool is_named_again(const char *name, const lope_sources *amendments) {
+    for (size_t i = 0; i < amendments->setting_count; i++)
+        if (strstr(amendments->settings[i], name))
+            return true;
+    return amendments->config && strstr(amendments->config, name);
+}
+
+// Looks everywhere, since a search space or a mutation may hold these keys too. `key` is the one
+// that `value` lies under, or NULL.
+static lope_status refuse_modules(json_t *value, const char *key, const lope_sources *amendments,
+                                  lope_error *error) {
+    const char *name = json_string_value(value);
+    if (key && name && strchr(name, ':') && !lope_starts_with(name, "<python ") &&
+        !is_named_again(name, amendments))
+        return lope_fail(error, LOPE_INVALID,
+                         "this run names %s as its %s, and importing that module runs its code; if "
+                         "you trust it, add --trust, or name it yourself with --set",
+                         lope_show_text(name).text, key);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        LOPE_TRY(refuse_modules(json_array_get(value, i), key, amendments, error));
+    const char *inner = NULL;
+    json_t *member = NULL;
+    json_object_foreach(value, inner, member) {
+        bool names_code = strstr(inner, "callbacks") || strstr(inner, "custom_model");
+        if (key || (strcmp(inner, "env_config") != 0 && strcmp(inner, "custom_model_config") != 0))
+            LOPE_TRY(refuse_modules(member, names_code ? inner : key, amendments, error));
+    }
+    return LOPE_OK;
+}
+
 lope_status lope_require_trust(const lope_experiment *experiment, const char *stored_env,
                                const lope_sources *amendments, bool trust, lope_error *error) {
+    if (!trust && experiment->training.run)
+        LOPE_TRY(refuse_modules(experiment->document, NULL, amendments, error));
     json_t *named = json_object_get(experiment->document, "env");
     const char *env = find_env(named, lope_env_runs_code);
     bool is_another = env && json_is_string(named) && stored_env && strcmp(env, stored_env) != 0;

@@ -71,7 +71,7 @@ static bool stops_by(const lope_record *record, const json_t *row) {
 static const lope_rule *rule_met_by_stored_row(lope_record *record, const json_t *row) {
     if (!row)
         return NULL;
-    if (record->experiment->tuning.command)
+    if (record->experiment->tuning.user_code)
         return lope_goal_reached_by_report(&record->goal, row);
     int window = record->experiment->training.config.metrics_num_episodes_for_smoothing;
     return lope_goal_reached(&record->goal, row,
@@ -84,7 +84,7 @@ lope_status lope_record_find_end(lope_record *record, lope_error *error) {
     json_t *last = NULL;
     LOPE_TRY(lope_results_last(record->folder.text, &last, error));
     bool lost_its_checkpoint =
-        record->experiment->tuning.command
+        record->experiment->tuning.user_code
             ? json_is_string(json_object_get(last, "checkpoint"))
             : lope_row_says_done(last) && is_scheduled(record, lope_row_iteration(last), true);
     if (lope_row_says_done(last) && !lost_its_checkpoint &&
@@ -134,7 +134,8 @@ bool lope_record_is_stopped(const lope_record *record) {
 
 lope_plan lope_record_plan(const lope_record *record, lope_verdict verdict) {
     bool is_last = lope_record_is_finished(record) || verdict == LOPE_STOP;
-    bool scheduled = is_scheduled(record, lope_row_iteration(record->row), is_last);
+    bool scheduled =
+        record->chooses_saves || is_scheduled(record, lope_row_iteration(record->row), is_last);
     bool wanted = scheduled || verdict == LOPE_SAVE || lope_record_interval_has_passed(record);
     return (lope_plan){is_last, wanted && !record->cannot_save,
                        scheduled ? LOPE_CHECKPOINT_SCHEDULED : LOPE_CHECKPOINT_SAFETY};

@@ -13,9 +13,10 @@ typedef struct lope_record {
     const lope_experiment *experiment;
     lope_listener listener;
     lope_goal goal;
-    int64_t stops_at;  // above 0: a scheduler makes this iteration the last
-    bool cannot_save;  // a program that only prints
-    bool ended_itself; // a program said that it was done, or exited
+    int64_t stops_at;   // above 0: a scheduler makes this iteration the last
+    bool cannot_save;   // a program that only prints
+    bool chooses_saves; // a function: `cannot_save` is of the last row, which is saved if it can be
+    bool ended_itself;  // a program said that it was done, or exited
     lope_path folder;
     json_t *id;
     lope_shelf *shelf;

@@ -1,7 +1,9 @@
 #include "tune/run.h"
 
+#include "store/results.h"
 #include "tune/folder.h"
 #include "tune/home.h"
+#include "tune/hosting.h"
 #include "tune/plugins.h"
 
 #include <stdlib.h>
@@ -10,6 +12,8 @@
 struct lope_run {
     lope_home home;
     lope_trial *trial;
+    lope_terms terms;
+    bool has_stepped;
 };
 
 static lope_run *allocate(const lope_listener *listener) {
@@ -144,8 +148,36 @@ lope_status lope_run_resume(const char *folder, const lope_sources *amendments, 
     return hand_over(made, resume(made, folder, amendments, trust, error), run);
 }
 
-lope_status lope_run_step(lope_run *run, lope_error *error) {
+static void tell(const lope_run *run, const char *kind, const char *failure) {
+    lope_path folder;
+    if (lope_path_join(&folder, run->home.folder.text, lope_name_trial(0).text, &(lope_error){0}) ==
+        LOPE_OK)
+        lope_tell_host(&run->home.listener, &run->terms,
+                       (lope_news){kind, folder.text, run->home.experiment.training.options,
+                                   lope_trial_row(run->trial), failure});
+}
+
+static lope_status step_and_tell(lope_run *run, lope_error *error) {
+    if (!run->has_stepped) {
+        LOPE_TRY(lope_host_terms(&run->home.listener, &run->home.experiment, &run->terms, error));
+        tell(run, "started", NULL);
+    }
+    run->has_stepped = true;
+    int64_t before = lope_row_iteration(lope_trial_row(run->trial));
     lope_status status = lope_trial_step(run->trial, error);
+    if (lope_row_iteration(lope_trial_row(run->trial)) > before)
+        tell(run, "result", NULL);
+    if (status == LOPE_INTERRUPTED)
+        tell(run, "interrupted", NULL);
+    else if (status != LOPE_OK)
+        tell(run, "failed", error->message);
+    else if (lope_trial_reached(run->trial))
+        tell(run, "finished", NULL);
+    return status;
+}
+
+lope_status lope_run_step(lope_run *run, lope_error *error) {
+    lope_status status = step_and_tell(run, error);
     if (status == LOPE_OK)
         return lope_trial_reached(run->trial) ? set_state(run, LOPE_TRIAL_FINISHED, NULL, error)
                                               : LOPE_OK;

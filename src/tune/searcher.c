@@ -1,5 +1,6 @@
 #include "tune/searcher.h"
 
+#include "tune/hosting.h"
 #include "tune/tpe.h"
 
 #include <stdlib.h>
@@ -11,7 +12,8 @@ enum {
 struct lope_searcher {
     const lope_space *space;
     lope_key key;
-    lope_tpe *tpe; // NULL in a random search
+    lope_tpe *tpe;         // NULL in a random search
+    const lope_host *host; // NULL unless it has the searcher
 };
 
 lope_status lope_searcher_create(const lope_search_config *config, const lope_space *space,
@@ -39,6 +41,12 @@ void lope_searcher_destroy(lope_searcher *searcher) {
     free(searcher);
 }
 
+lope_status lope_searcher_use_host(lope_searcher *searcher, const lope_host *host,
+                                   const lope_experiment *experiment, lope_error *error) {
+    searcher->host = host;
+    return host->searchers->open(host->context, experiment, error);
+}
+
 lope_status lope_searcher_suggest(lope_searcher *searcher, int number, double *point,
                                   lope_error *error) {
     if (number < 0)
@@ -59,11 +67,17 @@ lope_status lope_searcher_suggest(lope_searcher *searcher, int number, double *p
     }
     if (searcher->tpe)
         lope_tpe_improve(searcher->tpe, &draws, point);
-    return LOPE_OK;
+    const lope_host *host = searcher->host;
+    return host ? host->searchers->suggest(host->context, number, point, searcher->space->count,
+                                           error)
+                : LOPE_OK;
 }
 
 lope_status lope_searcher_observe(lope_searcher *searcher, const double *point, double score,
                                   lope_error *error) {
+    const lope_host *host = searcher->host;
+    if (host)
+        return host->searchers->observe(host->context, point, searcher->space->count, score, error);
     if (searcher->tpe && !lope_tpe_observe(searcher->tpe, point, score))
         return lope_out_of_memory(error);
     return LOPE_OK;

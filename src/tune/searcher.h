@@ -3,7 +3,7 @@
 #ifndef LOPE_TUNE_SEARCHER_H
 #define LOPE_TUNE_SEARCHER_H
 
-#include "config/tuning.h"
+#include "config/experiment.h"
 
 typedef struct lope_searcher lope_searcher;
 
@@ -11,6 +11,10 @@ typedef struct lope_searcher lope_searcher;
 lope_status lope_searcher_create(const lope_search_config *config, const lope_space *space,
                                  uint64_t seed, lope_searcher **searcher, lope_error *error);
 void lope_searcher_destroy(lope_searcher *searcher); // accepts NULL
+
+// From now on the host's searcher chooses all but the grids' coordinates.
+lope_status lope_searcher_use_host(lope_searcher *searcher, const lope_host *host,
+                                   const lope_experiment *experiment, lope_error *error);
 
 // Fills `point` for trial `number`. Its grid coordinates follow from the number alone, and so do
 // all of them in a random search.

@@ -19,14 +19,14 @@ static const char *plural(double count) {
     return count == 1 ? "" : "s";
 }
 
-static lope_status find_cards(const lope_experiment *experiment, lope_survey *cards,
+static lope_status find_cards(const lope_experiment *experiment, int limit, lope_survey *cards,
                               lope_error *error) {
     double gpu = experiment->tuning.gpu;
     lope_hardware hardware = experiment->training.config.hardware;
-    if (gpu > 1 && (gpu != floor(gpu) || !experiment->tuning.command)) {
+    if (gpu > 1 && (gpu != floor(gpu) || !experiment->tuning.user_code)) {
         lope_set_error(error, LOPE_INVALID, "each trial asks for %g GPUs, and %s", gpu,
-                       experiment->tuning.command ? "more than one must be a whole number"
-                                                  : "lope's algorithms use one at most");
+                       experiment->tuning.user_code ? "more than one must be a whole number"
+                                                    : "lope's algorithms use one at most");
         return lope_experiment_blame(experiment, "resources_per_trial.gpu", error);
     }
     if (hardware.kind == LOPE_DEVICE_AUTO) {
@@ -34,11 +34,15 @@ static lope_status find_cards(const lope_experiment *experiment, lope_survey *ca
         lope_format(hardware.asked_by, sizeof hardware.asked_by, "resources_per_trial.gpu: %g",
                     gpu);
     }
-    LOPE_TRY(lope_find_cards(&hardware, cards, error));
+    if (limit != 0)
+        LOPE_TRY(lope_find_cards(&hardware, cards, error));
+    bool is_limited = limit >= 0 && limit <= cards->count;
+    if (is_limited)
+        cards->count = limit;
     if (gpu <= cards->count)
         return LOPE_OK;
-    lope_set_error(error, LOPE_DEVICE, "each trial asks for %g GPUs, and %d can be used here", gpu,
-                   cards->count);
+    lope_set_error(error, LOPE_DEVICE, "each trial asks for %g GPUs, and %d can be used here%s",
+                   gpu, cards->count, is_limited ? " (num_gpus of lope.init)" : "");
     return lope_experiment_blame(experiment, "resources_per_trial.gpu", error);
 }
 
@@ -69,21 +73,22 @@ static void describe(lope_slots *slots, const lope_tuning *tuning, int cores,
                 plural(cores), gpus);
 }
 
-static lope_status divide(const lope_experiment *experiment, lope_survey *cards, lope_slots *slots,
-                          lope_error *error) {
+static lope_status divide(const lope_experiment *experiment, const lope_terms *terms,
+                          lope_survey *cards, lope_slots *slots, lope_error *error) {
     const lope_tuning *tuning = &experiment->tuning;
     const lope_hardware *hardware = &experiment->training.config.hardware;
-    int cores = lope_usable_cores();
+    int cores = terms->cores > 0 ? terms->cores : lope_usable_cores();
     double count =
         fmin(shares_in(cores, tuning->cpu), fmin((double)tuning->trial_count, MOST_SLOTS));
     if (count < 1) {
-        lope_set_error(error, LOPE_DEVICE,
-                       "each trial asks for %g cores, and %d can be used here; ask for %d or fewer",
-                       tuning->cpu, cores, cores);
+        lope_set_error(
+            error, LOPE_DEVICE,
+            "each trial asks for %g cores, and %d can be used here%s; ask for %d or fewer",
+            tuning->cpu, cores, terms->cores > 0 ? " (num_cpus of lope.init)" : "", cores);
         return lope_experiment_blame(experiment, "resources_per_trial.cpu", error);
     }
     if (tuning->gpu > 0 && hardware->kind != LOPE_DEVICE_CPU) {
-        LOPE_TRY(find_cards(experiment, cards, error));
+        LOPE_TRY(find_cards(experiment, terms->gpus, cards, error));
         count = fmin(count, tuning->gpu > 1 ? shares_in(cards->count, tuning->gpu)
                                             : cards->count * shares_in(1, tuning->gpu));
     }
@@ -105,11 +110,11 @@ static lope_status divide(const lope_experiment *experiment, lope_survey *cards,
     return LOPE_OK;
 }
 
-lope_status lope_slots_make(const lope_experiment *experiment, lope_slots *slots,
-                            lope_error *error) {
+lope_status lope_slots_make(const lope_experiment *experiment, const lope_terms *terms,
+                            lope_slots *slots, lope_error *error) {
     lope_survey *cards = calloc(1, sizeof *cards);
     lope_status status =
-        cards ? divide(experiment, cards, slots, error) : lope_out_of_memory(error);
+        cards ? divide(experiment, terms, cards, slots, error) : lope_out_of_memory(error);
     free(cards);
     return status;
 }

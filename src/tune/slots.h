@@ -2,13 +2,13 @@
 #ifndef LOPE_TUNE_SLOTS_H
 #define LOPE_TUNE_SLOTS_H
 
-#include "config/experiment.h"
+#include "tune/hosting.h"
 
 typedef struct lope_slot {
     int trial;         // or -1 while it is free
     bool has_reported; // since that trial was started
     char device[32];   // for lope's own algorithms
-    char *cards; // for a command's CUDA_VISIBLE_DEVICES; NULL if it has no share of a CUDA card
+    char *cards;       // for a user's CUDA_VISIBLE_DEVICES; NULL if it has no share of a CUDA card
 } lope_slot;
 
 // Starts as {0}.
@@ -20,8 +20,8 @@ typedef struct lope_slots {
 } lope_slots;
 
 // Fails, showing what was asked and what there is, unless at least one trial fits.
-lope_status lope_slots_make(const lope_experiment *experiment, lope_slots *slots,
-                            lope_error *error);
+lope_status lope_slots_make(const lope_experiment *experiment, const lope_terms *terms,
+                            lope_slots *slots, lope_error *error);
 void lope_slots_release(lope_slots *slots);
 
 // The slot that has `trial`, or with -1 a free one. NULL if there is none.

@@ -15,11 +15,12 @@ enum {
 
 static lope_status find_best_of(lope_overview *overview, const char *folder, lope_path *checkpoint,
                                 lope_error *error) {
-    if (overview->experiment.tuning.command)
+    if (overview->experiment.tuning.user_code)
         return lope_fail(error, LOPE_INVALID,
-                         "%s tunes a command, so it holds no policy of lope's; lope status %s "
+                         "%s tunes a %s, so it holds no policy of lope's; lope status %s "
                          "names its best trial",
-                         folder, lope_quote_path(folder).text);
+                         folder, overview->experiment.tuning.command ? "command" : "trainable",
+                         lope_quote_path(folder).text);
     json_t *trial = NULL;
     if (overview->best >= 0)
         LOPE_TRY(lope_overview_trial(overview, overview->best, &trial, error));

@@ -21,7 +21,7 @@ typedef struct lope_trainable {
     void (*close)(lope_record *record);
 } lope_trainable;
 
-extern const lope_trainable lope_algorithm_trainable, lope_program_trainable;
+extern const lope_trainable lope_algorithm_trainable, lope_program_trainable, lope_hosted_trainable;
 
 // The donor's checkpoint folder if the trial has yet to take it up, or NULL. Nothing is written on
 // taking it up, so after a kill that simply happens again.

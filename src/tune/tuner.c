@@ -37,10 +37,15 @@ static lope_status find_in(const lope_tuner *tuner, lope_sought_metric *sought, 
 static lope_status check_with_learner(lope_tuner *tuner, lope_error *error) {
     lope_experiment sample = tuner->home.experiment; // borrows all that it points to
     sample.training.config.hardware = (lope_hardware){.kind = LOPE_DEVICE_CPU, .threads = 1};
+    lope_config *config = &sample.training.config;
+    if (config->num_env_runners > 0) // as many copies, and no process for them
+        config->num_envs_per_env_runner *= config->num_env_runners;
+    config->num_env_runners = 0;
     lope_learner *learner = NULL;
     lope_goal goal;
     json_t *keys = NULL;
-    LOPE_TRY(lope_prepare_learner(&sample, NULL, &learner, &goal, error));
+    lope_listener silent = {.host = tuner->home.listener.host};
+    LOPE_TRY(lope_prepare_learner(&sample, &silent, &learner, &goal, error));
     lope_status status = lope_learner_result_keys(learner, &keys, error);
     lope_learner_destroy(learner);
     if (status == LOPE_OK)
@@ -58,13 +63,18 @@ static void summarise(lope_tuner *tuner) {
                                              [LOPE_SCHEDULER_PBT] = " with PBT"};
     const lope_experiment *experiment = &tuner->home.experiment;
     const lope_tuning *tuning = &experiment->tuning;
-    const char *search = tuning->space.count == 0 ? "no" : "grid";
+    static const char *const searchers[] = {[LOPE_SEARCH_RANDOM] = "random",
+                                            [LOPE_SEARCH_TPE] = "TPE",
+                                            [LOPE_SEARCH_HOSTED] = "Python"};
+    const char *search = lope_holds_computed(tuning->space.tree) ? "random"
+                         : tuning->space.count == 0              ? "no"
+                                                                 : "grid";
     for (int i = 0; i < tuning->space.count; i++)
         if (tuning->space.dimensions[i].kind != LOPE_GRID)
-            search = tuning->search.kind == LOPE_SEARCH_TPE ? "TPE" : "random";
+            search = searchers[tuning->search.kind];
     char subject[200];
-    if (tuning->command)
-        lope_format(subject, sizeof subject, "%s", lope_show_value(tuning->command).text);
+    if (tuning->user_code)
+        lope_format(subject, sizeof subject, "%s", lope_show_value(tuning->user_code).text);
     else
         lope_format(subject, sizeof subject, "%s on %s", experiment->training.run,
                     json_is_string(json_object_get(experiment->document, "env"))
@@ -84,8 +94,11 @@ static lope_status assemble(lope_tuner *tuner, const char *const *worker, lope_e
     if (tuning->scheduler.kind != LOPE_SCHEDULER_FIFO)
         tuner->time =
             (lope_sought_metric){.name = tuning->scheduler.time_attr, .key = "scheduler.time_attr"};
-    LOPE_TRY(lope_slots_make(experiment, &tuner->slots, error));
-    if (!tuning->command)
+    LOPE_TRY(lope_host_terms(&tuner->home.listener, experiment, &tuner->terms, error));
+    LOPE_TRY(lope_slots_make(experiment, &tuner->terms, &tuner->slots, error));
+    LOPE_TRY(lope_executor_create(worker, tuning->report_timeout_s, &tuner->executor, error));
+    LOPE_TRY(lope_tuner_send_objects(tuner, error));
+    if (!tuning->user_code)
         LOPE_TRY(check_with_learner(tuner, error));
     summarise(tuner);
     tuner->point = calloc((size_t)tuning->space.count + 1, sizeof *tuner->point);
@@ -93,8 +106,10 @@ static lope_status assemble(lope_tuner *tuner, const char *const *worker, lope_e
         return lope_out_of_memory(error);
     uint64_t seed = experiment->training.seed;
     LOPE_TRY(lope_searcher_create(&tuning->search, &tuning->space, seed, &tuner->searcher, error));
-    LOPE_TRY(lope_scheduler_create(&tuning->scheduler, seed, &tuner->scheduler, error));
-    return lope_executor_create(worker, tuning->report_timeout_s, &tuner->executor, error);
+    if (tuning->search.kind == LOPE_SEARCH_HOSTED)
+        LOPE_TRY(
+            lope_searcher_use_host(tuner->searcher, tuner->home.listener.host, experiment, error));
+    return lope_scheduler_create(&tuning->scheduler, seed, &tuner->scheduler, error);
 }
 
 static lope_tuner *allocate(const lope_listener *listener) {
@@ -195,6 +210,8 @@ static lope_status restore_trial(lope_tuner *tuner, int trial, const json_t *cha
     }
     if (was_single_run && !(record->parameters = lope_copy_text("{}")))
         return lope_out_of_memory(error);
+    if (record->state == LOPE_TRIAL_FAILED && tuner->terms.leaves_failed)
+        return lope_tuner_retire(tuner, trial, error);
     if (record->state == LOPE_TRIAL_FAILED)
         record->failures = 0;
     bool is_paused = record->state == LOPE_TRIAL_PAUSED;

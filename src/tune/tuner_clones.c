@@ -80,12 +80,12 @@ static lope_status mutated_parameters(const lope_tuner *tuner, int trial, int do
     json_t *parameters = stored ? json_loads(stored, 0, NULL) : NULL;
     json_t *mutated =
         parameters ? lope_scheduler_explore(tuner->scheduler, trial, parameters) : NULL;
-    *text = mutated ? lope_json_text(can_run(tuner, trial, mutated) ? mutated : parameters,
-                                     JSON_COMPACT)
-                    : NULL;
+    lope_status status = lope_tuner_compute(tuner, &mutated, error);
+    if (status == LOPE_OK)
+        *text = lope_json_text(can_run(tuner, trial, mutated) ? mutated : parameters, JSON_COMPACT);
     json_decref(parameters);
     json_decref(mutated);
-    return *text ? LOPE_OK : lope_out_of_memory(error);
+    return *text || status != LOPE_OK ? status : lope_out_of_memory(error);
 }
 
 static lope_status clone_trial(lope_tuner *tuner, int trial, int donor, lope_error *error) {

@@ -64,20 +64,47 @@ static bool take_row(lope_tuner *tuner, lope_trial_record *record, const json_t 
     return read_metric(&tuner->score, row, &record->score);
 }
 
+// A function is due only at a report that comes with a checkpoint, so one with none never is.
+static void ask_for_saves(lope_tuner *tuner, int trial, double time) {
+    const lope_scheduler_config *pbt = &lope_tuning_of(tuner)->scheduler;
+    if (tuner->has_asked_for_saves || tuner->trials.records[trial].donates_at > 0 ||
+        time < fmax(pbt->burn_in_period, 2 * pbt->perturbation_interval))
+        return;
+    tuner->has_asked_for_saves = true;
+    lope_say(&tuner->home.listener, LOPE_WARNING,
+             "%s is overdue for PBT, which compares and clones a function only when it reports a "
+             "checkpoint: tune.report(metrics, checkpoint=...)",
+             lope_name_trial(trial).text);
+}
+
+static lope_status ask_scheduler(lope_tuner *tuner, const lope_event *event, lope_verdict *verdict,
+                                 lope_error *error) {
+    bool is_pbt = lope_tuning_of(tuner)->scheduler.kind == LOPE_SCHEDULER_PBT;
+    double time = NAN, score = lope_ranked(tuner, tuner->trials.records[event->trial].score);
+    if (!read_metric(&tuner->time, event->row, &time) || isnan(time) ||
+        (is_pbt && !event->awaits_verdict))
+        return LOPE_OK;
+    if (!is_pbt || !event->cannot_save || lope_tuning_of(tuner)->command)
+        return lope_scheduler_report(tuner->scheduler, event->trial, time, score, verdict, error);
+    ask_for_saves(tuner, event->trial, time);
+    return LOPE_OK;
+}
+
 static lope_status on_report(lope_tuner *tuner, const lope_event *event, lope_error *error) {
     lope_trial_record *record = &tuner->trials.records[event->trial];
     bool has_score = take_row(tuner, record, event->row);
     lope_slot_of(&tuner->slots, event->trial)->has_reported = true;
-    if (lope_tuning_of(tuner)->scheduler.kind == LOPE_SCHEDULER_FIFO)
+    bool stops =
+        !event->is_repeated &&
+        lope_tuner_tell(tuner, event->trial, (lope_news){.kind = "result", .row = event->row});
+    bool is_scheduled = lope_tuning_of(tuner)->scheduler.kind != LOPE_SCHEDULER_FIFO;
+    if (!is_scheduled && !event->awaits_verdict)
         return LOPE_OK;
-    if (record->iterations >= PATIENCE)
+    if (is_scheduled && record->iterations >= PATIENCE)
         LOPE_TRY(require_metrics(tuner, event->trial, error));
-    double time = NAN;
-    lope_verdict verdict = LOPE_CONTINUE;
-    if (has_score && read_metric(&tuner->time, event->row, &time) && !isnan(time) &&
-        (event->awaits_verdict || lope_tuning_of(tuner)->scheduler.kind != LOPE_SCHEDULER_PBT))
-        LOPE_TRY(lope_scheduler_report(tuner->scheduler, event->trial, time,
-                                       lope_ranked(tuner, record->score), &verdict, error));
+    lope_verdict verdict = stops ? LOPE_STOP : LOPE_CONTINUE;
+    if (is_scheduled && has_score && !stops)
+        LOPE_TRY(ask_scheduler(tuner, event, &verdict, error));
     if (verdict == LOPE_STOP && event->awaits_verdict)
         record->stops_at = record->iterations;
     LOPE_TRY(lope_tuner_store(tuner, event->trial, error));
@@ -117,7 +144,7 @@ static lope_status on_missing_metric(lope_tuner *tuner, int trial, bool ran, lop
 // A trial fails alone, unless the others are sure to follow: the disk is full, or a command has
 // been refused several times and has never got as far as a report.
 static lope_status on_failure(lope_tuner *tuner, const lope_event *event, lope_error *error) {
-    tuner->refusals += event->status == LOPE_INVALID && lope_tuning_of(tuner)->command;
+    tuner->refusals += event->status == LOPE_INVALID && lope_tuning_of(tuner)->user_code;
     bool is_hopeless = tuner->refusals >= MOST_REFUSALS;
     for (size_t i = 0; is_hopeless && i < tuner->trials.count; i++)
         is_hopeless = tuner->trials.records[i].iterations == 0;
@@ -145,8 +172,9 @@ static lope_status on_end(lope_tuner *tuner, const lope_event *event, lope_error
         return on_failure(tuner, event, error);
     if (event->kind == LOPE_EVENT_PAUSED || event->kind == LOPE_EVENT_INTERRUPTED) {
         bool by_signal = event->kind == LOPE_EVENT_INTERRUPTED && tuner->phase == LOPE_SIGNALLED;
-        return lope_tuner_queue(tuner, event->trial,
-                                by_signal ? LOPE_TRIAL_INTERRUPTED : LOPE_TRIAL_PAUSED, error);
+        lope_trial_state state = by_signal ? LOPE_TRIAL_INTERRUPTED : LOPE_TRIAL_PAUSED;
+        lope_tuner_tell(tuner, event->trial, (lope_news){.kind = lope_trial_state_name(state)});
+        return lope_tuner_queue(tuner, event->trial, state, error);
     }
     if (event->row)
         take_row(tuner, record, event->row);
@@ -154,6 +182,8 @@ static lope_status on_end(lope_tuner *tuner, const lope_event *event, lope_error
         return on_missing_metric(tuner, event->trial, slot->has_reported, error);
     record->state = event->kind == LOPE_EVENT_STOPPED ? LOPE_TRIAL_STOPPED : LOPE_TRIAL_FINISHED;
     LOPE_TRY(lope_tuner_store(tuner, event->trial, error));
+    lope_tuner_tell(tuner, event->trial,
+                    (lope_news){.kind = lope_trial_state_name(record->state), .row = event->row});
     return lope_tuner_retire(tuner, event->trial, error);
 }
 
@@ -183,33 +213,36 @@ static void look_for_reasons_to_stop(lope_tuner *tuner) {
         tuner->phase = LOPE_SIGNALLED;
     else if (lope_seconds() - tuner->clock_origin >= tuner->home.experiment.time_budget_s)
         tuner->phase = LOPE_OUT_OF_TIME;
-    if (tuner->phase != LOPE_TUNING)
+    if (tuner->phase == LOPE_SIGNALLED || tuner->phase == LOPE_OUT_OF_TIME)
         lope_executor_interrupt(tuner->executor);
 }
 
 // A trial that has hung would otherwise hold the experiment past its budget for ever. It loses only
-// what it did since its latest checkpoint.
+// what it did since its latest checkpoint, as does one that the user will not wait for.
 static lope_status end_overdue_trials(lope_tuner *tuner, lope_error *error) {
     double budget = tuner->home.experiment.time_budget_s, grace = fmax(3, fmin(60, budget));
-    if (tuner->phase != LOPE_OUT_OF_TIME || lope_seconds() - tuner->clock_origin < budget + grace)
+    bool is_late =
+        tuner->phase == LOPE_OUT_OF_TIME && lope_seconds() - tuner->clock_origin >= budget + grace;
+    if (!is_late && !lope_tuner_is_abandoned(tuner))
         return LOPE_OK;
     lope_executor_destroy(tuner->executor);
     tuner->executor = NULL;
     for (lope_slot *slot = tuner->slots.all; tuner->running > 0; slot++) {
         if (slot->trial < 0)
             continue;
-        lope_say(&tuner->home.listener, LOPE_WARNING,
-                 "%s was ended without a checkpoint, %g s after time_budget_s was spent",
-                 lope_name_trial(slot->trial).text, grace);
-        LOPE_TRY(
-            on_end(tuner, &(lope_event){.kind = LOPE_EVENT_PAUSED, .trial = slot->trial}, error));
+        if (is_late)
+            lope_say(&tuner->home.listener, LOPE_WARNING,
+                     "%s was ended without a checkpoint, %g s after time_budget_s was spent",
+                     lope_name_trial(slot->trial).text, grace);
+        LOPE_TRY(on_end(tuner, &(lope_event){.kind = LOPE_EVENT_INTERRUPTED, .trial = slot->trial},
+                        error));
     }
     return LOPE_OK;
 }
 
 static lope_status work_until(lope_tuner *tuner, double deadline, lope_error *error) {
     while (has_work_left(tuner) && lope_seconds() < deadline) {
-        if (tuner->phase == LOPE_TUNING)
+        if (tuner->phase == LOPE_TUNING || tuner->phase == LOPE_CALLED_OFF)
             look_for_reasons_to_stop(tuner);
         if (tuner->phase == LOPE_TUNING)
             LOPE_TRY(lope_tuner_fill_slots(tuner, error));

@@ -2,6 +2,7 @@
 //   tuner.c         starting, resuming and closing
 //   tuner_trials.c  drawing trials and starting them
 //   tuner_events.c  what running trials say
+//   tuner_host.c    what the host supplies, and hears
 //   tuner_clones.c  the folders that PBT passes from trial to trial
 // What a verdict or a job depends on is committed to the database before that is sent, so that
 // after a kill, no trial's folder is ahead of a decision.
@@ -30,11 +31,13 @@ typedef enum lope_tuner_phase {
     LOPE_TUNING,
     LOPE_OUT_OF_TIME, // in these two, running trials have been asked to end, and no others start
     LOPE_SIGNALLED,
+    LOPE_CALLED_OFF, // by the host: each running trial stops at its next report
     LOPE_TUNED
 } lope_tuner_phase;
 
 struct lope_tuner {
     lope_home home;
+    lope_terms terms;
     lope_slots slots;
     lope_searcher *searcher;
     lope_scheduler *scheduler;
@@ -46,8 +49,8 @@ struct lope_tuner {
     double *point; // room for one
     lope_sought_metric score, time;
     lope_tuner_phase phase;
-    bool has_checked_storage;
-    int refusals; // of a command, as LOPE_INVALID
+    bool has_checked_storage, has_asked_for_saves;
+    int refusals; // of a user's code, as LOPE_INVALID
     char last_warning[1024];
     double clock_origin; // lope_seconds() less the experiment's time so far
     char summary[512];
@@ -78,6 +81,14 @@ lope_status lope_tuner_trial_folder(const lope_tuner *tuner, int trial, lope_pat
 
 // tuner_events.c: sets `is_found` if the row has it.
 void lope_seek_metric(lope_sought_metric *sought, const json_t *row);
+
+// tuner_host.c
+lope_status lope_tuner_send_objects(lope_tuner *tuner, lope_error *error);
+// Replaces the reference, which the caller releases whatever the status. NULL is a lack of memory.
+lope_status lope_tuner_compute(const lope_tuner *tuner, json_t **parameters, lope_error *error);
+// Fills in the folder. True if the trial is to stop.
+bool lope_tuner_tell(lope_tuner *tuner, int trial, lope_news news);
+bool lope_tuner_is_abandoned(const lope_tuner *tuner);
 
 // tuner_clones.c
 lope_status lope_tuner_inheritance(const lope_tuner *tuner, int trial, int64_t iteration,

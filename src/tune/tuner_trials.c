@@ -68,6 +68,7 @@ lope_status lope_tuner_fail_trial(lope_tuner *tuner, int trial, lope_status stat
                     allowed);
     lope_say(&tuner->home.listener, LOPE_WARNING, "%s failed%s: %s", lope_name_trial(trial).text,
              retry, message);
+    lope_tuner_tell(tuner, trial, (lope_news){.kind = "failed", .failure = message});
     if (retries)
         return lope_tuner_queue(tuner, trial, LOPE_TRIAL_PENDING, error);
     record->state = LOPE_TRIAL_FAILED;
@@ -96,8 +97,10 @@ static lope_status draw_trial(lope_tuner *tuner, lope_error *error) {
                         sizeof(lope_trial_record)))
         return lope_out_of_memory(error);
     json_t *parameters = lope_space_realise(space, tuner->point);
-    char *text = parameters ? lope_json_text(parameters, JSON_COMPACT) : NULL;
+    lope_status status = lope_tuner_compute(tuner, &parameters, error);
+    char *text = status == LOPE_OK ? lope_json_text(parameters, JSON_COMPACT) : NULL;
     json_decref(parameters);
+    LOPE_TRY(status);
     if (!text)
         return lope_out_of_memory(error);
     trials->records[trials->count++] = (lope_trial_record){.parameters = text, .score = NAN};
@@ -132,6 +135,11 @@ lope_status lope_tuner_trial_folder(const lope_tuner *tuner, int trial, lope_pat
     return lope_path_join(path, tuner->home.folder.text, lope_name_trial(trial).text, error);
 }
 
+static lope_status make_absolute(lope_path *path, lope_error *error) {
+    lope_path given = *path;
+    return lope_path_absolute(path, given.text, error);
+}
+
 static lope_status send_job(lope_tuner *tuner, int trial, const lope_experiment *experiment,
                             lope_slot *slot, lope_error *error) {
     const lope_tuning *tuning = lope_tuning_of(tuner);
@@ -139,6 +147,10 @@ static lope_status send_job(lope_tuner *tuner, int trial, const lope_experiment 
     lope_path folder, inheritance;
     LOPE_TRY(lope_tuner_trial_folder(tuner, trial, &folder, error));
     LOPE_TRY(lope_tuner_inheritance(tuner, trial, record->inherits_at, &inheritance, error));
+    if (lope_host_of(&tuner->home.listener)->trials) { // its code may change the working directory
+        LOPE_TRY(make_absolute(&folder, error));
+        LOPE_TRY(make_absolute(&inheritance, error));
+    }
     // After a power cut, a random search draws the same trial again, and TPE would not.
     bool is_new_suggestion = tuning->search.kind != LOPE_SEARCH_RANDOM && record->iterations == 0;
     record->state = LOPE_TRIAL_RUNNING;
@@ -151,16 +163,22 @@ static lope_status send_job(lope_tuner *tuner, int trial, const lope_experiment 
                     .inheritance = record->inherits_at > 0 ? inheritance.text : NULL,
                     .inherits_at = record->inherits_at,
                     .stops_at = record->stops_at,
-                    .needs_verdicts = tuning->scheduler.kind != LOPE_SCHEDULER_FIFO,
+                    .needs_verdicts =
+                        tuning->scheduler.kind != LOPE_SCHEDULER_FIFO || tuner->terms.answers,
                     .needs_saving = tuning->scheduler.kind == LOPE_SCHEDULER_PBT,
                     .checks_storage = !tuner->has_checked_storage,
                     .threads = tuner->slots.threads,
-                    .cards = slot->cards};
+                    .cards = slot->cards,
+                    .cpu = tuning->cpu,
+                    .gpu = tuning->gpu};
+    memcpy(job.device, slot->device, sizeof job.device);
     LOPE_TRY(lope_executor_start(tuner->executor, &job, error));
     tuner->has_checked_storage = true;
     slot->trial = trial;
     slot->has_reported = false;
     tuner->running++;
+    lope_tuner_tell(tuner, trial,
+                    (lope_news){.kind = "started", .config = experiment->training.options});
     return LOPE_OK;
 }
 
@@ -171,12 +189,12 @@ static lope_status start_trial(lope_tuner *tuner, int trial, lope_slot *slot, lo
         return lope_fail(error, LOPE_INVALID,
                          "the parameters of %s in " LOPE_DATABASE_FILE " are damaged",
                          lope_name_trial(trial).text);
-    bool is_command = lope_tuning_of(tuner)->command != NULL;
+    bool is_users = lope_tuning_of(tuner)->user_code != NULL;
     lope_experiment experiment;
     lope_error refusal;
     lope_status status = lope_experiment_of_trial(
-        &tuner->home.experiment, trial, parameters, is_command ? NULL : slot->device,
-        is_command ? 0 : tuner->slots.threads, &experiment, &refusal);
+        &tuner->home.experiment, trial, parameters, is_users ? NULL : slot->device,
+        is_users ? 0 : tuner->slots.threads, &experiment, &refusal);
     json_decref(parameters);
     if (status != LOPE_OK)
         return lope_tuner_fail_trial(tuner, trial, status, refusal.message, error);

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/process.h"
 #include "store/results.h"
+#include "tune/hosting.h"
 #include "tune/link.h"
 #include "tune/output.h"
 #include "tune/trainable.h"
@@ -53,7 +54,11 @@ static lope_status receive(worker *self, lope_command_kind kind, lope_message *m
         while (lope_link_take(&self->link, message)) {
             if (message->kind == (int)kind)
                 return LOPE_OK;
-            self->is_interrupted = true;
+            if (message->kind == LOPE_COMMAND_PARCEL)
+                LOPE_TRY(self->host->trials->unpack(self->host->context, message->text,
+                                                    message->size, error));
+            else
+                self->is_interrupted = true;
         }
         if (!self->link.channel.is_open)
             return lope_fail(error, LOPE_INTERRUPTED, "the tuner has gone");
@@ -72,7 +77,7 @@ static lope_status announce_checkpoint(worker *self, const lope_record *record,
                                        lope_verdict *verdict, lope_error *error) {
     lope_path path = {""};
     lope_record_checkpoint(record, &path);
-    LOPE_TRY(lope_link_send(&self->link, LOPE_EVENT_SAVED, true, path.text, error));
+    LOPE_TRY(lope_link_send(&self->link, LOPE_EVENT_SAVED, LOPE_AWAITS_VERDICT, path.text, error));
     return await_verdict(self, verdict, error);
 }
 
@@ -84,11 +89,12 @@ static lope_status settle_row(worker *self, const lope_job *job, const lope_trai
     bool awaits = job->needs_verdicts && !lope_record_is_finished(record) && *verdict != LOPE_STOP;
     if (awaits) {
         LOPE_TRY(lope_record_label(record, lope_record_plan(record, LOPE_CONTINUE), error));
-        LOPE_TRY(lope_link_send_row(&self->link, LOPE_EVENT_REPORT, true, record->row, error));
+        int flags = LOPE_AWAITS_VERDICT | (record->cannot_save ? LOPE_CANNOT_SAVE : 0);
+        LOPE_TRY(lope_link_send_row(&self->link, LOPE_EVENT_REPORT, flags, record->row, error));
         LOPE_TRY(await_verdict(self, verdict, error));
     }
     bool must_save = *verdict == LOPE_SAVE || *verdict == LOPE_PAUSE;
-    if (record->cannot_save && (must_save || job->needs_saving))
+    if (record->cannot_save && !record->chooses_saves && (must_save || job->needs_saving))
         return lope_fail(error, LOPE_INVALID,
                          "pbt pauses and clones trials, so the program must save and restore its "
                          "state, but it did not print lope: can_save before its first report; see "
@@ -107,7 +113,8 @@ static lope_status repeat_last_row(worker *self, const lope_job *job, const lope
                                    lope_verdict *verdict, lope_error *error) {
     if (!job->needs_saving || !record->row || lope_row_iteration(record->row) == job->inherits_at)
         return LOPE_OK;
-    LOPE_TRY(lope_link_send_row(&self->link, LOPE_EVENT_REPORT, true, record->row, error));
+    LOPE_TRY(lope_link_send_row(&self->link, LOPE_EVENT_REPORT,
+                                LOPE_AWAITS_VERDICT | LOPE_IS_REPEATED, record->row, error));
     LOPE_TRY(await_verdict(self, verdict, error));
     return *verdict == LOPE_SAVE ? announce_checkpoint(self, record, verdict, error) : LOPE_OK;
 }
@@ -152,12 +159,16 @@ static lope_status enter_folder(const char *folder, lope_lock **lock, lope_error
 // Gives a new reference to the last row.
 static lope_status run_trial(worker *self, const lope_job *job, lope_event_kind *end, json_t **row,
                              lope_error *error) {
-    const lope_trainable *kind =
-        job->experiment->tuning.command ? &lope_program_trainable : &lope_algorithm_trainable;
+    const lope_tuning *tuning = &job->experiment->tuning;
+    const lope_trainable *kind = tuning->command     ? &lope_program_trainable
+                                 : tuning->trainable ? &lope_hosted_trainable
+                                                     : &lope_algorithm_trainable;
     lope_listener listener = {self, warn, is_interrupted, self->host};
     lope_lock *lock = NULL;
     lope_record *record = NULL;
     lope_status status = enter_folder(job->folder, &lock, error);
+    if (status == LOPE_OK && self->host && self->host->trials)
+        status = self->host->trials->enter(self->host->context, job, error);
     if (status == LOPE_OK)
         status = kind->open(job, &listener, &record, error);
     if (status == LOPE_OK)

@@ -9,38 +9,61 @@ An `experiment` is the JSON form of an experiment file (docs/options.md), made w
                              an object such as lope.tune.search.optuna.OptunaSearch
     {"sample_from": NAME}    a space in "config" or in "hyperparam_mutations". The function is
                              called in this process, with the trial's config so far if it takes an
-                             argument (`spec.config.lr` and `config["lr"]` both work). It cannot
-                             lie inside a list or another space.
+                             argument (`spec.config.lr` and `config["lr"]` both work).
 
 `lope.init`'s limits are applied here. One algorithm trial with no tuner setting runs in this
 process, and all others in workers.
 """
 
-import dataclasses
 import os
+import re
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
+from lope import _native
+from lope._host import Host
 from lope._objects import Objects
+from lope._tuning import failures
+from lope._tuning.experiment_host import Answer, Event, ExperimentHost, Observer, Row
+from lope.errors import LopeError
 
-Row = dict[str, Any]  # as in result.json, with None for a number that is not finite
+__all__ = ["Answer", "Event", "Observer", "Row"]
+
+_MOST_CONCURRENT = 256
+_NEVER = {"training_iteration": 2**53}
+# The library's remedies name the command's flags.
+_REMEDIES = {
+    r"give --out another folder": "give RunConfig another name",
+    r"carry on with: lope resume .*": "carry on with Tuner.restore",
+    r"add --trust(, or name .* with --env)?": "name it again in param_space or as the trainable",
+    r"add --device cpu": 'set "device" to "cpu" in param_space',
+    r"give it (there or )?with --\w+( or in a file)?": "give it in param_space",
+    r"lope train starts one": "Tuner.fit starts one",
+}
 
 
-@dataclasses.dataclass(frozen=True)
-class Event:
-    """News of one trial. It starts again after each pause, and after a failure that is retried."""
+def _run(host: ExperimentHost, call: Callable[[], str]) -> str:
+    try:
+        with host.deferring_interrupts():
+            folder = call()
+    except KeyboardInterrupt:
+        if host.observer_failure is None:
+            raise
+    except LopeError as error:
+        text = str(error)
+        for flag, remedy in _REMEDIES.items():
+            text = re.sub(flag, remedy, text)
+        error.args = (text,)
+        raise
+    if host.observer_failure:
+        raise host.observer_failure
+    return os.path.abspath(folder)
 
-    kind: Literal["started", "result", "finished", "stopped", "paused", "interrupted", "failed"]
-    trial_id: str
-    dir: str
-    config: dict[str, Any]  # with names in place of objects
-    row: Row | None  # the latest
-    error: str | None  # with "failed"
 
-
-# What to do after a "result": go on (None), end this trial, or end the whole experiment.
-Answer = Literal["stop", "stop_all"] | None
-Observer = Callable[[Event], Answer]
+def _in_workers(experiment: dict[str, Any]) -> dict[str, Any]:
+    """Only a trial in a worker can be stopped from outside, and any tuner setting puts it there."""
+    limit = experiment.get("max_concurrent_trials") or _MOST_CONCURRENT
+    return experiment | {"max_concurrent_trials": limit}
 
 
 def start(
@@ -51,6 +74,7 @@ def start(
     verbose: int = 1,
     observer: Observer | None = None,
     observer_stops: bool = False,
+    reuse_actors: bool = False,
 ) -> str:
     """Runs an experiment to its end, and gives its folder's absolute path.
 
@@ -59,9 +83,22 @@ def start(
     `out` must be new or empty, and is by default a new folder under lope_results. `verbose` 0 shows
     only warnings and errors. `observer` is called in this thread, and its exception is raised once
     the trials have saved. Its answer counts only with `observer_stops`, which makes each trial wait
-    for it, and takes away an algorithm's default `stop`.
+    for it, and takes away an algorithm's default `stop`. With `reuse_actors`, a Trainable that
+    goes on from a checkpoint may be given `reset_config` in place of a new `setup`.
     """
-    raise NotImplementedError
+    if observer_stops:
+        experiment = _in_workers(experiment)
+        if "run" in experiment and not experiment.get("stop"):
+            experiment["stop"] = _NEVER
+    place = None if out is None else os.fsencode(os.path.abspath(out))
+    host = ExperimentHost(
+        objects,
+        quiet=verbose <= 0,
+        observer=observer,
+        observer_stops=observer_stops,
+        reuse_actors=reuse_actors,
+    )
+    return _run(host, lambda: _native.start_experiment(host, "Tuner", experiment, place, host.quiet))
 
 
 def resume(
@@ -72,6 +109,7 @@ def resume(
     verbose: int = 1,
     observer: Observer | None = None,
     observer_stops: bool = False,
+    reuse_actors: bool = False,
     trust: bool = False,
     retry_failed: bool = True,
 ) -> str:
@@ -80,29 +118,45 @@ def resume(
     Its "stop" replaces the stored one, and all else is merged. `objects` must hold every name that
     the stored experiment has. `trust` allows a plugin, command or module that only it names.
     """
-    raise NotImplementedError
+    stored = stored_experiment(folder)
+    if observer_stops and "num_samples" not in stored:  # it was a single run
+        amendments = _in_workers(amendments)
+    place = os.path.abspath(folder)
+    host = ExperimentHost(
+        objects,
+        quiet=verbose <= 0,
+        observer=observer,
+        observer_stops=observer_stops,
+        reuse_actors=reuse_actors,
+        retry_failed=retry_failed,
+    )
+    return _run(host, lambda: _native.resume_experiment(host, place, amendments, trust, host.quiet))
 
 
 def stored_experiment(folder: str | os.PathLike[str]) -> dict[str, Any]:
     """Its experiment.json."""
-    raise NotImplementedError
+    return _native.read_experiment(Host(), folder)
 
 
 def overview(folder: str | os.PathLike[str]) -> dict[str, Any]:
     """What `lope status --json` gives: "dir", "best" and "trials", and "lineage" under PBT."""
-    raise NotImplementedError
+    return _native.read_overview(Host(), folder)
 
 
 def rows(trial_dir: str | os.PathLike[str]) -> list[Row]:
     """Every row of one trial."""
-    raise NotImplementedError
+    return _native.read_rows(Host(), trial_dir)
 
 
 def checkpoints(trial_dir: str | os.PathLike[str]) -> list[tuple[str, Row | None]]:
     """The folder of each checkpoint that a trial has kept, oldest first, with its row."""
-    raise NotImplementedError
+    kept = _native.read_checkpoints(Host(), trial_dir)
+    after = {row["training_iteration"]: row for row in rows(trial_dir)} if kept else {}
+    return [(os.path.abspath(os.path.join(trial_dir, name)), after.get(at)) for name, at in kept]
 
 
 def trial_error(trial: dict[str, Any]) -> Exception | None:
     """For a failed trial of `overview`: a lope.errors.TrialError with the user's own traceback."""
-    raise NotImplementedError
+    if trial["status"] != "failed":
+        return None
+    return failures.as_exception(trial["dir"], trial["error"] or "it failed")

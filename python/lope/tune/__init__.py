@@ -50,6 +50,7 @@ __all__ = [
     "Tuner",
     "checkpoint_dir",
     "choice",
+    "checkpoint_dir",
     "get_checkpoint",
     "get_context",
     "grid_search",
