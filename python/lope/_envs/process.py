@@ -12,7 +12,6 @@ from typing import Any
 
 from lope._envs.link import Failure, Link, LostError
 
-
 # The owner's ends of each runner's socket and lifeline.
 _ends: weakref.WeakSet[contextlib.ExitStack] = weakref.WeakSet()
 
