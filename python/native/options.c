@@ -15,11 +15,10 @@ static json_t *describe(const lope_option *option) {
     bool whole = aliases != NULL;
     for (int i = 0; whole && i < LOPE_MAX_ALIASES && option->aliases[i]; i++)
         whole = json_array_append_new(aliases, json_string(option->aliases[i])) == 0;
-    json_t *described = json_pack("{ss sO sO? sb sb sb}", "path", option->path, "aliases",
-                                  whole ? aliases : NULL, "default", usual, "takes_none",
-                                  option->null_means != NULL, "is_derived",
-                                  option->derivation != NULL, "is_mapping",
-                                  option->type == LOPE_OPTION_MAPPING);
+    json_t *described =
+        json_pack("{ss sO sO? sb sb sb}", "path", option->path, "aliases", whole ? aliases : NULL,
+                  "default", usual, "takes_none", option->null_means != NULL, "is_derived",
+                  option->derivation != NULL, "is_mapping", option->type == LOPE_OPTION_MAPPING);
     json_decref(aliases);
     json_decref(usual);
     return described;

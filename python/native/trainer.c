@@ -1,14 +1,18 @@
 // lope._native.Trainer: a session, which one call at a time may use.
 #include "trainer.h"
 
+#include "algo/actor.h"
 #include "api/session.h"
 #include "base/path.h"
+
+#include <string.h>
 
 typedef struct trainer {
     PyObject ob_base;
     lope_bridge own;
     lope_bridge *bridge; // `own`, unless it is lent
     lope_session session;
+    int64_t iterations; // as of the last call, so that it can be read during the next
     bool is_busy;
     bool is_lent;         // its learner is another's, for the length of a callback
     unsigned long thread; // that it is lent to
@@ -49,7 +53,8 @@ static const char *refusal(const trainer *self, bool as_owner) {
 static PyThreadState *enter(trainer *self, bool as_owner) {
     const char *reason = refusal(self, as_owner);
     if (!reason && !self->session.learner)
-        reason = "the algorithm has been stopped";
+        reason = self->is_lent ? "a trial's algorithm can be used only during a callback"
+                               : "the algorithm has been stopped";
     if (reason) {
         PyErr_SetString(PyExc_RuntimeError, reason);
         return NULL;
@@ -61,6 +66,8 @@ static PyThreadState *enter(trainer *self, bool as_owner) {
 static void leave(trainer *self, PyThreadState *thread) {
     PyEval_RestoreThread(thread);
     self->is_busy = false;
+    if (self->session.learner)
+        self->iterations = lope_learner_progress(self->session.learner).iterations;
 }
 
 // Leaves, and answers with `value`, which it takes over.
@@ -107,7 +114,7 @@ static PyObject *allocate(PyTypeObject *type, PyObject *arguments, PyObject *key
     return (PyObject *)self;
 }
 
-// From the checkpoint at `path`, or afresh if that is NULL.
+// From the checkpoint at `path`, or afresh if that is NULL. Answers with its settings.
 static PyObject *start(trainer *self, const char *path, const lope_sources *sources, bool trust) {
     if (refusal(self, true) || self->session.learner)
         return PyErr_Format(PyExc_RuntimeError, "%s", busy);
@@ -121,7 +128,8 @@ static PyObject *start(trainer *self, const char *path, const lope_sources *sour
         lope_say(&session->listener, LOPE_NOTE, "%s", lope_learner_summary(session->learner));
     else
         lope_session_release(session);
-    return finish(self, thread, status, NULL, &error);
+    json_t *training = json_incref(session->experiment.training.document);
+    return finish(self, thread, status, training, &error);
 }
 
 static PyObject *create(PyObject *object, PyObject *arguments) {
@@ -204,12 +212,124 @@ static PyObject *restore(PyObject *object, PyObject *path) {
 
 static PyObject *iterations(PyObject *object, PyObject *unused) {
     (void)unused;
+    return PyLong_FromLongLong(((trainer *)object)->iterations);
+}
+
+static lope_status read_weights(const trainer *self, lope_snapshot *weights, lope_error *error) {
+    LOPE_TRY(lope_session_check(&self->session, error));
+    return lope_learner_get_weights(self->session.learner, weights, error);
+}
+
+static PyObject *get_weights(PyObject *object, PyObject *unused) {
+    (void)unused;
     trainer *self = (trainer *)object;
     PyThreadState *thread = enter(self, false);
     if (!thread)
         return NULL;
+    lope_snapshot weights = {0};
+    lope_error error;
+    lope_status status = read_weights(self, &weights, &error);
     leave(self, thread);
-    return PyLong_FromLongLong(lope_learner_progress(self->session.learner).iterations);
+    PyObject *tensors = status == LOPE_OK ? lope_python_of_tensors(&weights)
+                                          : lope_bridge_raise(self->bridge, &error);
+    lope_snapshot_release(&weights);
+    return tensors;
+}
+
+static lope_status write_weights(const trainer *self, lope_snapshot *weights, const char *bytes,
+                                 size_t size, lope_error *error) {
+    LOPE_TRY(read_weights(self, weights, error));
+    size_t used = 0;
+    for (size_t i = 0; i < weights->count; i++) {
+        const lope_tensor *tensor = &weights->tensors[i];
+        size_t needed = lope_shape_elements(tensor->shape) * lope_dtype_size(tensor->dtype);
+        if (used + needed <= size)
+            memcpy(tensor->data, bytes + used, needed);
+        used += needed;
+    }
+    return used == size ? lope_learner_set_weights(self->session.learner, weights, error)
+                        : lope_fail(error, LOPE_INVALID, "these weights do not fit the model");
+}
+
+// Takes the bytes of all the tensors that get_weights gives, in its order.
+static PyObject *set_weights(PyObject *object, PyObject *given) {
+    trainer *self = (trainer *)object;
+    char *bytes = NULL;
+    Py_ssize_t size = 0;
+    PyThreadState *thread =
+        PyBytes_AsStringAndSize(given, &bytes, &size) == 0 ? enter(self, false) : NULL;
+    if (!thread)
+        return NULL;
+    lope_snapshot weights = {0};
+    lope_error error;
+    lope_status status = write_weights(self, &weights, bytes, (size_t)size, &error);
+    lope_snapshot_release(&weights);
+    return finish(self, thread, status, NULL, &error);
+}
+
+static lope_status find_actor(const trainer *self, lope_actor **actor, lope_error *error) {
+    LOPE_TRY(lope_session_check(&self->session, error));
+    return lope_learner_actor(self->session.learner, actor, error);
+}
+
+static PyObject *spaces(PyObject *object, PyObject *unused) {
+    (void)unused;
+    trainer *self = (trainer *)object;
+    PyThreadState *thread = enter(self, false);
+    if (!thread)
+        return NULL;
+    lope_actor *actor = NULL;
+    lope_error error;
+    lope_status status = find_actor(self, &actor, &error);
+    leave(self, thread);
+    return status == LOPE_OK ? lope_python_of_spaces(actor)
+                             : lope_bridge_raise(self->bridge, &error);
+}
+
+static PyObject *act(PyObject *object, PyObject *arguments) {
+    trainer *self = (trainer *)object;
+    lope_acting_call call;
+    if (!lope_acting_parse(arguments, &call))
+        return NULL;
+    PyObject *answer = NULL;
+    PyThreadState *thread = enter(self, false);
+    if (thread) {
+        lope_actor *actor = NULL;
+        lope_error error;
+        lope_status status = find_actor(self, &actor, &error);
+        if (status == LOPE_OK)
+            status = lope_acting_run(actor, &call, &error);
+        answer = finish(self, thread, status, NULL, &error);
+    }
+    lope_acting_release(&call);
+    return answer;
+}
+
+PyObject *lope_trainer_lend(lope_bridge *bridge, lope_learner *learner) {
+    PyObject *object = lope_python_call("lope._native", "Trainer", "(O)", bridge->object);
+    trainer *self = (trainer *)object;
+    if (self) {
+        lope_bridge_close(&self->own);
+        self->bridge = bridge;
+        self->session.learner = learner;
+        self->iterations = lope_learner_progress(learner).iterations;
+        self->is_lent = true;
+        self->thread = PyThread_get_thread_ident();
+    }
+    return object;
+}
+
+void lope_trainer_take_back(PyObject *lent) {
+    if (lent)
+        ((trainer *)lent)->session.learner = NULL;
+    Py_XDECREF(lent);
+}
+
+int lope_native_add_type(PyObject *module, PyType_Spec *spec) {
+    PyObject *type = PyType_FromSpec(spec);
+    int failed = type ? PyModule_AddType(module, (PyTypeObject *)type) : -1;
+    Py_XDECREF(type);
+    return failed;
 }
 
 int lope_native_add_trainer(PyObject *module) {
@@ -221,6 +341,10 @@ int lope_native_add_trainer(PyObject *module) {
                                     {"save", save, METH_O, NULL},
                                     {"restore", restore, METH_O, NULL},
                                     {"iterations", iterations, METH_NOARGS, NULL},
+                                    {"get_weights", get_weights, METH_NOARGS, NULL},
+                                    {"set_weights", set_weights, METH_O, NULL},
+                                    {"spaces", spaces, METH_NOARGS, NULL},
+                                    {"act", act, METH_VARARGS, NULL},
                                     {NULL, NULL, 0, NULL}};
     static PyType_Slot slots[] = {{Py_tp_new, (void *)allocate},
                                   {Py_tp_dealloc, (void *)destroy},
@@ -228,8 +352,7 @@ int lope_native_add_trainer(PyObject *module) {
                                   {0, NULL}};
     static PyType_Spec spec = {"lope._native.Trainer", sizeof(trainer), 0, Py_TPFLAGS_DEFAULT,
                                slots};
-    PyObject *type = PyType_FromSpec(&spec);
-    int failed = !type || PyModule_AddObjectRef(module, "Trainer", type);
-    Py_XDECREF(type);
-    return failed || lope_native_add_options(module) ? -1 : 0;
+    bool failed = lope_native_add_type(module, &spec) || lope_native_add_options(module) ||
+                  lope_native_add_checkpoints(module) || lope_native_add_actor(module);
+    return failed ? -1 : 0;
 }

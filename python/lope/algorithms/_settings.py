@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from lope import _native
+from lope._hooks import CallbackSet
 from lope._host import Host
 from lope._objects import Objects
 from lope.errors import ConfigError
@@ -17,7 +18,11 @@ _TABLE = _native.option_table()
 _ANY_ENV = "CartPole-v1"  # for checking settings before they name one
 
 # Names that only RLlib's Python has. The table holds all that a file may use.
-_PYTHON_NAMES = {"model_config": "model", "model_config_dict": "model", "framework_str": "framework"}
+_PYTHON_NAMES = {
+    "model_config": "model",
+    "model_config_dict": "model",
+    "framework_str": "framework",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +64,11 @@ def _copied(value: Any) -> Any:
     return [_copied(item) for item in value] if type(value) is list else value
 
 
+def is_search_space(value: object) -> bool:
+    is_grid = isinstance(value, dict) and "grid_search" in value
+    return is_grid or type(value).__module__.startswith("lope.tune")
+
+
 def fill_in(run: str, config: Mapping[str, Any]) -> dict[str, Any]:
     """Checks a config, given as JSON, and gives it with every default."""
     document = {"run": run, "config": {**config, "env": config.get("env") or _ANY_ENV}}
@@ -98,9 +108,15 @@ class Settings(dict[str, Any]):
             return super().setdefault(key, {})
         if option.is_derived:
             with contextlib.suppress(ConfigError):
-                numbers = {name: item for name, item in self.items() if type(item) in (int, float)}
-                return fill_in(self.run, numbers)[key]
+                return fill_in(self.run, self._causes())[key]
         return copy.deepcopy(option.default)
+
+    def _causes(self) -> dict[str, Any]:
+        """The settings that a default may follow from."""
+        causes = {key: value for key, value in self.items() if type(value) in (int, float)}
+        model = super().get("model")
+        is_custom = isinstance(model, Settings) and model["custom_model"] is not None
+        return causes | ({"model": {"custom_model": "any"}} if is_custom else {})
 
     def get(self, key: str, default: Any = None) -> Any:
         try:
@@ -110,6 +126,8 @@ class Settings(dict[str, Any]):
 
     def __setitem__(self, key: str, value: Any) -> None:
         path, option = self._locate(key)
+        if option and option.path == "callbacks" and not is_search_space(value):
+            value = CallbackSet.of(value).simplest()
         if option and option.takes_none and isinstance(value, float) and value == math.inf:
             value = None
         if option and value is None and not option.takes_none:
@@ -125,7 +143,7 @@ class Settings(dict[str, Any]):
             super().__setitem__(path, _copied(value))
 
     def _merge(self, section: str, values: Mapping[str, Any]) -> None:
-        if "grid_search" in values:
+        if is_search_space(values):
             super().__setitem__(section, values)
             return
         if not isinstance(self[section], Settings):  # a search space
@@ -156,4 +174,10 @@ class Settings(dict[str, Any]):
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.run, self._prefix.removesuffix(".")), None, None, iter(self.items())
+        return (
+            type(self),
+            (self.run, self._prefix.removesuffix(".")),
+            None,
+            None,
+            iter(self.items()),
+        )

@@ -5,14 +5,22 @@ from __future__ import annotations
 from collections.abc import ItemsView, KeysView, Mapping, ValuesView
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from lope._hooks import CallbackSet
 from lope._objects import Objects
-from lope.algorithms._settings import Settings, fill_in
+from lope.algorithms._settings import Settings, fill_in, is_search_space
 from lope.errors import ConfigError
 
 if TYPE_CHECKING:
     from lope.algorithms.algorithm import Algorithm
 
 _NOT_GIVEN: Any = object()
+
+
+def _holds_search_space(value: object) -> bool:
+    if is_search_space(value):
+        return True
+    members = value.values() if isinstance(value, dict) else value
+    return isinstance(members, ValuesView | list | tuple) and any(map(_holds_search_space, members))
 
 
 class AlgorithmConfig:
@@ -38,9 +46,8 @@ class AlgorithmConfig:
                 "this config is frozen, since changing it would not change its algorithm; "
                 "build another from config.copy()"
             )
-        settings = self._settings.copy()  # a mistake changes nothing
-        settings.update(config_dict)
-        vars(self)["_settings"] = settings
+        self._settings.copy().update(config_dict)  # so that a mistake changes nothing
+        self._settings.update(config_dict)
         return self
 
     def _set(self, **settings: Any) -> Self:
@@ -58,12 +65,19 @@ class AlgorithmConfig:
         """`env` is an id, a registered name, a class, a factory, or the path of a C plugin."""
         if isinstance(given := settings.get("env_config"), dict):
             earlier = self._settings["env_config"]
-            if isinstance(earlier, dict) and "grid_search" not in {*earlier, *given}:
-                settings["env_config"] = {**earlier, **given}
+            if not is_search_space(earlier) and not is_search_space(given):
+                settings["env_config"] = {**(earlier or {}), **given}
         return self._set_with("env", env, settings)
 
     def framework(self, framework: str | None = _NOT_GIVEN, **settings: Any) -> Self:
         return self._set_with("framework", framework, settings)
+
+    def callbacks(self, callbacks_class: Any = _NOT_GIVEN, **functions: Any) -> Self:
+        """A subclass of RLlibCallback or a list of them, and functions for hooks by keyword."""
+        earlier = CallbackSet.of(self._settings["callbacks"])
+        makers = earlier if callbacks_class is _NOT_GIVEN else CallbackSet.of(callbacks_class)
+        hooks = earlier.functions | makers.functions | CallbackSet.of(functions).functions
+        return self._set(callbacks=CallbackSet(makers.makers, hooks))
 
     @classmethod
     def from_dict(cls, config_dict: Mapping[str, Any]) -> Self:
@@ -92,7 +106,7 @@ class AlgorithmConfig:
 
     def _encode(self, objects: Objects) -> dict[str, Any]:
         encoded: dict[str, Any] = objects.encode(self._settings)
-        if any(type(item).__module__.startswith("lope.tune") for item in objects.named.values()):
+        if _holds_search_space(self._settings):
             raise ConfigError(
                 "the config holds a search space, but an algorithm trains one config: "
                 "give it plain values, or pass it to lope.tune.Tuner as param_space"

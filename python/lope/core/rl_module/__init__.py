@@ -1,0 +1,1 @@
+"""RLlib's module paths for model settings."""

@@ -1,0 +1,170 @@
+"""A policy that maps raw observations to the environment's own actions."""
+
+import functools
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from lope import _native
+from lope._checkpoints import Arrays, PathLike, Stored, weights_in
+from lope._envs import spaces
+from lope._host import Host
+from lope._objects import is_name, recall
+from lope.errors import ConfigError, EnvError
+
+_NOT_WANTED = bytearray()
+
+
+def _batch_size(space: dict[str, Any], value: Any) -> int | None:
+    """From the first leaf. None for one observation, and for whatever packing will refuse."""
+    try:
+        while "spaces" in space:
+            key, space = space["spaces"][0] if space["type"] == "Dict" else (0, space["spaces"][0])
+            value = value[key]
+        shape = np.shape(value)
+    except (LookupError, TypeError, ValueError):
+        return None
+    return shape[0] if len(shape) == len(space.get("shape", ())) + 1 else None
+
+
+class Policy:
+    """From `Policy.load`, or an algorithm's `get_policy`."""
+
+    def _actor(self) -> "_native.Actor | _native.Trainer":
+        raise NotImplementedError
+
+    def get_weights(self) -> Arrays:
+        """Copies of the model's tensors, and of the observation filter's."""
+        raise NotImplementedError
+
+    @staticmethod
+    def load(
+        path: PathLike,
+        *,
+        device: str = "cpu",
+        seed: int = 0,
+        custom_model: Any = None,
+        trust: bool = False,
+    ) -> "Policy":
+        """From a checkpoint, a trial's latest or an experiment's best. It needs no environment.
+
+        `seed` starts its exploration. A custom model must be registered, or be given again.
+        `trust` allows importing a module that only the checkpoint names.
+        """
+        return _LoadedPolicy(Stored(path), device, seed, custom_model, trust)
+
+    from_checkpoint = load
+
+    @functools.cached_property
+    def _spaces(self) -> dict[str, Any]:
+        return self._actor().spaces()
+
+    @functools.cached_property
+    def _rows(self) -> spaces.Rows:
+        return spaces.Rows(self._spaces)
+
+    @functools.cached_property
+    def observation_space(self) -> gymnasium.Space[Any]:
+        """Without the bounds of a Box, which lope does not keep."""
+        return spaces.from_json(self._spaces["observation"])
+
+    @functools.cached_property
+    def action_space(self) -> gymnasium.Space[Any]:
+        return spaces.from_json(self._spaces["action"])
+
+    def _pack(self, given: Any) -> tuple[NDArray[np.float32], bool]:
+        """Its rows, and whether it is a batch."""
+        space = self._spaces["observation"]
+        is_list = "spaces" in space and isinstance(given, list)
+        count = len(given) if is_list else _batch_size(space, given)
+        rows = np.zeros((1 if count is None else count, self._rows.observation_words), np.float32)
+        try:
+            if is_list:
+                for observation, row in zip(given, rows, strict=True):
+                    self._rows.pack_observation(observation, row)
+            elif count is None:
+                self._rows.pack_observation(given, rows[0])
+            else:
+                self._rows.pack_observations(given, rows)
+        except EnvError as error:
+            is_pair = type(given) is tuple and len(given) == 2 and isinstance(given[1], Mapping)
+            hint = "; env.reset() gives an observation and an info, so take the first"
+            raise ConfigError(f"{error}{hint if is_pair else ''}") from None
+        return rows, count is not None
+
+    def _act(self, observation: Any, explore: bool, extras: dict[str, Any] | None) -> Any:
+        rows, is_batch = self._pack(observation)
+        actions = np.empty((len(rows), self._rows.action_words), np.float32)
+        if extras is None:
+            self._call(rows, explore, actions, _NOT_WANTED, _NOT_WANTED)
+        else:
+            log_probs, values = np.empty((2, len(rows)), np.float32)
+            self._call(rows, explore, actions, log_probs, values)
+            found = {"action_logp": log_probs, "action_prob": np.exp(log_probs), "vf_preds": values}
+            extras |= found if is_batch else {name: each[0] for name, each in found.items()}
+        if is_batch:
+            return self._rows.unpack_actions(actions)
+        return self._rows.unpack_action(actions[0])
+
+    def _call(self, *arguments: Any) -> None:
+        self._actor().act(*arguments)
+
+    def act(self, observation: Any, explore: bool = False) -> Any:
+        """The likeliest action, or with `explore` a sampled one.
+
+        A batch of observations, stacked as by a vector environment or in a list, gives a batch.
+        """
+        return self._act(observation, explore, None)
+
+    def compute_actions(
+        self, obs_batch: Any, state_batches: Any = None, *, explore: bool | None = None, **_: Any
+    ) -> tuple[Any, list[Any], dict[str, Any]]:
+        """RLlib's form: actions, no state, and action_logp and vf_preds. It explores by default."""
+        extras: dict[str, Any] = {}
+        return self._act(obs_batch, explore is None or explore, extras), [], extras
+
+    def compute_single_action(
+        self, obs: Any, state: Any = None, *, explore: bool | None = None, **_: Any
+    ) -> tuple[Any, list[Any], dict[str, Any]]:
+        return self.compute_actions(obs, explore=explore)
+
+    def get_initial_state(self) -> list[Any]:
+        return []
+
+
+class _LoadedPolicy(Policy):
+    def __init__(
+        self, stored: Stored, device: str, seed: int, custom_model: Any, trust: bool
+    ) -> None:
+        host = Host(recall(stored.file), quiet=True)
+        training = stored.training()
+        training["config"]["device"] = device
+        model = training["config"].get("model")
+        name = model.get("custom_model") if isinstance(model, dict) else None
+        is_module = isinstance(name, str) and ":" in name and not is_name(name)
+        if custom_model is not None:
+            if name is None:
+                raise ConfigError(f"{stored.file} holds lope's own model, so give no custom_model")
+            model["custom_model"] = host.objects.encode(custom_model)
+        elif is_module and name not in host.objects.models and not trust:
+            raise ConfigError(
+                f"{stored.file} names the model {name!r}, and importing its module runs its code; "
+                "if you trust it, pass trust=True, or name it yourself as custom_model"
+            )
+        self._loaded = _native.Actor(host, stored.file, training, seed)
+        self._weights = weights_in(stored.tensors)
+        self._lock = threading.Lock()
+
+    def _actor(self) -> "_native.Actor":
+        return self._loaded
+
+    def _call(self, *arguments: Any) -> None:
+        with self._lock:
+            super()._call(*arguments)
+
+    def get_weights(self) -> Arrays:
+        return {name: array.copy() for name, array in self._weights.items()}

@@ -1,0 +1,11 @@
+"""Keys of a result, under the names that RLlib gives them."""
+
+ENV_RUNNER_RESULTS = "env_runners"
+EVALUATION_RESULTS = "evaluation"
+LEARNER_RESULTS = "learners"
+EPISODE_RETURN_MEAN = "episode_return_mean"
+EPISODE_RETURN_MIN = "episode_return_min"
+EPISODE_RETURN_MAX = "episode_return_max"
+EPISODE_LEN_MEAN = "episode_len_mean"
+NUM_EPISODES_LIFETIME = "num_episodes_lifetime"
+NUM_ENV_STEPS_SAMPLED_LIFETIME = "num_env_steps_sampled_lifetime"

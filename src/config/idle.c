@@ -1,0 +1,58 @@
+#include "config/idle.h"
+
+#include "base/text.h"
+#include "config/scalar.h"
+
+#include <string.h>
+
+// Under `config`, with spaces between.
+static const char *const idle_keys[] = {
+    // Frameworks and API stacks
+    "enable_rl_module_and_learner enable_env_runner_and_connector_v2 enable_connectors "
+    "eager_max_retraces tf_session_args local_tf_session_args enable_tf1_exec_eagerly "
+    "torch_compile_learner torch_compile_learner_what_to_compile "
+    "torch_compile_learner_dynamo_mode torch_compile_learner_dynamo_backend torch_compile_worker "
+    "torch_compile_worker_dynamo_mode torch_compile_worker_dynamo_backend torch_ddp_kwargs "
+    "simple_optimizer _validate_config _enable_new_api_stack _enable_rl_module_api "
+    "_enable_learner_api _disable_preprocessor_api _disable_action_flattening "
+    "_disable_initialize_loss_from_dummy_batch _disable_execution_plan_api",
+    // Placing Ray's actors, and the traffic between them
+    "num_cpus_per_env_runner num_cpus_per_worker num_cpus_per_learner num_cpus_for_main_process "
+    "num_cpus_for_local_worker num_cpus_for_driver custom_resources_per_env_runner "
+    "custom_resources_per_worker placement_strategy local_gpu_idx _fake_gpus "
+    "num_aggregator_actors_per_learner max_requests_in_flight_per_aggregator_actor "
+    "max_requests_in_flight_per_learner max_requests_in_flight_per_env_runner "
+    "create_local_env_runner create_env_on_local_worker create_env_on_driver "
+    "gym_env_vectorize_mode remote_worker_envs remote_env_batch_wait_ms compress_observations "
+    "episodes_to_numpy episode_lookback_horizon merge_env_runner_states "
+    "broadcast_env_runner_states synchronize_filters policy_map_capacity "
+    "policy_states_are_swappable count_steps_by",
+    // Watching over them
+    "validate_env_runners_after_construction validate_workers_after_construction "
+    "ignore_env_runner_failures ignore_worker_failures delay_between_env_runner_restarts_s "
+    "restart_failed_sub_environments num_consecutive_env_runner_failures_tolerance "
+    "env_runner_health_probe_timeout_s env_runner_restore_timeout_s disable_env_checking",
+    // The environment tells lope these
+    "observation_space action_space is_atari",
+    // Evaluation takes turns with training, on the same threads
+    "evaluation_num_env_runners evaluation_num_workers evaluation_parallel_to_training "
+    "evaluation_sample_timeout_s evaluation_force_reset_envs_before_iteration "
+    "always_attach_evaluation_results",
+    // Logs and files
+    "log_level log_sys_usage log_gradients logger_creator logger_config render_env monitor "
+    "min_time_s_per_iteration min_iter_time_s min_train_timesteps_per_iteration "
+    "metrics_episode_collection_timeout_s collect_metrics_timeout sampler_perf_stats_ema_coef "
+    "keep_per_episode_custom_metrics export_native_model_files "
+    "checkpoint_trainable_policies_only _use_msgpack_checkpoints",
+    // Parts of a model that another key would have to turn on
+    "model.conv_activation model.post_fcnet_activation model.head_fcnet_activation "
+    "model.always_check_shapes",
+};
+
+bool lope_key_is_idle(const char *path) {
+    static const char section[] = "config.";
+    for (size_t i = 0; lope_starts_with(path, section) && i < LOPE_COUNT(idle_keys); i++)
+        if (lope_is_one_of(path + strlen(section), idle_keys[i]))
+            return true;
+    return false;
+}
