@@ -162,16 +162,27 @@ static lope_status derive_device(lope_draft *draft, lope_experiment *experiment,
     return lope_tree_put(experiment->document, device, json_null(), error);
 }
 
-// A user's own model was written for the observations as they are.
-static lope_status derive_filter(lope_draft *draft, lope_experiment *experiment,
-                                 lope_error *error) {
-    static const char path[] = "config.observation_filter";
+static bool is_open(lope_draft *draft, const lope_experiment *experiment, const char *path) {
+    return !lope_draft_given(draft, path)->layer &&
+           !lope_tree_get(experiment->tuning.space.tree, path);
+}
+
+// A user's own model was written for the observations as they are, and for RLlib's free_log_std.
+static lope_status derive_for_custom_model(lope_draft *draft, lope_experiment *experiment,
+                                           lope_error *error) {
+    static const char filter[] = "config.observation_filter",
+                      spread[] = "config.model.free_log_std";
     lope_config *config = &experiment->training.config;
-    if (!config->model.custom_model || lope_draft_given(draft, path)->layer ||
-        lope_tree_get(experiment->tuning.space.tree, path))
+    if (!config->model.custom_model)
+        return LOPE_OK;
+    if (is_open(draft, experiment, spread)) {
+        config->model.free_log_std = false;
+        LOPE_TRY(lope_tree_put(experiment->document, spread, json_false(), error));
+    }
+    if (!is_open(draft, experiment, filter))
         return LOPE_OK;
     config->observation_filter = LOPE_NO_FILTER;
-    return lope_tree_put(experiment->document, path, json_string("NoFilter"), error);
+    return lope_tree_put(experiment->document, filter, json_string("NoFilter"), error);
 }
 
 // Tune once spelled "the lowest loss is best" as the attribute min-loss.
@@ -213,7 +224,7 @@ lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lo
     if (draft->algorithm != LOPE_PROGRAM) {
         LOPE_TRY(lope_tree_put(experiment->document, LOPE_DERIVED_KEY, json_object(), error));
         LOPE_TRY(derive_sizes(draft, experiment, error));
-        LOPE_TRY(derive_filter(draft, experiment, error));
+        LOPE_TRY(derive_for_custom_model(draft, experiment, error));
         LOPE_TRY(derive_device(draft, experiment, error));
     }
     lope_derive_resources(experiment);

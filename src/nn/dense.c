@@ -32,6 +32,11 @@ static word joint_width(const lope_node *node) {
 static void name_parameters(lope_parameters *parameters, const lope_node *node) {
     size_t stride = lope_row_stride(node->head_of ? inputs_of(node) : node->width);
     float initial = (float)lope_read_number(node, "initial", 0);
+    if (node->input_count == 0 && json_is_true(json_object_get(node->fields, "row"))) {
+        lope_parameters_name_tensor(parameters, node->name, node->bias,
+                                    (lope_shape){2, {1, node->width}});
+        return;
+    }
     if (node->input_count == 0) {
         lope_parameters_name_vector(parameters, node->name, "", node->bias, node->width, initial,
                                     node->width);

@@ -10,7 +10,7 @@
 //   dense       "units", "activation"; parameters NAME.weight and, unless "bias" is false,
 //   NAME.bias activation  "activation": tanh, relu, gelu or linear slice       "first", "size"
 //   concat, add two inputs or more
-//   constant    no inputs, "size": a learned vector, the parameter NAME
+//   constant    no inputs, "size": a learned vector, the parameter NAME; if "row", of one row
 // A layer that is used twice is computed once; no two layers share a parameter. Weights start
 // orthogonal, times "gain". A constant starts at "initial", and so do the last "initial_size"
 // biases of a dense layer.

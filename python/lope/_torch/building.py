@@ -58,7 +58,6 @@ def _construct(source: Any, request: Request, observations: Observations) -> Any
     if isinstance(source, nn.Module) or not callable(source):
         return source
     config = _fresh(MODEL_DEFAULTS | request.model_config)
-    config["free_log_std"] &= request.outputs == 2 * request.numbers
     own = config["custom_model_config"]
     standard = {
         "obs_space": observations.rllib_space(),

@@ -19,6 +19,7 @@ class Graph:
 
     def __init__(self, features: int) -> None:
         self._layers: list[dict[str, Any]] = []
+        self._indices: dict[str, int] = {}
         self._starts = [0]  # each layer's first column, and then the total
         self.features = self.add("features", features, [])
 
@@ -30,15 +31,14 @@ class Graph:
         return np.arange(self._starts[index], self._starts[index + 1])
 
     def _index(self, width: int, name: str | None, layer: dict[str, Any]) -> int:
-        for index, known in enumerate(self._layers):
-            if known == layer | {"name": name or known["name"]}:
-                return index
-            if known["name"] == name:
-                raise Unconvertible(f"it uses {name} on more than one input")
-        # No key of a state_dict starts with a dot.
-        self._layers.append({"name": name or f".{layer['type']}{len(self._layers)}"} | layer)
-        self._starts.append(self._starts[-1] + width)
-        return len(self._layers) - 1
+        index = self._indices.setdefault(name or repr(layer), len(self._layers))
+        named = {"name": name or f".{layer['type']}{index}"} | layer  # no key starts with a dot
+        if index == len(self._layers):
+            self._layers.append(named)
+            self._starts.append(self._starts[-1] + width)
+        elif self._layers[index] != named:
+            raise Unconvertible(f"it uses {name} on more than one input")
+        return index
 
     def _name(self, width: int, layer: dict[str, Any]) -> str:
         return str(self._layers[self._index(width, None, layer)]["name"])

@@ -67,6 +67,7 @@ class Model:
             with Randomness().seeded(request.seed):
                 obstacle = self._examine(request)
             self._state = State(module)
+            place = self._move(device if obstacle else None)
         label = self._caller.label
         if not self._state.learned:
             raise ConfigError(f"{label} has no parameter to learn")
@@ -79,7 +80,7 @@ class Model:
         if obstacle is None:
             self._note = f"{label} was converted, and runs in lope's own engine"
         else:
-            self._note = f"{label} runs in PyTorch on {self._move(device)}, because {obstacle}"
+            self._note = f"{label} runs in PyTorch on {place}, because {obstacle}"
 
     def _examine(self, request: Request) -> str | None:
         """Runs it on made-up observations, leaving no trace. Gives why it has no graph."""

@@ -43,11 +43,17 @@ def _operation(names: str) -> Callable[[Operation], Operation]:
     return register
 
 
-# These read no element, so what they give is a constant.
-QUERIES = frozenset(
+@_operation(
     "shape size dim ndim ndimension numel nelement len dtype device is_cuda is_cpu is_contiguous "
-    "is_floating_point is_complex zeros_like ones_like new_zeros new_ones".split()
+    "is_floating_point is_complex zeros_like ones_like new_zeros new_ones"
 )
+def _query(tags: Tags, call: Call) -> None:
+    """These read no element, so what they give is a constant."""
+
+
+@_operation("bool item tolist numpy array index is_nonzero")
+def _read(tags: Tags, call: Call) -> None:
+    raise Unconvertible("it reads a tensor's values in Python")
 
 
 @_operation(
@@ -87,9 +93,11 @@ def _tensors_after_first(call: Call) -> list[Tensor]:
     return tensors_in([call.arguments[1:], keywords])
 
 
-@_operation("float to type type_as cpu")
+@_operation("float double half to type type_as cpu")
 def _cast(tags: Tags, call: Call) -> None:
-    if isinstance(call.result, Tensor) and call.result is not call.input:
+    if not isinstance(call.result, Tensor):  # float(x)
+        _read(tags, call)
+    elif call.result is not call.input:
         tags.write(call.result, tags.of(call.input))
 
 

@@ -1,15 +1,13 @@
 """A module's parameters and buffers, and the form in which the engine and checkpoints hold them."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
+from lope._checkpoints import Arrays
 from lope.errors import ConfigError
 
 # By lope_dtype.
 _DTYPES = [torch.float32, torch.float64, torch.uint8, torch.uint32, torch.int64]
-_NAMED_DTYPES = dict(zip(["F32", "F64", "U8", "U32", "I64"], _DTYPES, strict=True))
 _MAX_RANK = 8
 _OWN_LOG_STD = "log_std"  # the engine's, for a model that gives only means
 
@@ -124,13 +122,12 @@ class State:
                 parameter.grad = None
 
 
-def load_stored(module: nn.Module, stored: dict[str, Any]) -> None:
-    """`stored` has the (dtype, shape, bytes) of each of a checkpoint's model tensors."""
+def load_stored(module: nn.Module, stored: Arrays) -> None:
     label = type(module).__name__
     tensors = named_tensors(module)
     values = {
-        name: torch.frombuffer(bytearray(data), dtype=_NAMED_DTYPES[dtype]).reshape(shape)
-        for name, (dtype, shape, data) in stored.items()
+        name: torch.from_numpy(array)
+        for name, array in stored.items()
         if name in tensors or name != _OWN_LOG_STD
     }
     for name, tensor in tensors.items():

@@ -5,6 +5,7 @@ its tags. An operation that only moves elements about is followed by doing the s
 so any mixture of reshaping, slicing and joining is understood, and so are views changed in place.
 """
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,8 +39,10 @@ class Tags:
     def of(self, tensor: Tensor) -> Tensor:
         if id(tensor) in self._known:
             return self._known[id(tensor)][1]
-        size = tensor.numel()
-        columns = self.graph.add("constant", size, [], self.parameter_name(tensor), size=size)
+        name, size = self.parameter_name(tensor), tensor.numel()
+        if tensor.shape not in ((size,), (1, size)):
+            raise Unconvertible(f"it uses {name} outside a layer, and that is not a vector")
+        columns = self.graph.add("constant", size, [], name, size=size, row=tensor.ndim == 2)
         return (torch.from_numpy(columns) * (self.rows + 1) + self.rows).reshape(tensor.shape)
 
     def assign(self, tensor: Tensor, tags: Tensor) -> None:
@@ -63,7 +66,7 @@ class Tags:
         if tags.numel() > 0 and tags.numel() % self.rows == 0:
             table = tags.reshape(self.rows, -1).numpy()
             columns, rows = divmod(table, self.rows + 1)
-            is_own = (rows == self.rows) | (rows.T == range(self.rows)).T
+            is_own = (rows == self.rows) | (rows == np.arange(self.rows)[:, None])
             if is_own.all() and (columns == columns[0]).all():
                 first: Columns = columns[0]
                 return first

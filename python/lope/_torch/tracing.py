@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from lope._torch.calling import Caller
 from lope._torch.graph import Unconvertible
-from lope._torch.operations import OPERATIONS, QUERIES, Call, tensors_in
+from lope._torch.operations import OPERATIONS, Call, tensors_in
 from lope._torch.randomness import outside_states
 from lope._torch.state import named_tensors
 from lope._torch.tags import Tags
@@ -17,7 +17,6 @@ from lope._torch.tags import Tags
 # (rows, training). A module must give one graph for all, and the last repeats to show a counter.
 _PROBES = [(1, False), (67, True), (5, False), (5, False)]
 _HOOKS = ["_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"]
-_READS = {"bool", "item", "tolist", "numpy", "array", "int", "index", "is_nonzero"}
 
 
 class _Tracer(TorchFunctionMode):
@@ -41,18 +40,13 @@ class _Tracer(TorchFunctionMode):
             if name == "__get__":  # of a property
                 name = getattr(func, "__self__", func).__name__
             try:
-                self._follow(Call(name.strip("_"), func, args, keywords, result), name)
+                self._follow(Call(name.strip("_"), func, args, keywords, result))
             except Unconvertible as obstacle:
                 self.obstacle = obstacle
         return result
 
-    def _follow(self, call: Call, spelling: str) -> None:
-        if call.name in QUERIES:
-            return
-        if call.name in _READS or spelling == "__float__":
-            raise Unconvertible("it reads a tensor's values in Python")
-        is_known = call.name in OPERATIONS and "out" not in call.keywords
-        if not is_known:
+    def _follow(self, call: Call) -> None:
+        if call.name not in OPERATIONS or "out" in call.keywords:
             raise Unconvertible(f"it uses {call.name}, which lope's engine lacks")
         if not torch.is_grad_enabled():
             raise Unconvertible("it turns gradients off, or has a backward pass of its own")

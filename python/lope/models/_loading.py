@@ -3,8 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from lope import _native
-from lope._host import Host
+from lope._checkpoints import POLICY, Stored
 
 if TYPE_CHECKING:
     from torch import nn
@@ -12,7 +11,7 @@ if TYPE_CHECKING:
 _Module = TypeVar("_Module", bound="nn.Module")
 
 
-def load_into(module: _Module, checkpoint: Any, policy_id: str = "default_policy") -> _Module:
+def load_into(module: _Module, checkpoint: Any, policy_id: str = POLICY) -> _Module:
     """Overwrites the module's parameters and buffers with a checkpoint's, and returns it.
 
     `checkpoint` is a Checkpoint, or the path of a checkpoint, a trial or an experiment. If it does
@@ -21,8 +20,7 @@ def load_into(module: _Module, checkpoint: Any, policy_id: str = "default_policy
     from lope._torch.state import load_stored
 
     path = checkpoint if isinstance(checkpoint, str | os.PathLike) else checkpoint.path
-    _, _, tensors = _native.read_checkpoint(Host(), path)
-    prefix = f"{policy_id}/model/"
-    own = {name.removeprefix(prefix): rest for name, *rest in tensors if name.startswith(prefix)}
+    tensors, prefix = Stored(path).tensors, f"{policy_id}/model/"
+    own = {name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)}
     load_stored(module, own)
     return module
