@@ -118,7 +118,7 @@ class Objects:
 
 
 # The objects behind each folder that this process has written, so that it can open them again.
-_written: dict[str, dict[str, Any]] = {}
+_written: dict[str, Mapping[str, Any]] = {}
 
 
 def remember(folder: str, objects: Objects) -> None:

@@ -6,6 +6,7 @@
 #include "algo/inheritance.h"
 #include "algo/measurements.h"
 #include "algo/model.h"
+#include "algo/result_hook.h"
 #include "algo/streams.h"
 #include "algo/transfer.h"
 #include "base/clock.h"
@@ -40,6 +41,18 @@ static void register_counters(lope_counters *counters, lope_state *state) {
     for (size_t i = 0; i < LOPE_COUNT(all); i++)
         lope_state_add(state, (lope_state_entry){.dtype = LOPE_I64, .host = all[i].value},
                        "progress/%s", all[i].name);
+}
+
+static lope_status tell_host(lope_learner *learner, lope_learner_event event, json_t *result,
+                             lope_error *error) {
+    const lope_training *training = &learner->context.training;
+    const lope_host *host = lope_host_of(&learner->listener);
+    if (!training->config.callbacks)
+        return LOPE_OK;
+    if (!host->results)
+        return lope_fail(error, LOPE_INVALID,
+                         "config.callbacks names Python code, which needs lope's Python package");
+    return host->results->tell(host->context, event, learner, training, result, error);
 }
 
 static lope_status prepare_evaluator(lope_learner *learner, int episodes, lope_error *error) {
@@ -123,6 +136,8 @@ lope_status lope_learner_create(const lope_training *training, const lope_listen
     lope_status status = assemble(learner, error);
     if (status == LOPE_OK)
         status = initialise(learner, error);
+    if (status == LOPE_OK)
+        status = tell_host(learner, LOPE_LEARNER_MADE, NULL, error);
     if (status == LOPE_OK)
         *created = learner;
     else
@@ -274,6 +289,7 @@ static lope_status work(lope_learner *learner, double start, lope_evaluation *ev
     int64_t iteration = context->counters.iterations + 1;
     if (config->evaluation_interval == 0 || iteration % config->evaluation_interval != 0)
         return LOPE_OK;
+    LOPE_TRY(tell_host(learner, LOPE_EVALUATION_STARTS, NULL, error));
     lope_key key = lope_stream(context->training.seed, LOPE_FOR_EVALUATION, iteration);
     lope_evaluation_request request = {config->evaluation_duration,
                                        (uint64_t)key.high << 32 | key.low,
@@ -296,7 +312,12 @@ lope_status lope_learner_iterate(lope_learner *learner, json_t **result, lope_er
     counters->pending_updates = counters->pending_steps = 0;
     learner->seconds += learner->pending_seconds;
     learner->pending_seconds = 0;
-    return LOPE_OK;
+    status = tell_host(learner, LOPE_RESULT_MADE, *result, error);
+    if (status != LOPE_OK) {
+        json_decref(*result);
+        *result = NULL;
+    }
+    return status;
 }
 
 lope_status lope_learner_capture(lope_learner *learner, lope_snapshot *snapshot,
@@ -358,12 +379,46 @@ static lope_status restore(lope_learner *learner, const lope_snapshot *snapshot,
     learner->seconds =
         json_number_value(json_object_get(progress, "time_total_s")) - learner->pending_seconds;
     json_decref(progress);
-    return learner->algorithm->start(learner->self, true, error);
+    LOPE_TRY(learner->algorithm->start(learner->self, true, error));
+    return tell_host(learner, LOPE_LEARNER_RESTORED, NULL, error);
 }
 
 lope_status lope_learner_restore(lope_learner *learner, const lope_snapshot *snapshot,
                                  lope_error *error) {
     return restore(learner, snapshot, &learner->listener, error);
+}
+
+// The caller releases `chosen` whatever the status.
+static lope_status choose_weights(const lope_state *state, lope_state *chosen, lope_error *error) {
+    for (size_t i = 0; i < state->count; i++) {
+        const char *name = state->entries[i].name;
+        if (lope_starts_with(name, LOPE_POLICY_NAME "/model/") ||
+            lope_starts_with(name, LOPE_POLICY_NAME "/observation_filter/"))
+            lope_state_add(chosen, state->entries[i], "%s", name);
+    }
+    return chosen->out_of_memory ? lope_out_of_memory(error) : LOPE_OK;
+}
+
+lope_status lope_learner_get_weights(lope_learner *learner, lope_snapshot *weights,
+                                     lope_error *error) {
+    const lope_agent *agent = &learner->context.agent;
+    lope_state chosen = {0};
+    lope_status status = choose_weights(&agent->state, &chosen, error);
+    if (status == LOPE_OK)
+        status = lope_capture_state(agent->device, &chosen, weights, error);
+    lope_state_release(&chosen);
+    return status;
+}
+
+lope_status lope_learner_set_weights(lope_learner *learner, const lope_snapshot *weights,
+                                     lope_error *error) {
+    const lope_agent *agent = &learner->context.agent;
+    lope_state chosen = {0};
+    lope_status status = choose_weights(&agent->state, &chosen, error);
+    if (status == LOPE_OK)
+        status = lope_restore_state(agent->device, &chosen, weights, false, "", error);
+    lope_state_release(&chosen);
+    return status == LOPE_OK ? learner->algorithm->start(learner->self, true, error) : status;
 }
 
 lope_status lope_learner_inherit(lope_learner *learner, const lope_snapshot *donor,

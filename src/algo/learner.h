@@ -35,7 +35,7 @@ lope_progress lope_learner_progress(const lope_learner *learner);
 // but `trial_id`, `done` and `checkpoint`. `evaluation` is there only if it ran.
 // An iteration that has already taken a quarter of a second asks the listener between updates, and
 // may end with LOPE_INTERRUPTED. The learner is then whole: save it, or call again to carry on.
-// After any other failure it can only be destroyed.
+// After any other failure it can only be destroyed, unless the iteration was counted.
 lope_status lope_learner_iterate(lope_learner *learner, json_t **result, lope_error *error);
 
 // A new reference to a result that has every key this learner will ever report, for checking
@@ -59,6 +59,13 @@ lope_status lope_learner_capture(lope_learner *learner, lope_snapshot *snapshot,
 // Replaces all state and no config. State that does not fit the config is LOPE_INVALID.
 lope_status lope_learner_restore(lope_learner *learner, const lope_snapshot *snapshot,
                                  lope_error *error);
+
+// The tensors that decide how the policy acts: its model's and its observation filter's, under
+// their names in a checkpoint. `get` adds them to an empty snapshot, and `set` needs them all.
+lope_status lope_learner_get_weights(lope_learner *learner, lope_snapshot *weights,
+                                     lope_error *error);
+lope_status lope_learner_set_weights(lope_learner *learner, const lope_snapshot *weights,
+                                     lope_error *error);
 
 // For PBT: takes what `donor` has learned, and keeps the progress counters of `own`. The donor's
 // hidden layers may have other widths and another depth. Growing keeps its function as far as the

@@ -113,6 +113,7 @@ typedef struct lope_config {
     int evaluation_interval; // iterations; 0: never
     int evaluation_duration; // episodes
     bool evaluation_explore; // evaluation_config.explore
+    const char *callbacks;   // NULL: none. It borrows from the training's document.
 } lope_config;
 
 #endif

@@ -35,6 +35,7 @@ typedef struct lope_draft {
     lope_given stops[LOPE_MAX_STOPS];
     int stop_count;
     lope_given overruled; // a GPU count that lost to a device setting in an earlier layer
+    lope_given idle;      // the first key that lope_key_is_idle, with the others added to its `key`
 } lope_draft;
 
 // experiment.c: loads a trial's document, which must hold no space. It shares `origins`.

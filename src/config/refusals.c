@@ -8,6 +8,7 @@
 #include <string.h>
 
 // Keys of features that lope lacks. Null is accepted, and so is a value that asks for nothing.
+// Keys that share a reason, and harmless values, have spaces between.
 static const struct {
     const char *path, *harmless, *reason;
 } unavailable[] = {
@@ -22,8 +23,8 @@ static const struct {
     {"local_dir", NULL, "the output folder is chosen with --out"},
     {"restore", NULL, "a run is continued with `lope resume`"},
     {"config.model.use_lstm", "false", "this version of lope has no recurrent models"},
-    {"config.model.lstm_cell_size", NULL, "this version of lope has no recurrent models"},
-    {"config.model.max_seq_len", NULL, "this version of lope has no recurrent models"},
+    {"config.model.lstm_cell_size", "256", "this version of lope has no recurrent models"},
+    {"config.model.max_seq_len", "20", "this version of lope has no recurrent models"},
     {"config.model.conv_filters", NULL, "this version of lope has no convolutions"},
     {"config.model.layers", NULL, "this version of lope takes layers from fcnet_hiddens"},
     {"config.model.custom_model", NULL, "this version of lope has no custom models"},
@@ -32,18 +33,55 @@ static const struct {
     {"config.use_gae", "true", "lope always uses GAE; config.lambda: 1 gives plain returns"},
     {"config.use_critic", "true", "lope's PPO always has a critic"},
     {"config.explore", "true", "training always explores; see config.evaluation_config.explore"},
-    {"config.clip_actions", "true", "lope always clips actions to their bounds"},
+    {"config.clip_actions", "true false", "lope always clips actions to their bounds"},
     {"config.clip_rewards", "false", "lope does not clip rewards; see config.normalize_rewards"},
     {"config.grad_clip_by", "\"global_norm\"", "lope clips gradients only by global_norm"},
     {"config.shuffle_sequences", "true", "lope shuffles the batch in every epoch"},
     {"config.shuffle_batch_per_epoch", "true", "lope shuffles the batch in every epoch"},
     {"config.horizon", NULL, "an episode's time limit is the environment's own"},
     {"config.evaluation_duration_unit", "\"episodes\"", "lope evaluates only whole episodes"},
-    {"config.evaluation_num_env_runners", "0", "evaluation uses training's threads"},
-    {"config.evaluation_num_workers", "0", "evaluation uses training's threads"},
-    {"config.evaluation_parallel_to_training", "false", "evaluation takes turns with training"},
     {"config.evaluation_config.env_config", "{}", "evaluation uses config.env_config"},
-    {"config.log_level", NULL, "how much lope prints is chosen with --quiet"},
+    {"config.custom_evaluation_function config.custom_eval_function", NULL,
+     "lope has only its own evaluation; add to it in a callback"},
+    {"config.env_to_module_connector config.module_to_env_connector config.learner_connector", NULL,
+     "lope has no connectors: wrap the environment, or see config.observation_filter"},
+    {"config.add_default_connectors_to_env_to_module_pipeline "
+     "config.add_default_connectors_to_module_to_env_pipeline "
+     "config.add_default_connectors_to_learner_pipeline",
+     "true", "lope always prepares observations, actions and batches itself"},
+    {"config.use_worker_filter_stats config.update_worker_filter_stats", "true",
+     "lope has one observation filter, which learns from every copy"},
+    {"config.preprocessor_pref config.model.custom_preprocessor", "\"deepmind\"",
+     "lope has no preprocessors: wrap the environment"},
+    {"config.rl_module_spec", NULL, "lope has no RLModules; see config.model.custom_model"},
+    {"config.env_runner_cls config.learner_class config.sample_collector config.fake_sampler",
+     "false", "lope samples and learns with its own engine"},
+    {"config.learner_config_dict config.optimizer config._torch_lr_scheduler_classes "
+     "config._torch_grad_scaler_class config.torch_skip_nan_gradients",
+     "{} false", "lope has only its own Adam; see config.lr and config.adam_epsilon"},
+    {"config.exploration_config", "{\"type\": \"StochasticSampling\"}",
+     "the policy explores only by sampling its actions"},
+    {"config.env_task_fn", NULL, "lope has no task API: change the environment in a callback"},
+    {"config.extra_python_environs_for_driver config.extra_python_environs_for_worker", "{}",
+     "lope's processes inherit the script's variables: set them in os.environ"},
+    {"config.policies config.policy_mapping_fn config.policies_to_train config.observation_fn "
+     "config.algorithm_config_overrides_per_module",
+     "{}", "this version of lope trains a single agent"},
+    {"config.input config.input_ config.input_config config.output config.output_config "
+     "config.off_policy_estimation_methods config.offline_evaluation_interval",
+     "{} \"sampler\"", "lope neither reads nor writes offline data"},
+    {"config.no_done_at_end config.soft_horizon", "false",
+     "the environment says whether an episode was terminated or truncated"},
+    {"config.model.post_fcnet_hiddens config.model.head_fcnet_hiddens "
+     "config.model.no_final_linear config.model.encoder_latent_dim",
+     "[] false", "lope's heads are one linear layer after fcnet_hiddens"},
+    {"config.model.fcnet_kernel_initializer config.model.fcnet_weights_initializer "
+     "config.model.fcnet_bias_initializer config.model.head_fcnet_kernel_initializer "
+     "config.model.head_fcnet_bias_initializer",
+     NULL, "lope's own model starts from orthogonal weights; see config.model.custom_model"},
+    {"config.model.custom_action_dist", NULL, "the action space decides the distribution"},
+    {"config.model.lstm_use_prev_action config.model.lstm_use_prev_reward", "false",
+     "this version of lope has no recurrent models"},
     {"verbose", NULL, "how much lope prints is chosen with --quiet"},
     {"storage_path", NULL, "the output folder is chosen with --out"},
 };
@@ -215,11 +253,12 @@ lope_status lope_refuse_key(const lope_given *given, int algorithm, lope_error *
                                "the other",
                                given->key, lope_node_show(given->node).text);
     for (size_t index = 0; index < LOPE_COUNT(unavailable); index++) {
-        if (strcmp(unavailable[index].path, given->key) != 0)
+        if (!lope_is_one_of(given->key, unavailable[index].path))
             continue;
         const char *harmless = unavailable[index].harmless;
+        lope_shown value = lope_show_value(given->node.value);
         if (json_is_null(given->node.value) ||
-            (harmless && strcmp(harmless, lope_show_value(given->node.value).text) == 0))
+            (harmless && (!strcmp(value.text, harmless) || lope_is_one_of(value.text, harmless))))
             return LOPE_OK;
         return lope_given_fail(given, error, "%s is %s, but %s", given->key,
                                lope_node_show(given->node).text, unavailable[index].reason);

@@ -29,9 +29,12 @@ static lope_status add_rules(const lope_experiment *experiment, const json_t *ke
                              double reward_threshold, lope_goal *goal, lope_error *error) {
     for (int i = 0; i < experiment->stop_count; i++) {
         const lope_stop *stop = &experiment->stops[i];
-        lope_rule rule = {.value = stop->value, .below = stop->below};
-        if (add_rule(goal, keys, stop->metric, rule, error) != LOPE_OK)
+        lope_rule rule = {.name = stop->metric, .value = stop->value, .below = stop->below};
+        if (add_rule(goal, keys, stop->metric, rule, error) == LOPE_OK)
+            continue;
+        if (!goal->awaits_metrics)
             return lope_experiment_blame(experiment, stop->key, error);
+        goal->rules[goal->count++] = rule;
     }
     if (experiment->stop_count == 0) {
         lope_rule rule = {.value = reward_threshold, .is_default = true};
@@ -55,18 +58,23 @@ static lope_status check_name(const lope_experiment *experiment, const json_t *k
     return LOPE_OK;
 }
 
+static lope_status check_rankings(const lope_experiment *experiment, const json_t *keys,
+                                  lope_error *error) {
+    LOPE_TRY(check_name(experiment, keys, "metric", experiment->metric, error));
+    return check_name(experiment, keys, "checkpoint.score_attribute",
+                      experiment->checkpoint.score_attribute, error);
+}
+
 lope_status lope_goal_make(const lope_experiment *experiment, const lope_learner *learner,
                            lope_goal *goal, lope_error *error) {
     json_t *keys = NULL;
     LOPE_TRY(lope_learner_result_keys(learner, &keys, error));
     goal->count = 0;
+    goal->awaits_metrics = experiment->training.config.callbacks != NULL;
     double threshold = lope_learner_progress(learner).reward_threshold;
     lope_status status = add_rules(experiment, keys, threshold, goal, error);
-    if (status == LOPE_OK)
-        status = check_name(experiment, keys, "metric", experiment->metric, error);
-    if (status == LOPE_OK)
-        status = check_name(experiment, keys, "checkpoint.score_attribute",
-                            experiment->checkpoint.score_attribute, error);
+    if (status == LOPE_OK && !goal->awaits_metrics)
+        status = check_rankings(experiment, keys, error);
     json_decref(keys);
     return status;
 }
@@ -76,14 +84,21 @@ static bool is_met(const lope_rule *rule, const json_t *result) {
     return rule->below ? value <= rule->value : value >= rule->value;
 }
 
+// Whether the rule's metric has been found, in this result or an earlier one.
+static bool is_known(lope_rule *rule, const json_t *result) {
+    lope_error later; // lope_goal_check_reported gives it
+    return *rule->metric.path ||
+           lope_metric_resolve(result, rule->name, &rule->metric, &later) == LOPE_OK;
+}
+
 const lope_rule *lope_goal_reached(const lope_goal *goal, const json_t *result,
                                    bool window_is_full) {
     for (int i = 0; i < goal->count; i++) {
-        const lope_rule *rule = &goal->rules[i];
-        if (!window_is_full && strcmp(rule->metric.path, LOPE_RETURN_METRIC) == 0)
+        lope_rule rule = goal->rules[i];
+        if (!window_is_full && strcmp(rule.metric.path, LOPE_RETURN_METRIC) == 0)
             continue;
-        if (is_met(rule, result))
-            return rule;
+        if (is_known(&rule, result) && is_met(&rule, result))
+            return &goal->rules[i];
     }
     return NULL;
 }
@@ -104,10 +119,7 @@ const lope_rule *lope_goal_reached_by_report(lope_goal *goal, const json_t *repo
     const lope_rule *reached = NULL;
     for (int i = 0; i < goal->count; i++) {
         lope_rule *rule = &goal->rules[i];
-        lope_error later; // lope_goal_check_reported gives it
-        bool is_known = *rule->metric.path ||
-                        lope_metric_resolve(report, rule->name, &rule->metric, &later) == LOPE_OK;
-        if (is_known && !reached && is_met(rule, report))
+        if (is_known(rule, report) && !reached && is_met(rule, report))
             reached = rule;
     }
     return reached;
@@ -119,6 +131,25 @@ lope_status lope_goal_check_reported(const lope_goal *goal, const lope_experimen
         if (!*goal->rules[i].metric.path)
             LOPE_TRY(check_name(experiment, report, experiment->stops[i].key, goal->rules[i].name,
                                 error));
+    return LOPE_OK;
+}
+
+lope_status lope_goal_check_callbacks(lope_goal *goal, const lope_experiment *experiment,
+                                      const json_t *result, const lope_listener *listener,
+                                      lope_error *error) {
+    bool evaluates = experiment->training.config.evaluation_interval > 0, can_stop = false;
+    if (!goal->awaits_metrics || (evaluates && !json_object_get(result, "evaluation")))
+        return LOPE_OK;
+    goal->awaits_metrics = false;
+    for (int i = 0; i < goal->count; i++)
+        can_stop |= is_known(&goal->rules[i], result);
+    if (lope_goal_check_reported(goal, experiment, result, error) == LOPE_OK &&
+        check_rankings(experiment, result, error) == LOPE_OK)
+        return LOPE_OK;
+    lope_extend_error(error, ". The callbacks have not reported it so far");
+    if (!can_stop)
+        return lope_extend_error(error, ", and nothing else would stop the trial");
+    lope_say(listener, LOPE_WARNING, "%s", error->message);
     return LOPE_OK;
 }
 

@@ -24,16 +24,23 @@ typedef struct lope_rule {
 typedef struct lope_goal {
     lope_rule rules[LOPE_MAX_STOPS + 1];
     int count;
+    bool awaits_metrics; // callbacks may yet report names that were unknown at the start
 } lope_goal;
 
 // Fails, naming the key, if `stop`, `metric` or `checkpoint.score_attribute` is a name that the
-// learner never reports.
+// learner never reports. With callbacks, such a name is looked for in each result instead.
 lope_status lope_goal_make(const lope_experiment *experiment, const lope_learner *learner,
                            lope_goal *goal, lope_error *error);
 
 // The first rule that `result` meets, or NULL. One on the mean return needs a full window.
 const lope_rule *lope_goal_reached(const lope_goal *goal, const json_t *result,
                                    bool window_is_full);
+
+// For a result that follows the end of an episode. Warns, once, of a name that the callbacks have
+// still not reported. Fails instead if no other rule could stop the trial.
+lope_status lope_goal_check_callbacks(lope_goal *goal, const lope_experiment *experiment,
+                                      const json_t *result, const lope_listener *listener,
+                                      lope_error *error);
 
 // A program's metrics are known only from its reports, so each rule's is looked for in every report
 // until it appears. A program has no default `stop`.

@@ -4,6 +4,7 @@
 #include "config/show.h"
 #include "env/catalog.h"
 #include "env/external.h"
+#include "tune/hosting.h"
 
 #include <string.h>
 
@@ -54,6 +55,8 @@ static bool is_any(const char *name) {
 bool lope_needs_python(const lope_experiment *experiment) {
     json_t *config = json_object_get(experiment->document, "config");
     json_t *model = json_object_get(config, "model");
+    if (lope_hosted_key(&experiment->tuning))
+        return true;
     return !experiment->tuning.user_code &&
            (find_env(json_object_get(experiment->document, "env"), lope_env_needs_python) ||
             find_env(json_object_get(model, "custom_model"), is_any) ||
@@ -81,7 +84,19 @@ lope_status lope_anchor_plugin(lope_experiment *experiment, lope_error *error) {
     return LOPE_OK;
 }
 
+static bool holds_text(const json_t *value, const char *text) {
+    bool holds = json_is_string(value) && strcmp(json_string_value(value), text) == 0;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        holds = holds || holds_text(json_array_get(value, i), text);
+    for (void *at = json_object_iter((json_t *)value); at;
+         at = json_object_iter_next((json_t *)value, at))
+        holds = holds || holds_text(json_object_iter_value(at), text);
+    return holds;
+}
+
 static bool is_named_again(const char *name, const lope_sources *amendments) {
+    if (holds_text(amendments->changes, name))
+        return true;
     for (size_t i = 0; i < amendments->setting_count; i++)
         if (strstr(amendments->settings[i], name))
             return true;
@@ -118,7 +133,7 @@ lope_status lope_require_trust(const lope_experiment *experiment, const char *st
     json_t *named = json_object_get(experiment->document, "env");
     const char *env = find_env(named, lope_env_runs_code);
     bool is_another = env && json_is_string(named) && stored_env && strcmp(env, stored_env) != 0;
-    if (trust || amendments->env || is_another || !env)
+    if (trust || amendments->env || is_another || !env || holds_text(amendments->changes, env))
         return LOPE_OK;
     if (!lope_env_is_plugin(env))
         return lope_fail(error, LOPE_INVALID,

@@ -175,13 +175,17 @@ static lope_status iterate(lope_trial *trial, json_t **result, lope_error *error
 static lope_status train(lope_record *record, bool *has_row, lope_error *error) {
     lope_trial *trial = (lope_trial *)record;
     json_t *result = NULL;
+    int64_t episodes = lope_learner_progress(trial->learner).episodes;
     LOPE_TRY(iterate(trial, &result, error));
     json_decref(record->row);
     record->row = result;
     record->reached = lope_goal_reached(&record->goal, result,
                                         lope_learner_progress(trial->learner).window_is_full);
     *has_row = true;
-    return LOPE_OK;
+    if (lope_learner_progress(trial->learner).episodes == episodes)
+        return LOPE_OK;
+    return lope_goal_check_callbacks(&record->goal, record->experiment, result, &record->listener,
+                                     error);
 }
 
 // The capture comes first: if it finds a NaN, no row names a checkpoint that was never written.

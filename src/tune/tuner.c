@@ -37,20 +37,21 @@ static lope_status find_in(const lope_tuner *tuner, lope_sought_metric *sought, 
 static lope_status check_with_learner(lope_tuner *tuner, lope_error *error) {
     lope_experiment sample = tuner->home.experiment; // borrows all that it points to
     sample.training.config.hardware = (lope_hardware){.kind = LOPE_DEVICE_CPU, .threads = 1};
-    lope_config *config = &sample.training.config;
-    if (config->num_env_runners > 0) // as many copies, and no process for them
-        config->num_envs_per_env_runner *= config->num_env_runners;
-    config->num_env_runners = 0;
     lope_learner *learner = NULL;
     lope_goal goal;
     json_t *keys = NULL;
     lope_listener silent = {.host = tuner->home.listener.host};
+    if (sample.training.config.callbacks) { // they may add any metric, and hear only of trials
+        sample.training.config.callbacks = NULL;
+        sample.stop_count = 0;
+        sample.metric = sample.checkpoint.score_attribute = NULL;
+    }
     LOPE_TRY(lope_prepare_learner(&sample, &silent, &learner, &goal, error));
     lope_status status = lope_learner_result_keys(learner, &keys, error);
     lope_learner_destroy(learner);
-    if (status == LOPE_OK)
+    if (status == LOPE_OK && !tuner->home.experiment.training.config.callbacks)
         status = find_in(tuner, &tuner->score, keys, error);
-    if (status == LOPE_OK)
+    if (status == LOPE_OK && !tuner->home.experiment.training.config.callbacks)
         status = find_in(tuner, &tuner->time, keys, error);
     json_decref(keys);
     return status;

@@ -8,6 +8,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
+
 from lope import _native
 from lope._hooks import CallbackSet
 from lope._host import Host
@@ -37,7 +39,7 @@ class Option:
 @functools.cache
 def _options(run: str) -> dict[str, Option]:
     """By each of their spellings."""
-    options = {}
+    options: dict[str, Option] = {}
     for entry in _TABLE[run]:
         facts = dict(entry)
         spellings = [facts.pop("path"), *facts.pop("aliases")]
@@ -55,6 +57,10 @@ def _sections(run: str) -> set[str]:
 def _nested(path: str, value: Any) -> dict[str, Any]:
     key, _, rest = path.partition(".")
     return {key: _nested(rest, value) if rest else value}
+
+
+def _at(tree: Mapping[str, Any], path: str) -> Any:
+    return functools.reduce(lambda section, key: section[key], path.split("."), tree)
 
 
 def _copied(value: Any) -> Any:
@@ -99,7 +105,7 @@ class Settings(dict[str, Any]):
     def __missing__(self, key: str) -> Any:
         path, option = self._locate(key)
         if path != key:
-            return functools.reduce(lambda section, part: section[part], path.split("."), self)
+            return _at(self, path)
         if self._prefix + key in _sections(self.run):
             return super().setdefault(key, Settings(self.run, self._prefix + key))
         if option is None:
@@ -108,15 +114,22 @@ class Settings(dict[str, Any]):
             return super().setdefault(key, {})
         if option.is_derived:
             with contextlib.suppress(ConfigError):
-                return fill_in(self.run, self._causes())[key]
+                section = self._prefix.removesuffix(".")
+                causes = _nested(section, self._causes()) if section else self._causes()
+                return _at(fill_in(self.run, causes), option.path)
         return copy.deepcopy(option.default)
 
     def _causes(self) -> dict[str, Any]:
         """The settings that a default may follow from."""
-        causes = {key: value for key, value in self.items() if type(value) in (int, float)}
-        model = super().get("model")
-        is_custom = isinstance(model, Settings) and model["custom_model"] is not None
-        return causes | ({"model": {"custom_model": "any"}} if is_custom else {})
+        causes: dict[str, Any] = {}
+        for key, value in self.items():
+            if isinstance(value, Settings):
+                causes[key] = value._causes()
+            elif isinstance(value, int | float | np.integer):
+                causes[key] = Objects().encode(value)
+            elif key == "custom_model" and value is not None:
+                causes[key] = "any"
+        return causes
 
     def get(self, key: str, default: Any = None) -> Any:
         try:

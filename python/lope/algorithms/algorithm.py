@@ -59,6 +59,12 @@ class Algorithm:
     config: AlgorithmConfig
 
     def __init_subclass__(cls) -> None:
+        for name in ("setup", "training_step", "get_default_policy_class", "execution_plan"):
+            if name in vars(cls):
+                raise ConfigError(
+                    f"{cls.__name__} defines {name}, which lope would never call, since it learns "
+                    "in its C library; use callbacks, or override step"
+                )
         if "run_name" in vars(cls):
             cls.config_class.algo_class = cls._by_name[cls.run_name] = cls
 
@@ -170,12 +176,14 @@ class Algorithm:
 
     def train(self) -> dict[str, Any]:
         """One iteration. After Ctrl-C the algorithm is whole: save it, or train on."""
+        return self.step()
+
+    def step(self) -> dict[str, Any]:
+        """What `train` does, for a subclass to extend."""
         with self._deferring_interrupts():
             row = self._access.trainer.train()
             self._last_result = with_aliases(row) | {"done": False, "config": self.config.to_dict()}
         return self._last_result
-
-    step = train
 
     def evaluate(self, episodes: int | None = None) -> dict[str, Any]:
         """Plays `evaluation_duration` episodes, new ones each time. Training is not affected."""

@@ -3,6 +3,8 @@
 import json
 import math
 import os
+import pathlib
+import re
 import signal
 import threading
 import weakref
@@ -12,7 +14,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from lope import Policy
+from lope import Policy, tune
 from lope.agents.ppo import DEFAULT_CONFIG, PPOTrainer
 from lope.algorithms.algorithm import Algorithm
 from lope.algorithms.ppo import PPO, PPOConfig
@@ -304,3 +306,27 @@ def test_a_dropped_algorithm_closes_its_environments():
     reference = weakref.ref(algorithm)
     del algorithm
     assert reference() is None and len(closed) == 4
+
+
+def test_a_subclass_may_extend_step_but_not_the_learning():
+    class Extended(PPO):
+        def step(self):
+            return super().step() | {"mine": self.iteration}
+
+    assert Extended(small()).train()["mine"] == 1
+    with pytest.raises(ConfigError, match="training_step, which lope would never call"):
+        type("Changed", (PPO,), {"training_step": lambda self: None})
+
+
+def test_the_2021_trainer_is_tuned_like_its_algorithm():
+    config = SMALL | {"env": "CartPole-v1"}
+    analysis = tune.run(PPOTrainer, config=config, stop={"training_iteration": 2}, verbose=0)
+    assert PPOTrainer.from_checkpoint(analysis.trials[0].checkpoint).iteration == 2
+
+
+def test_the_manuals_examples_run():
+    page = pathlib.Path(__file__).parents[3] / "docs/python.md"
+    examples = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    assert examples
+    for example in examples:
+        exec(example, {"__name__": "example"})

@@ -199,3 +199,14 @@ assert not {"torch", "ray", "pandas", "optuna"} & set(sys.modules)
 assert not hasattr(lope, "nothing")
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
+def test_a_long_list_of_settings_with_no_meaning_is_cut_between_keys(capfd):
+    keys = [
+        f"torch_compile_{part}{detail}"
+        for part in ("learner", "worker")
+        for detail in ("", "_dynamo_mode", "_dynamo_backend")
+    ] + ["num_consecutive_env_runner_failures_tolerance", "log_level"]
+    PPO(dict.fromkeys(keys, 1), "CartPole-v1").stop()
+    listed = ", ".join(f"config.{key}" for key in keys[:6])
+    assert f"no effect comes of {listed} and more." in capfd.readouterr().err
