@@ -29,7 +29,7 @@ def for_ray(source: str) -> str:
 def run_script(library: str, source: str) -> dict[str, Any]:
     """Gives the last result of its one trial."""
     Path("script.py").write_text(source)
-    sys.argv = ["script.py"]
+    sys.argv = ["script.py", "--storage-path", os.getcwd()]  # Ray takes no relative one
     tuner: Any = importlib.import_module(f"{library}.tune").Tuner
     fit, grids = tuner.fit, []
 

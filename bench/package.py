@@ -15,7 +15,8 @@ import json, sys, time
 import gymnasium, numpy
 start = time.perf_counter()
 import {modules}
-print(json.dumps([1000 * (time.perf_counter() - start), list({{"torch", "ray"}} & set(sys.modules))]))
+milliseconds = 1000 * (time.perf_counter() - start)
+print(json.dumps([milliseconds, [name for name in ("torch", "ray") if name in sys.modules]]))
 """
 
 JOB_RUNNERS = 8
@@ -98,9 +99,8 @@ def gymnasium_cartpole(harness: Harness) -> list[Row]:
 def run_job(harness: Harness, library: str, runners: int) -> dict[str, float]:
     start = [*isolation(), sys.executable] if library == "ray" else harness.python()
     folder = harness.new_folder()
-    result: dict[str, float]
     result, seconds = execute([*start, "-m", "bench.job", library, str(runners), str(folder)])
-    return result | {"seconds": seconds - result["torch_seconds"]}
+    return {**result, "seconds": seconds - result["torch_seconds"]}
 
 
 def custom_model_job(harness: Harness) -> list[Row]:

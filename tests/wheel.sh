@@ -27,8 +27,8 @@ test "$(nm -D --defined-only "$extension" | cut -d ' ' -f 3)" = PyInit__native
 
 # Whatever this machine has is hidden.
 export CUDA_VISIBLE_DEVICES='' OCL_ICD_VENDORS="$scratch/none"
-venv/bin/lope doctor >doctor
-if grep 'built without' doctor; then exit 1; fi
+venv/bin/lope doctor >findings
+if grep 'built without' findings; then exit 1; fi
 venv/bin/lope train --run PPO --env CartPole-v1 --out built-in
 venv/bin/lope evaluate built-in --json >evaluated
 venv/bin/lope train --run PPO --env FrozenLake-v1 --stop '{"training_iteration": 1}' \

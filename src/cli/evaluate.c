@@ -69,7 +69,7 @@ static lope_status play(const lope_arguments *arguments, lope_console *console,
 
     lope_sources amendments = lope_arguments_sources(arguments);
     amendments.config = "{callbacks: null}"; // nothing here reports their metrics
-    amendments.seed = NULL; // it seeds the episodes
+    amendments.seed = NULL;                  // it seeds the episodes
     LOPE_TRY(hand_over(snapshot, amendments, console, error));
     lope_experiment experiment;
     LOPE_TRY(lope_stored_experiment(snapshot, file.text, &amendments,
