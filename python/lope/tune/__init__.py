@@ -50,7 +50,6 @@ __all__ = [
     "Tuner",
     "checkpoint_dir",
     "choice",
-    "checkpoint_dir",
     "get_checkpoint",
     "get_context",
     "grid_search",

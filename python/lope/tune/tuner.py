@@ -79,6 +79,8 @@ class Tuner:
         )
         tuner._folder = local_path(path)
         driver.stored_experiment(tuner._folder)  # says now what is wrong with the path
+        if tuner._document.get("num_samples") == 1:  # the default must drop no trial still to come
+            del tuner._document["num_samples"]
         tuner._resumes = True
         tuner._retries_failed = resume_errored
         return tuner

@@ -13,6 +13,7 @@ from lope import air, train, tune
 from lope.agents.ppo import PPOTrainer
 from lope.algorithms.ppo import PPO, PPOConfig
 from lope.errors import ConfigError
+from lope.tune.result import TRAINING_ITERATION
 from lope.tune.schedulers import (
     ASHAScheduler,
     FIFOScheduler,
@@ -200,6 +201,18 @@ def test_an_interrupted_experiment_is_restored_with_its_objects():
     assert results.get_best_result("total", "max").config == {"step": 3, "kind": int}
 
 
+def test_restoring_extends_an_experiment_and_never_shortens_it():
+    def restored(**settings):
+        return tune.Tuner.restore("lope_results/a", "PPO", **settings).fit()
+
+    tune.run("PPO", name="a", config=TINY, stop=ONCE, num_samples=2)
+    assert len(restored(tune_config=tune.TuneConfig(num_samples=3))) == 3
+    later = tune.RunConfig(stop={TRAINING_ITERATION: 2})
+    results = restored(tune_config=tune.TuneConfig(max_concurrent_trials=1), run_config=later)
+    assert [result.metrics["training_iteration"] for result in results] == [2, 2, 2]
+    assert stored(results)["num_samples"] == 3
+
+
 def test_failed_trials_raise_from_run_and_are_retried_only_on_request(tmp_path):
     def objective(config):
         return {"size": len(Path(config["file"]).read_text())}
@@ -318,7 +331,7 @@ def test_settings_without_effect_are_reported_once(capfd):
 
 
 class OwnStep(PPO):
-    def training_step(self):
+    def step(self):
         pass
 
 
@@ -341,7 +354,7 @@ def run_ppo(**settings):
     [
         (lambda: tune.Tuner("ppo"), "did you mean PPO"),
         (lambda: tune.Tuner(PPOConfig()), "the trainable must be"),
-        (lambda: tune.Tuner(OwnStep), "OwnStep defines training_step"),
+        (lambda: tune.Tuner(OwnStep), "OwnStep defines step"),
         (lambda: tune.Tuner("PPO", tune_config={"metric": "a"}), "must be a lope.tune.TuneConfig"),
         (lambda: tune.Tuner.restore("nowhere", "PPO"), "nowhere does not exist"),
         (lambda: tune.Tuner.restore(".", "PPO", restart_errored=True), "restart_errored"),
