@@ -30,6 +30,9 @@ _EXCEPTIONS: dict[int, type[BaseException]] = {
     7: KeyboardInterrupt,
 }
 _INTERRUPTED = 7
+_FROM_HOME = (
+    "import sys; sys.path.insert(0, sys.argv[1]); import lope._worker as w; sys.exit(w.main())"
+)
 
 logger = logging.getLogger("lope")
 
@@ -48,7 +51,10 @@ class Host:
         self._interrupted = False
 
     def worker_command(self) -> tuple[bytes, ...]:
-        return (os.fsencode(sys.executable), b"-P", b"-u", b"-m", b"lope._worker")
+        """Unless this copy of lope is an installed one, the worker is told where it lies."""
+        home = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+        start = ("-m", "lope._worker") if home.endswith("-packages") else ("-c", _FROM_HOME, home)
+        return tuple(map(os.fsencode, (sys.executable, "-P", "-u", *start)))
 
     def say(self, is_warning: bool, message: bytes | str) -> None:
         """To the logger "lope" if it has a handler of its own, and else to stderr."""

@@ -123,11 +123,10 @@ static lope_status save(void *context, const char *folder, lope_error *error) {
     return leave_trial(context, result, lock, error);
 }
 
-// The trial's end is settled, so a failure is only noted in its error.txt.
-static void close_trial(void *context) {
+static lope_status close_trial(void *context, lope_error *error) {
     PyGILState_STATE lock = PyGILState_Ensure();
     PyObject *result = PyObject_CallMethod(host_of(context), "close_trial", NULL);
-    leave_trial(context, result, lock, &(lope_error){0});
+    return leave_trial(context, result, lock, error);
 }
 
 const lope_trial_source lope_python_trials = {

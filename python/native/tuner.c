@@ -17,8 +17,7 @@ typedef struct request {
 static int follow(const request *asked, const json_t *settings, const lope_listener *listener,
                   lope_console *console) {
     if (!asked->source) {
-        lope_sources amendments = {.changes = settings,
-                                   .env = json_string_value(json_object_get(settings, "env"))};
+        lope_sources amendments = {.changes = settings};
         return lope_resume_and_follow(asked->folder, &amendments, asked->trust, listener, console);
     }
     lope_experiment experiment;

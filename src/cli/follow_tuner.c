@@ -116,13 +116,13 @@ static lope_status tell_results(lope_console *console, const char *folder, bool 
                           states.text);
     LOPE_TRY(lope_print_standing(stderr, overview, lope_stream_width(stderr), TALLEST_TABLE,
                                  console->in_script, error));
-    if (interrupted || has_more || counts[LOPE_TRIAL_FAILED] > 0)
-        lope_console_tell(
-            console, "To %s: %s%s%s",
-            interrupted || has_more ? "carry on" : "try the failed trials again",
-            lope_resume_remedy(experiment, folder, console->in_script).text,
-            console->in_script && !interrupted && !has_more ? ", with resume_errored=True" : "",
-            has_more && !interrupted && !console->in_script ? " --set time_budget_s=SECONDS" : "");
+    bool retries = !interrupted && !has_more, needs_time = has_more && !interrupted;
+    if (!retries || counts[LOPE_TRIAL_FAILED] > 0)
+        lope_console_tell(console, "To %s%s: %s%s",
+                          retries ? "try the failed trials again" : "carry on",
+                          retries && console->in_script ? ", add resume_errored=True to" : "",
+                          lope_resume_remedy(experiment, folder, console->in_script).text,
+                          needs_time && !console->in_script ? " --set time_budget_s=SECONDS" : "");
     return LOPE_OK;
 }
 

@@ -260,7 +260,7 @@ static const lope_option model_options[] = {
      .fallback = "false", .aliases = {"config.vf_share_layers"}, .shapes_weights = true,
      .help = "The policy and the value function share their hidden layers."},
     {"config.model.free_log_std", LOPE_OPTION_BOOLEAN, CONFIG(model.free_log_std),
-     .fallback = "true", .shapes_weights = true,
+     .fallback = "true", .shapes_weights = true, .derivation = ", or false for a custom model",
      .help = "Learn one log standard deviation for each continuous action, whatever the "
              "observation."},
     {"config.model.log_std_init", LOPE_OPTION_NUMBER, CONFIG(model.log_std_init), FROM(-20, 20),

@@ -1,6 +1,7 @@
 // A host's trainable as a trial: a Python function or class.
 #include "base/clock.h"
 #include "tune/hosting.h"
+#include "tune/output.h"
 #include "tune/reporter.h"
 
 #include <stdlib.h>
@@ -101,8 +102,12 @@ static lope_status conclude(lope_record *record, lope_verdict verdict, lope_erro
 
 static void close_job(lope_record *record) {
     hosted_trial *self = (hosted_trial *)record;
-    if (self->is_open)
-        self->source->close(self->context);
+    lope_error late; // the trial's end is settled
+    if (self->is_open && self->source->close(self->context, &late) != LOPE_OK) {
+        lope_keep_error(record->folder.text, late.message);
+        lope_say(&record->listener, LOPE_WARNING,
+                 "its cleanup failed (see its " LOPE_ERROR_FILE "): %s", late.message);
+    }
     lope_record_close(record);
     free(self);
 }

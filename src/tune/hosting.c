@@ -1,7 +1,6 @@
 #include "tune/hosting.h"
 
-// The key of something that only a host can supply, or NULL.
-static const char *find_need(const lope_tuning *tuning) {
+const char *lope_hosted_key(const lope_tuning *tuning) {
     if (tuning->trainable)
         return "trainable";
     if (tuning->search.kind == LOPE_SEARCH_HOSTED)
@@ -18,7 +17,7 @@ lope_status lope_host_terms(const lope_listener *listener, const lope_experiment
     *terms = (lope_terms){.gpus = -1};
     if (host->trials)
         return host->trials->terms(host->context, terms, error);
-    const char *need = find_need(&experiment->tuning);
+    const char *need = lope_hosted_key(&experiment->tuning);
     if (!need)
         return LOPE_OK;
     lope_set_error(error, LOPE_INVALID,

@@ -64,7 +64,7 @@ typedef struct lope_trial_source {
     // One that saves when it chooses comes back every so often, with nothing.
     lope_status (*step)(void *context, lope_step *step, lope_error *error);
     lope_status (*save)(void *context, const char *folder, lope_error *error);
-    void (*close)(void *context);
+    lope_status (*close)(void *context, lope_error *error);
 } lope_trial_source;
 
 // As lope_searcher, for the one experiment that a host runs. It fills in all but the grids.
@@ -74,6 +74,9 @@ typedef struct lope_search_source {
     lope_status (*observe)(void *context, const double *point, int count, double score,
                            lope_error *error);
 } lope_search_source;
+
+// The key of a setting that needs such a host, or NULL.
+const char *lope_hosted_key(const lope_tuning *tuning);
 
 // A listener with no such host asks for nothing. One that lacks what `experiment` needs is refused.
 lope_status lope_host_terms(const lope_listener *listener, const lope_experiment *experiment,

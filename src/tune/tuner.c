@@ -41,11 +41,6 @@ static lope_status check_with_learner(lope_tuner *tuner, lope_error *error) {
     lope_goal goal;
     json_t *keys = NULL;
     lope_listener silent = {.host = tuner->home.listener.host};
-    if (sample.training.config.callbacks) { // they may add any metric, and hear only of trials
-        sample.training.config.callbacks = NULL;
-        sample.stop_count = 0;
-        sample.metric = sample.checkpoint.score_attribute = NULL;
-    }
     LOPE_TRY(lope_prepare_learner(&sample, &silent, &learner, &goal, error));
     lope_status status = lope_learner_result_keys(learner, &keys, error);
     lope_learner_destroy(learner);

@@ -6,8 +6,7 @@ import os
 import time
 from typing import Any
 
-import cloudpickle
-
+from lope import _pickling
 from lope._envs.arrays import LOST, lay_out, size_of
 from lope._envs.batch import Batch
 from lope._envs.group import require_alike
@@ -65,7 +64,7 @@ class RunnerBatch(Batch):
 
     def _pickle_recipe(self) -> bytes:
         try:
-            return bytes(cloudpickle.dumps(self.recipe))
+            return _pickling.dumps(self.recipe)
         except Exception as error:
             raise ConfigError(
                 f"{self.recipe.name}, its env_config or the callbacks cannot be sent to a runner "

@@ -35,7 +35,7 @@ _NEVER = {"training_iteration": 2**53}
 _REMEDIES = {
     r"give --out another folder": "give RunConfig another name",
     r"carry on with: lope resume .*": "carry on with Tuner.restore",
-    r"add --trust(, or name .* with --env)?": "name it again in param_space or as the trainable",
+    r"add --trust(, or name .* with --\w+)?": "name it again in param_space or as the trainable",
     r"add --device cpu": 'set "device" to "cpu" in param_space',
     r"give it (there or )?with --\w+( or in a file)?": "give it in param_space",
     r"lope train starts one": "Tuner.fit starts one",
@@ -98,7 +98,9 @@ def start(
         observer_stops=observer_stops,
         reuse_actors=reuse_actors,
     )
-    return _run(host, lambda: _native.start_experiment(host, "Tuner", experiment, place, host.quiet))
+    return _run(
+        host, lambda: _native.start_experiment(host, "Tuner", experiment, place, host.quiet)
+    )
 
 
 def resume(

@@ -21,7 +21,7 @@ def store(folder: str, exception: BaseException, message: str | None = None) -> 
     while frames and frames.tb_frame.f_code.co_filename.startswith(_PACKAGE):
         frames = frames.tb_next
     lines = []
-    if frames or exception.__cause__:
+    if frames or exception.__cause__ or hasattr(exception, "__notes__"):
         text = "".join(traceback.format_exception(type(exception), exception, frames))
         lines = [_MARGIN + line for line in text.splitlines()]
     with (

@@ -74,7 +74,9 @@ class _Call:
         if not os.path.isdir(checkpoint):
             raise ConfigError(f"the reported checkpoint must be a folder, and {checkpoint} is not")
         inside = os.path.join(os.path.realpath(checkpoint), "")
-        if os.path.join(os.path.realpath(self.trial.context.get_trial_dir()), "").startswith(inside):
+        if os.path.join(os.path.realpath(self.trial.context.get_trial_dir()), "").startswith(
+            inside
+        ):
             raise ConfigError(
                 f"the reported checkpoint, {checkpoint}, holds the trial's own folder: "
                 "save into a folder of its own, such as a tempfile.TemporaryDirectory"

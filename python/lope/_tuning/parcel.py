@@ -40,12 +40,12 @@ def _pickle_each(objects: Mapping[str, Any], used: set[str]) -> _Pickles:
     """One that is registered but not named can still be asked for, by a trainable's own code."""
     if not objects:
         return {}
-    import cloudpickle
+    from lope import _pickling
 
     pickles: _Pickles = {}
     for name in objects:
         try:
-            pickles[name] = cloudpickle.dumps(objects[name])
+            pickles[name] = _pickling.dumps(objects[name])
         except Exception as error:
             pickles[name] = refusal = (
                 f"{name} cannot be sent to the trials' processes: {error}. It holds or refers to "

@@ -14,7 +14,7 @@ def _text(value: object) -> str:
     return str(value).encode(errors="replace").decode().replace("\0", "\ufffd")
 
 
-def _value(value: Any) -> Any:  # noqa: PLR0911
+def _value(value: Any) -> Any:
     if value is None or isinstance(value, bool | float):
         return value
     if isinstance(value, int):

@@ -14,7 +14,7 @@ NOTE_FILE = "trainable.json"
 _ARRAY_FILE = "trainable.npz"
 
 
-def _encode(value: Any, arrays: list[Any], place: str) -> Any:  # noqa: PLR0911
+def _encode(value: Any, arrays: list[Any], place: str) -> Any:
     """All but JSON's own scalars and lists become {TAG: ...}."""
 
     def stored(array: Any) -> int:
@@ -60,7 +60,7 @@ def _tensor(raw: Any, dtype: str, shape: list[int]) -> Any:
     return tensor
 
 
-def _decode(value: Any, arrays: list[Any]) -> Any:  # noqa: PLR0911
+def _decode(value: Any, arrays: list[Any]) -> Any:
     match value:
         case [*items]:
             return [_decode(item, arrays) for item in items]
@@ -95,7 +95,9 @@ def write(folder: str, returned: Any, counts: dict[str, Any]) -> None:
         note["state"] = _encode(returned, arrays, "value")
     elif isinstance(returned, str | os.PathLike):
         path = os.fspath(returned)
-        note["path"] = _path_inside(folder, path) or _path_inside(folder, os.path.join(folder, path))
+        note["path"] = _path_inside(folder, path) or _path_inside(
+            folder, os.path.join(folder, path)
+        )
         if note["path"] is None:
             raise ConfigError(
                 f"save_checkpoint returned {path}, which is outside the folder that it was given, "

@@ -34,7 +34,7 @@ class Trainable:
         self.__trial_dir = session.trial_dir()
         self.__logdir: str | None = None
         self.__counts: dict[str, Any] = {}
-        self.setup(self.config)
+        self.setup(dict(self.config))
 
     def setup(self, config: dict[str, Any]) -> None:
         """Builds the model."""

@@ -102,7 +102,8 @@ static void the_table_is_consistent(void **state) {
                 assert_int_equal(lope_option_find(number, option.aliases[alias], &found), index);
             assert_int_equal(lope_tree_get(experiment->document, option.path) == NULL,
                              option.type == LOPE_OPTION_IGNORED ||
-                                 option.type == LOPE_OPTION_COMMAND || option.only_for);
+                                 option.type == LOPE_OPTION_COMMAND || option.only_for ||
+                                 strcmp(option.path, "trainable") == 0);
         }
     }
     int index = -1;

@@ -298,7 +298,7 @@ static void a_worker_is_reused_until_it_dies(void **state) {
 int main(int argc, char **argv) {
     lope_error error;
     if (argc > 1 && strcmp(argv[1], "worker") == 0)
-        return lope_worker_serve(&error);
+        return lope_worker_serve(NULL, &error);
     if (lope_own_program(&own, &error) != LOPE_OK ||
         lope_path_parent(&plugins, own.text, &error) != LOPE_OK ||
         lope_path_join(&plugins, plugins.text, "plugins", &error) != LOPE_OK)

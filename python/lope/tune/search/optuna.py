@@ -181,7 +181,9 @@ class _Study:
         if waiting := self._running.get(repr(point)):
             self._tell(waiting.pop(0), value, state)
             return
-        active = {one: point[at] for at, one in self._parameters.items() if not math.isnan(point[at])}
+        active = {
+            one: point[at] for at, one in self._parameters.items() if not math.isnan(point[at])
+        }
         self._study.add_trial(
             optuna.trial.create_trial(
                 params={one.name: one.value_at(at) for one, at in active.items()},
