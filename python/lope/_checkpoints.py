@@ -56,6 +56,7 @@ class Stored:
         file, self._metadata, tensors = _native.read_checkpoint(Host(), local_path(path))
         self.file = os.fsdecode(file)
         self.tensors = arrays(tensors)
+        self.is_converted = "model" in self._metadata  # it holds a custom model's layers
 
     def training(self) -> dict[str, Any]:
         """Its "run", "env", "seed" and "config"."""

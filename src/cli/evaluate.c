@@ -68,8 +68,11 @@ static lope_status play(const lope_arguments *arguments, lope_console *console,
     LOPE_TRY(lope_stored_load(arguments->operands[0], &listener, snapshot, &file, error));
 
     lope_sources amendments = lope_arguments_sources(arguments);
-    amendments.config = "{callbacks: null}"; // nothing here reports their metrics
-    amendments.seed = NULL;                  // it seeds the episodes
+    // Nothing here reports the callbacks' metrics, and a converted model needs no module.
+    amendments.config = json_object_get(snapshot->metadata, "model")
+                            ? "{callbacks: null, model: {custom_model: converted}}"
+                            : "{callbacks: null}";
+    amendments.seed = NULL; // it seeds the episodes
     LOPE_TRY(hand_over(snapshot, amendments, console, error));
     lope_experiment experiment;
     LOPE_TRY(lope_stored_experiment(snapshot, file.text, &amendments,

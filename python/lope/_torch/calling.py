@@ -50,7 +50,7 @@ class Caller:
             raise ConfigError(f"{self.label} has a custom_loss, which lope cannot add to its own")
         if isinstance(module, ModelV2):
             self._refuse_state(module.get_initial_state())
-        elif not hasattr(module.forward, "graph"):  # TorchScript has no signature
+        elif inspect.ismethod(module.forward):
             try:
                 inspect.signature(module.forward).bind(None)
             except TypeError:

@@ -18,6 +18,7 @@ from lope._torch.randomness import Randomness, outside_states
 from lope._torch.state import State
 from lope._torch.tracing import convert
 from lope.errors import ConfigError
+from lope.utils.torch_utils import FLOAT_MIN
 
 _PROBE_ROWS = 3
 _PRODUCTS_PER_THREAD = 4_000_000  # with fewer multiplications, waking a thread costs more
@@ -68,6 +69,8 @@ class Model:
                 obstacle = self._examine(request)
             self._state = State(module)
             place = self._move(device if obstacle else None)
+        self._floors = np.full(self._caller.widths[0] + 1, -np.inf, np.float32)
+        self._floors[: request.outputs - 2 * request.numbers] = FLOAT_MIN
         label = self._caller.label
         if not self._state.learned:
             raise ConfigError(f"{label} has no parameter to learn")
@@ -154,7 +157,9 @@ class Model:
             outputs = torch.cat(self._caller(features, learns), dim=1).float()
             self._state.keep_buffers()
         self._outputs = outputs if learns else None
-        return outputs.numpy(force=True)
+        # The engine takes an infinity for a fault, and a logit of -inf is only a mask.
+        finite: NDArray[np.float32] = np.maximum(outputs.numpy(force=True), self._floors)
+        return finite
 
     def backward(self, data: bytes) -> None:
         outputs, self._outputs = self._outputs, None

@@ -150,6 +150,8 @@ class _LoadedPolicy(Policy):
             if name is None:
                 raise ConfigError(f"{stored.file} holds lope's own model, so give no custom_model")
             model["custom_model"] = host.objects.encode(custom_model)
+        elif stored.is_converted and name is not None:
+            model["custom_model"] = "converted"  # a name that imports nothing
         elif is_module and name not in host.objects.models and not trust:
             raise ConfigError(
                 f"{stored.file} names the model {name!r}, and importing its module runs its code; "
