@@ -13,9 +13,10 @@ static const char *const idle_keys[] = {
     "torch_compile_learner torch_compile_learner_what_to_compile "
     "torch_compile_learner_dynamo_mode torch_compile_learner_dynamo_backend torch_compile_worker "
     "torch_compile_worker_dynamo_mode torch_compile_worker_dynamo_backend torch_ddp_kwargs "
-    "simple_optimizer _validate_config _enable_new_api_stack _enable_rl_module_api "
-    "_enable_learner_api _disable_preprocessor_api _disable_action_flattening "
-    "_disable_initialize_loss_from_dummy_batch _disable_execution_plan_api",
+    "model.always_check_shapes simple_optimizer _validate_config _enable_new_api_stack "
+    "_enable_rl_module_api _enable_learner_api _disable_preprocessor_api "
+    "_disable_action_flattening _disable_initialize_loss_from_dummy_batch "
+    "_disable_execution_plan_api",
     // Placing Ray's actors, and the traffic between them
     "num_cpus_per_env_runner num_cpus_per_worker num_cpus_per_learner num_cpus_for_main_process "
     "num_cpus_for_local_worker num_cpus_for_driver custom_resources_per_env_runner "
@@ -45,8 +46,7 @@ static const char *const idle_keys[] = {
     "keep_per_episode_custom_metrics export_native_model_files "
     "checkpoint_trainable_policies_only _use_msgpack_checkpoints",
     // Parts of a model that another key would have to turn on
-    "model.conv_activation model.post_fcnet_activation model.head_fcnet_activation "
-    "model.always_check_shapes",
+    "model.conv_activation model.post_fcnet_activation model.head_fcnet_activation",
 };
 
 bool lope_key_is_idle(const char *path) {
