@@ -36,7 +36,7 @@ _REMEDIES = {
     r"give --out another folder": "give RunConfig another name",
     r"carry on with: lope resume .*": "carry on with Tuner.restore",
     r"add --trust(, or name .* with --\w+)?": "name it again in param_space or as the trainable",
-    r"add --device cpu": 'set "device" to "cpu" in param_space',
+    r"(add|use) --device cpu": "ask for no GPU",
     r"give it (there or )?with --\w+( or in a file)?": "give it in param_space",
     r"lope train starts one": "Tuner.fit starts one",
 }

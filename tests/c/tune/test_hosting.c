@@ -53,9 +53,12 @@ static lope_status step(void *context, lope_step *taken, lope_error *error) {
     if (climber.rate < 0)
         return lope_fail(error, LOPE_ENVIRONMENT, "it fell");
     climber.height += climber.rate;
-    *taken = climber.rate == 0 ? (lope_step){.has_ended = true}
-                               : (lope_step){json_pack("{sf}", "height", climber.height),
-                                             ++climber.steps % 2 == 0, false};
+    *taken = climber.rate == 0
+                 ? (lope_step){.has_ended = true}
+                 : (lope_step){json_pack("{sf ss? si}", "height", climber.height, "cards",
+                                         lope_variable_value("CUDA_VISIBLE_DEVICES"), "worker",
+                                         (int)getpid()),
+                               ++climber.steps % 2 == 0, false};
     return LOPE_OK;
 }
 
@@ -257,6 +260,32 @@ static void a_hosts_searcher_is_told_the_past_again(void **state) {
     assert_string_equal(heard, "2:-102 3:-103 4:-104 ");
 }
 
+static void a_worker_is_reused_only_for_the_cards_that_it_sees(void **state) {
+    (void)state;
+    static const char text[] = "{trainable: f, config: {rate: 1}, stop: {training_iteration: 1}}";
+    static const char *const cards[] = {"0", "1", "0"}, *const folders[] = {"a", "b", "c"};
+    json_int_t workers[LOPE_COUNT(cards)];
+    lope_experiment experiment;
+    lope_executor *executor = NULL;
+    SUCCEEDS(lope_experiment_load(&(lope_sources){.text = text, .size = strlen(text)}, NULL,
+                                  &experiment, &error));
+    SUCCEEDS(
+        lope_executor_create((const char *[]){own.text, "worker", NULL}, 60, &executor, &error));
+    for (size_t i = 0; i < LOPE_COUNT(cards); i++) {
+        lope_job job = {.folder = folders[i], .experiment = &experiment, .cards = cards[i]};
+        lope_event event = {0};
+        SUCCEEDS(lope_executor_start(executor, &job, &error));
+        while (event.kind < LOPE_EVENT_FINISHED)
+            SUCCEEDS(lope_executor_wait(executor, 60, &event, &error));
+        assert_int_equal(event.kind, LOPE_EVENT_FINISHED);
+        assert_string_equal(json_string_value(json_object_get(event.row, "cards")), cards[i]);
+        workers[i] = json_integer_value(json_object_get(event.row, "worker"));
+    }
+    assert_int_equal(workers[0], workers[2]);
+    lope_executor_destroy(executor);
+    lope_experiment_release(&experiment);
+}
+
 static void what_cannot_run_is_refused(void **state) {
     (void)state;
     static const struct {
@@ -290,6 +319,7 @@ int main(int argc, char **argv) {
         TEST(a_failure_is_heard_and_tried_again_only_if_the_host_wants),
         TEST(an_observer_ends_one_trial_or_all),
         TEST(a_hosts_searcher_is_told_the_past_again),
+        TEST(a_worker_is_reused_only_for_the_cards_that_it_sees),
         TEST(what_cannot_run_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
