@@ -71,7 +71,7 @@ static lope_status load(actor_object *self, const char *path, const json_t *trai
     LOPE_TRY(lope_training_from_json(training, path, &self->training, error));
     lope_status status = lope_stored_load(path, &self->bridge.listener, &snapshot, &file, error);
     if (status == LOPE_OK)
-        status = lope_actor_open(&self->training, &snapshot, seed, &self->bridge.listener,
+        status = lope_actor_open(&self->training, &snapshot, NULL, seed, &self->bridge.listener,
                                  &self->actor, error);
     lope_snapshot_release(&snapshot);
     return status;

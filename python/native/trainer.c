@@ -269,7 +269,7 @@ static PyObject *set_weights(PyObject *object, PyObject *given) {
 
 static lope_status find_actor(const trainer *self, lope_actor **actor, lope_error *error) {
     LOPE_TRY(lope_session_check(&self->session, error));
-    return lope_learner_actor(self->session.learner, actor, error);
+    return lope_learner_actor(self->session.learner, NULL, actor, error);
 }
 
 static PyObject *spaces(PyObject *object, PyObject *unused) {

@@ -1,8 +1,10 @@
 #include "algo/actor_parts.h"
 
+#include "algo/agent.h"
 #include "algo/model.h"
 #include "algo/streams.h"
 #include "compute/choice.h"
+#include "env/rows.h"
 
 #include <stdlib.h>
 
@@ -21,19 +23,20 @@ struct lope_actor {
     lope_program program;
     request_shape recorded;
     word capacity; // rows
-    lope_address observations, key, actions, values;
+    lope_address observations, states, new_states, key, actions, values;
+    float *joint_rows; // NULL unless its critic sees other agents
     lope_behaviour behaviour;
     uint64_t seed;
     int64_t runs;
 
     // Unless it borrows
-    lope_policy own_policy;
+    lope_player own_player;
     lope_spaces own_spaces;
     lope_device *own_device;
 };
 
-static void attach(lope_actor *actor, const lope_policy *policy, lope_device *device,
-                   uint64_t seed) {
+static lope_status attach(lope_actor *actor, const lope_policy *policy, lope_device *device,
+                          uint64_t seed, lope_error *error) {
     const lope_spaces *spaces = policy->spaces;
     size_t rows = 1 + MOST_WORDS / spaces->observation.words;
     rows = rows < MOST_ROWS ? rows : MOST_ROWS;
@@ -42,6 +45,8 @@ static void attach(lope_actor *actor, const lope_policy *policy, lope_device *de
     actor->seed = seed;
     actor->capacity = (word)rows;
     actor->observations = lope_device_reserve(device, rows * spaces->observation.words);
+    actor->states = lope_device_reserve(device, rows * policy->state_words);
+    actor->new_states = lope_device_reserve(device, rows * policy->state_words);
     actor->key = lope_device_reserve(device, 2);
     actor->actions = lope_device_reserve(device, rows * spaces->action.words);
     actor->values = lope_device_reserve(device, rows);
@@ -49,73 +54,96 @@ static void attach(lope_actor *actor, const lope_policy *policy, lope_device *de
     actor->behaviour.log_probs = lope_device_reserve(device, rows);
     actor->behaviour.distributions =
         lope_device_reserve(device, rows * lope_distribution_width(spaces));
+    if (spaces == policy->own_spaces)
+        return LOPE_OK;
+    actor->joint_rows = calloc(rows, spaces->observation.words * sizeof(float));
+    return actor->joint_rows ? LOPE_OK : lope_out_of_memory(error);
+}
+
+static lope_status hand_over(lope_actor *actor, lope_status status, lope_actor **made) {
+    if (status == LOPE_OK)
+        *made = actor;
+    else
+        lope_actor_close(actor);
+    return status;
 }
 
 lope_status lope_actor_borrow(const lope_policy *policy, lope_device *device, uint64_t seed,
                               lope_actor **made, lope_error *error) {
-    *made = calloc(1, sizeof **made);
-    if (!*made)
-        return lope_out_of_memory(error);
-    attach(*made, policy, device, seed);
-    return LOPE_OK;
+    lope_actor *actor = calloc(1, sizeof *actor);
+    return hand_over(actor,
+                     actor ? attach(actor, policy, device, seed, error) : lope_out_of_memory(error),
+                     made);
 }
 
-static lope_status load(lope_actor *actor, const lope_training *training,
-                        const lope_snapshot *snapshot, uint64_t seed, const lope_listener *listener,
+// `stored` is the snapshot's spaces.
+static lope_status define_own(lope_actor *actor, lope_player_request request, const json_t *stored,
+                              lope_error *error) {
+    const json_t *spaces = NULL;
+    LOPE_TRY(lope_find_policy_spaces(stored, &request.name, &spaces, error));
+    LOPE_TRY(lope_spaces_parse(spaces, &actor->own_spaces, error));
+    request.spaces = &actor->own_spaces;
+    request.joint = json_object_get(spaces, "joint_observation");
+    return lope_player_create(&actor->own_player, &request, error);
+}
+
+static lope_status load(lope_actor *actor, lope_player_request request, uint64_t seed,
                         lope_error *error) {
-    json_t *spaces = lope_snapshot_get(snapshot, "spaces");
-    lope_status status = lope_spaces_parse(spaces, &actor->own_spaces, error);
+    json_t *spaces = lope_snapshot_get(request.stored, "spaces");
+    lope_status status = define_own(actor, request, spaces, error);
     json_decref(spaces);
     LOPE_TRY(status);
-    lope_policy *policy = &actor->own_policy;
-    LOPE_TRY(lope_model_create(policy, &actor->own_spaces, training, snapshot, listener, error));
-    lope_hardware hardware = training->config.hardware;
+    lope_policy *policy = &actor->own_player.policy;
+    lope_hardware hardware = request.training->config.hardware;
     hardware.kind = hardware.kind == LOPE_DEVICE_AUTO ? LOPE_DEVICE_CPU : hardware.kind;
     LOPE_TRY(lope_device_open(&hardware, (lope_workload){0}, &actor->own_device, error));
     lope_state state = {0};
     lope_policy_attach(policy, actor->own_device, &state);
-    attach(actor, policy, actor->own_device, seed);
-    status = lope_model_load(policy, actor->own_device, &state, snapshot, error);
+    status = attach(actor, policy, actor->own_device, seed, error);
+    if (status == LOPE_OK)
+        status = lope_model_load(policy, actor->own_device, &state, request.stored, error);
     lope_state_release(&state);
     return status;
 }
 
 lope_status lope_actor_open(const lope_training *training, const lope_snapshot *snapshot,
-                            uint64_t seed, const lope_listener *listener, lope_actor **opened,
-                            lope_error *error) {
+                            const char *policy, uint64_t seed, const lope_listener *listener,
+                            lope_actor **opened, lope_error *error) {
     lope_actor *actor = calloc(1, sizeof *actor);
-    if (!actor)
-        return lope_out_of_memory(error);
-    lope_status status = load(actor, training, snapshot, seed, listener, error);
-    if (status == LOPE_OK)
-        *opened = actor;
-    else
-        lope_actor_close(actor);
-    return status;
+    lope_player_request request = {
+        .training = training, .name = policy, .past = -1, .stored = snapshot, .listener = listener};
+    return hand_over(actor, actor ? load(actor, request, seed, error) : lope_out_of_memory(error),
+                     opened);
 }
 
 void lope_actor_close(lope_actor *actor) {
     if (!actor)
         return;
     lope_program_release(&actor->program);
-    lope_model_release(&actor->own_policy);
+    lope_player_release(&actor->own_player);
+    free(actor->joint_rows);
     lope_spaces_release(&actor->own_spaces);
     lope_device_close(actor->own_device);
     free(actor);
 }
 
 const lope_spaces *lope_actor_spaces(const lope_actor *actor) {
-    return actor->policy->spaces;
+    return actor->policy->own_spaces;
+}
+
+size_t lope_actor_state_words(const lope_actor *actor) {
+    return actor->policy->state_words;
 }
 
 static void record(lope_actor *actor, request_shape shape) {
     lope_program *program = &actor->program;
     lope_forward forward;
+    lope_source source = lope_plain_source(actor->observations, actor->states);
+    source.new_states = actor->new_states;
     actor->recorded = shape;
     lope_program_clear(program);
     lope_program_pass(program, shape.rows);
-    lope_policy_record(actor->policy, program, (int)shape.roles,
-                       (lope_source){actor->observations, LOPE_NONE, LOPE_NONE, 0}, &forward);
+    lope_policy_record(actor->policy, program, (int)shape.roles, source, &forward);
     LOPE_ADD_OP(program, LOPE_OP_ACT, act,
                 {.distribution = forward.distribution,
                  .key = shape.explores ? actor->key : LOPE_NONE,
@@ -126,42 +154,42 @@ static void record(lope_actor *actor, request_shape shape) {
         LOPE_ADD_OP(program, LOPE_OP_KEEP, keep, {forward.value, LOPE_NONE, actor->values});
 }
 
-static lope_status check_observation(const lope_row_layout *layout, const float *row, size_t number,
+// A critic that sees other agents is shown none.
+static lope_status send_observations(lope_actor *actor, const float *observations, size_t rows,
                                      lope_error *error) {
-    for (size_t i = 0; i < layout->leaf_count; i++) {
-        const lope_leaf *leaf = &layout->leaves[i];
-        for (word element = 0; leaf->kind != LOPE_BYTES && element < leaf->elements; element++) {
-            float value = row[leaf->offset + element];
-            if (leaf->kind == LOPE_NUMBERS
-                    ? isfinite(value)
-                    : value >= 0 && value < (float)lope_leaf_options(layout, leaf)[element] &&
-                          value == floorf(value))
-                continue;
-            return lope_fail(error, LOPE_INVALID, "element %u of %s%sobservation %zu is %s",
-                             element, leaf->path, *leaf->path ? " in " : "", number,
-                             isnan(value)   ? "NaN"
-                             : isinf(value) ? "infinite"
-                                            : "outside its space");
-        }
-    }
-    return LOPE_OK;
+    const lope_row_layout *own = &actor->policy->own_spaces->observation,
+                          *all = &actor->policy->spaces->observation;
+    for (size_t row = 0; actor->joint_rows && row < rows; row++)
+        lope_place_observation(own, observations + row * own->words, all, 0,
+                               actor->joint_rows + row * all->words);
+    return lope_device_write(actor->program.device, actor->observations,
+                             actor->joint_rows ? actor->joint_rows : observations,
+                             rows * all->words, error);
 }
 
 static lope_status act_on(lope_actor *actor, const lope_acting *acting, size_t first, word rows,
                           lope_error *error) {
     lope_device *device = actor->program.device;
-    size_t words = actor->policy->spaces->observation.words;
+    size_t words = actor->policy->own_spaces->observation.words;
     size_t width = actor->policy->spaces->action.words;
-    request_shape shape = {rows, acting->explore, LOPE_ACTOR | (acting->values ? LOPE_CRITIC : 0)};
+    request_shape shape = {rows, acting->explore,
+                           LOPE_ACTOR | (word)actor->policy->roles_with_state |
+                               (acting->values ? LOPE_CRITIC : 0)};
     if (memcmp(&shape, &actor->recorded, sizeof shape) != 0)
         record(actor, shape);
     if (acting->explore) {
         lope_key key = lope_stream(actor->seed, LOPE_FOR_ACTING, actor->runs++);
         LOPE_TRY(lope_device_write(device, actor->key, &key, 2, error));
     }
-    LOPE_TRY(lope_device_write(device, actor->observations, acting->observations + first * words,
-                               rows * words, error));
+    LOPE_TRY(send_observations(actor, acting->observations + first * words, rows, error));
+    size_t state_words = actor->policy->state_words;
+    if (state_words)
+        LOPE_TRY(lope_device_write(device, actor->states, acting->states + first * state_words,
+                                   rows * state_words, error));
     LOPE_TRY(lope_program_run(&actor->program, 0, 1, error));
+    if (state_words)
+        LOPE_TRY(lope_device_read(device, actor->new_states, acting->states + first * state_words,
+                                  rows * state_words, error));
     float *actions = acting->actions + first * width;
     LOPE_TRY(lope_device_read(device, actor->actions, actions, rows * width, error));
     if (!lope_all_finite(actions, rows * width))
@@ -176,9 +204,16 @@ static lope_status act_on(lope_actor *actor, const lope_acting *acting, size_t f
 }
 
 lope_status lope_actor_act(lope_actor *actor, const lope_acting *acting, lope_error *error) {
-    const lope_row_layout *layout = &actor->policy->spaces->observation;
-    for (size_t row = 0; row < acting->rows; row++)
-        LOPE_TRY(check_observation(layout, acting->observations + row * layout->words, row, error));
+    const lope_spaces *spaces = actor->policy->own_spaces;
+    if (actor->policy->state_words && !acting->states)
+        return lope_fail(error, LOPE_INVALID, "this policy remembers, so it needs its state");
+    for (size_t row = 0; row < acting->rows; row++) {
+        if (lope_observation_check(spaces, acting->observations + row * spaces->observation.words,
+                                   "the observation", error) == LOPE_OK)
+            continue;
+        error->status = LOPE_INVALID;
+        return acting->rows == 1 ? LOPE_INVALID : lope_prefix_error(error, "row %zu: ", row);
+    }
     for (size_t first = 0; first < acting->rows; first += actor->capacity) {
         size_t left = acting->rows - first;
         LOPE_TRY(act_on(actor, acting, first, left < actor->capacity ? (word)left : actor->capacity,

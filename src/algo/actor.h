@@ -17,18 +17,24 @@ typedef struct lope_acting {
     float *actions;   // [rows][action.words], as the environment takes them
     float *log_probs; // [rows], or NULL
     float *values;    // [rows], or NULL
+    // [rows][lope_actor_state_words]: zeros at an episode's start, and replaced by each call
+    float *states;
 } lope_acting;
 
 // The policy in `snapshot`, on the hardware that `training` names; `auto` is one CPU thread.
-// `seed` starts its exploration. The listener's host is needed only for a model that runs there.
+// `policy` may be NULL if there is no choice. `seed` starts its exploration. The listener's host is
+// needed only for a model that runs there.
 lope_status lope_actor_open(const lope_training *training, const lope_snapshot *snapshot,
-                            uint64_t seed, const lope_listener *listener, lope_actor **opened,
-                            lope_error *error);
+                            const char *policy, uint64_t seed, const lope_listener *listener,
+                            lope_actor **opened, lope_error *error);
 void lope_actor_close(lope_actor *actor); // accepts NULL
 
 const lope_spaces *lope_actor_spaces(const lope_actor *actor);
 
-// An observation that is not finite, or is no value of its space, is LOPE_INVALID.
+// 0 unless the policy remembers.
+size_t lope_actor_state_words(const lope_actor *actor);
+
+// An observation that is not finite, is no value of its space or allows no action is LOPE_INVALID.
 lope_status lope_actor_act(lope_actor *actor, const lope_acting *acting, lope_error *error);
 
 #endif

@@ -1,22 +1,69 @@
 #include "algo/agent.h"
 
-#include "algo/model.h"
 #include "compute/choice.h"
+#include "config/show.h"
 
 #include <stdlib.h>
 
 static lope_workload workload_of(const lope_agent *agent, const lope_config *config, bool learns) {
-    // A weight costs two operations forward and four backward. Acting uses about half the weights.
-    double weights = (double)agent->policy.parameters.size, copies = agent->envs->copies;
-    lope_workload workload = {.step_flops = weights * copies,
+    // A product costs two operations forward and four backward. Acting uses about half of them.
+    double products = 0, copies = agent->envs->copies;
+    for (word i = 0; i < agent->policy_count; i++)
+        products = fmax(products, lope_policy_products(&agent->players[i].policy));
+    lope_workload workload = {.step_flops = products * copies,
                               .host_copies = agent->envs->on_host ? (int)copies : 0};
     if (learns) {
-        workload.step_flops = 6 * weights * config->minibatch_size;
+        workload.step_flops = 6 * products * config->minibatch_size;
         workload.env_steps = config->steps_per_copy;
         workload.learning_steps =
             copies * config->steps_per_copy * config->num_epochs / config->minibatch_size;
     }
     return workload;
+}
+
+static lope_status add_player(lope_agent *agent, word policy, lope_player_request request,
+                              lope_error *error) {
+    const lope_seats *seats = request.seats = agent->envs->seats;
+    request.name = seats ? seats->policies[policy].name : LOPE_POLICY_NAME;
+    request.spaces = seats ? &seats->policies[policy].spaces : &agent->envs->spaces;
+    lope_status status =
+        lope_player_create(&agent->players[agent->player_count++], &request, error);
+    if (status != LOPE_OK && agent->policy_count > 1)
+        lope_prefix_error(error, "policy %s: ", request.name);
+    return status;
+}
+
+static lope_status add_players(lope_agent *agent, lope_player_request request, lope_error *error) {
+    const lope_self_play *self_play = &request.training->config.self_play;
+    if (self_play->interval > 0 && !agent->envs->seats)
+        return lope_fail(error, LOPE_INVALID,
+                         "self_play needs a multi-agent environment, and %s has one agent",
+                         agent->envs->name);
+    agent->policy_count = agent->envs->seats ? agent->envs->seats->policy_count : 1;
+    agent->pool_size = self_play->interval > 0 && !request.stored ? (word)self_play->pool_size : 0;
+    agent->players =
+        calloc((size_t)agent->policy_count * (1 + agent->pool_size), sizeof(lope_player));
+    if (!agent->players)
+        return lope_out_of_memory(error);
+    bool any_trains = request.stored != NULL;
+    for (word i = 0; i < agent->policy_count; i++) {
+        LOPE_TRY(add_player(agent, i, request, error));
+        any_trains |= agent->players[i].trains;
+    }
+    if (!any_trains)
+        return lope_fail(error, LOPE_INVALID, "policies_to_train names no policy of this run");
+    for (word i = 0; i < agent->policy_count; i++)
+        for (request.past = 0; agent->players[i].trains && (word)request.past < agent->pool_size;
+             request.past++)
+            LOPE_TRY(add_player(agent, i, request, error));
+    return LOPE_OK;
+}
+
+word lope_past_player(const lope_agent *agent, word policy, word past) {
+    word place = agent->policy_count + past;
+    for (word i = 0; i < policy; i++)
+        place += agent->players[i].trains ? agent->pool_size : 0;
+    return place;
 }
 
 lope_status lope_agent_create(lope_agent *agent, const lope_training *training, word copies,
@@ -26,10 +73,11 @@ lope_status lope_agent_create(lope_agent *agent, const lope_training *training, 
     const lope_config *config = &training->config;
     LOPE_TRY(lope_envs_create(&(lope_envs_request){training, copies, !learns, listener},
                               &agent->envs, error));
+    lope_player_request request = {
+        .training = training, .past = -1, .stored = stored, .listener = listener};
     if (stored)
         LOPE_TRY(lope_agent_check_spaces(agent, stored, &same_env, error));
-    LOPE_TRY(
-        lope_model_create(&agent->policy, &agent->envs->spaces, training, stored, listener, error));
+    LOPE_TRY(add_players(agent, request, error));
     LOPE_TRY(lope_device_open(&config->hardware, workload_of(agent, config, learns), &agent->device,
                               error));
     if (lope_device_precision(agent->device) != config->hardware.precision)
@@ -37,31 +85,63 @@ lope_status lope_agent_create(lope_agent *agent, const lope_training *training, 
                  "%s computes in fp32: precision: %s needs CUDA and a card of compute capability "
                  "8.0 or newer",
                  lope_device_name(agent->device), lope_precision_name(config->hardware.precision));
-    lope_policy_attach(&agent->policy, agent->device, &agent->state);
+    for (word i = 0; i < agent->player_count; i++)
+        lope_policy_attach(&agent->players[i].policy, agent->device, &agent->state);
     lope_envs_attach(agent->envs, agent->device, &agent->state);
     return LOPE_OK;
 }
 
 void lope_agent_release(lope_agent *agent) {
     lope_state_release(&agent->state);
-    lope_model_release(&agent->policy);
+    for (word i = 0; i < agent->player_count; i++)
+        lope_player_release(&agent->players[i]);
+    free(agent->players);
     lope_envs_destroy(agent->envs);
     lope_device_close(agent->device);
 }
 
 json_t *lope_agent_spaces_json(const lope_agent *agent) {
-    json_t *spaces = lope_spaces_json(&agent->envs->spaces);
-    if (spaces && json_object_set_new(spaces, "env", json_string(agent->envs->name)) != 0) {
-        json_decref(spaces);
-        return NULL;
+    json_t *spaces = agent->envs->seats ? json_pack("{s{}}", "policies")
+                                        : lope_player_spaces_json(agent->players);
+    bool whole = json_object_set_new(spaces, "env", json_string(agent->envs->name)) == 0;
+    for (word i = 0; agent->envs->seats && i < agent->policy_count; i++)
+        whole &=
+            json_object_set_new(json_object_get(spaces, "policies"), agent->players[i].policy.name,
+                                lope_player_spaces_json(&agent->players[i])) == 0;
+    if (whole)
+        return spaces;
+    json_decref(spaces);
+    return NULL;
+}
+
+lope_status lope_find_policy_spaces(const json_t *stored, const char **name, const json_t **spaces,
+                                    lope_error *error) {
+    json_t *policies = json_object_get(stored, "policies");
+    if (!*name && json_object_size(policies) == 1)
+        *name = json_object_iter_key(json_object_iter(policies));
+    const char *wanted = *name;
+    *name = wanted ? wanted : LOPE_POLICY_NAME;
+    *spaces = policies                               ? json_object_get(policies, *name)
+              : strcmp(*name, LOPE_POLICY_NAME) == 0 ? stored
+                                                     : NULL;
+    if (*spaces)
+        return LOPE_OK;
+    if (wanted)
+        lope_set_error(error, LOPE_INVALID, "the checkpoint has no policy %s. It has",
+                       lope_show_text(wanted).text);
+    else
+        lope_set_error(error, LOPE_INVALID, "name one of the checkpoint's policies:");
+    const char *separator = " ";
+    for (void *at = json_object_iter(policies); at; at = json_object_iter_next(policies, at)) {
+        lope_extend_error(error, "%s%s", separator, lope_show_text(json_object_iter_key(at)).text);
+        separator = ", ";
     }
-    return spaces;
+    return policies ? LOPE_INVALID : lope_extend_error(error, " " LOPE_POLICY_NAME);
 }
 
 static lope_status check_space(const char *key, const json_t *stored, const json_t *present,
                                const char *env, lope_error *error) {
     stored = json_object_get(stored, key);
-    present = json_object_get(present, key);
     if (json_equal(stored, present))
         return LOPE_OK;
     char *was = json_dumps(stored, 0), *is = json_dumps(present, 0);
@@ -72,17 +152,27 @@ static lope_status check_space(const char *key, const json_t *stored, const json
     return LOPE_INVALID;
 }
 
+static lope_status check_policy(const json_t *all, const char *name, const lope_spaces *present,
+                                const char *env, lope_error *error) {
+    const json_t *stored = NULL;
+    LOPE_TRY(lope_find_policy_spaces(all, &name, &stored, error));
+    LOPE_TRY(check_space("observation", stored, present->observation.space, env, error));
+    return check_space("action", stored, present->action.space, env, error);
+}
+
 lope_status lope_agent_check_spaces(const lope_agent *agent, const lope_snapshot *snapshot,
                                     bool *same_env, lope_error *error) {
-    json_t *present = lope_agent_spaces_json(agent);
-    if (!present)
-        return lope_out_of_memory(error);
+    const lope_envs *envs = agent->envs;
     json_t *stored = lope_snapshot_get(snapshot, "spaces");
-    lope_status status = check_space("observation", stored, present, agent->envs->name, error);
-    if (status == LOPE_OK)
-        status = check_space("action", stored, present, agent->envs->name, error);
-    *same_env = json_equal(json_object_get(stored, "env"), json_object_get(present, "env"));
+    lope_status status =
+        envs->seats ? LOPE_OK
+                    : check_policy(stored, LOPE_POLICY_NAME, &envs->spaces, envs->name, error);
+    for (word i = 0; status == LOPE_OK && envs->seats && i < envs->seats->policy_count; i++) {
+        const lope_seat_policy *policy = &envs->seats->policies[i];
+        status = check_policy(stored, policy->name, &policy->spaces, envs->name, error);
+    }
+    const char *env = json_string_value(json_object_get(stored, "env"));
+    *same_env = env && strcmp(env, envs->name) == 0;
     json_decref(stored);
-    json_decref(present);
     return status;
 }

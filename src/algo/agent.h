@@ -1,19 +1,18 @@
-// A policy and its environments on a device, with the register of their state: what learning and
-// evaluating both start from.
+// A run's policies and environments on a device, with the register of their state: what learning
+// and evaluating both start from.
 #ifndef LOPE_ALGO_AGENT_H
 #define LOPE_ALGO_AGENT_H
 
-#include "algo/policy.h"
-#include "base/listener.h"
-#include "config/training.h"
-#include "env/envs.h"
-#include "store/snapshot.h"
+#include "algo/player.h"
 
 // Starts as {0}, and may be released at any stage.
 typedef struct lope_agent {
     lope_device *device;
     lope_envs *envs;
-    lope_policy policy;
+    // One for each of the environment's policies, in its order. For self-play, `pool_size` past
+    // versions of each one that trains follow.
+    lope_player *players;
+    word policy_count, player_count, pool_size;
     lope_state state;
 } lope_agent;
 
@@ -24,12 +23,21 @@ lope_status lope_agent_create(lope_agent *agent, const lope_training *training, 
                               lope_error *error);
 void lope_agent_release(lope_agent *agent);
 
-// A new reference to what a checkpoint keeps as "spaces": {"env", "observation", "action"}.
+// The place among the players of one past version of a policy that trains.
+word lope_past_player(const lope_agent *agent, word policy, word past);
+
+// A new reference to what a checkpoint keeps as "spaces": {"env", "observation", "action"}, or with
+// several agents, {"env", "policies": {NAME: as lope_player_spaces_json}}.
 json_t *lope_agent_spaces_json(const lope_agent *agent);
 
-// Fails unless the snapshot was made with the same spaces. Says whether the environment had the
-// same name too.
+// Fails unless the snapshot was made with the same policies and spaces. Says whether the
+// environment had the same name too.
 lope_status lope_agent_check_spaces(const lope_agent *agent, const lope_snapshot *snapshot,
                                     bool *same_env, lope_error *error);
+
+// Borrows the spaces of one policy from a checkpoint's, and sets `*name` if it is NULL and there is
+// no choice. Otherwise the failure names those that there are.
+lope_status lope_find_policy_spaces(const json_t *stored, const char **name, const json_t **spaces,
+                                    lope_error *error);
 
 #endif

@@ -24,14 +24,29 @@ static json_t *dense(const char *own, const char *input, int units, const char *
                      "units", units, "activation", activation, "gain", gain);
 }
 
+// Of the first `count` leaves, but for masks, unless those are all that there is.
+static name add_features(builder *self, const char *own, const lope_row_layout *layout,
+                         size_t count) {
+    json_t *leaves = json_array();
+    for (int masks = 0; masks < 2 && json_array_size(leaves) == 0; masks++)
+        for (size_t i = 0; i < count; i++)
+            if (masks || !lope_leaf_is_mask(&layout->leaves[i]))
+                self->failed |= json_array_append_new(leaves, json_integer((json_int_t)i)) != 0;
+    add(self, json_pack("{ss ss sf sO*}", "name", own, "type", "features", "byte_scale", 1.0 / 255,
+                        "leaves", json_array_size(leaves) < layout->leaf_count ? leaves : NULL));
+    json_decref(leaves);
+    name added;
+    lope_format(added.text, sizeof added.text, "%s", own);
+    return added;
+}
+
 // The hidden layers `owner`.0, `owner`.1, ... Gives the last one's name.
-static name add_hidden(builder *self, const char *owner) {
+static name add_hidden(builder *self, const char *owner, name last) {
     static const char *const activations[] = {[LOPE_ACTIVATION_TANH] = "tanh",
                                               [LOPE_ACTIVATION_RELU] = "relu",
                                               [LOPE_ACTIVATION_GELU] = "gelu",
                                               [LOPE_ACTIVATION_LINEAR] = "linear"};
     lope_activation activation = self->model->fcnet_activation;
-    name last = {"observation"};
     for (int i = 0; i < self->model->fcnet_hiddens.count; i++) {
         name input = last;
         lope_format(last.text, sizeof last.text, "%s.%d", owner, i);
@@ -50,15 +65,16 @@ bool lope_add_free_log_std(json_t *graph, const lope_model_config *model,
            json_object_set_new(graph, "log_std", json_string("log_std")) == 0;
 }
 
-json_t *lope_architecture(const lope_model_config *model, const lope_spaces *spaces) {
+json_t *lope_architecture(const lope_model_config *model, const lope_spaces *spaces,
+                          size_t own_leaves) {
     builder self = {.model = model,
                     .graph = json_pack("{s[] s[s] ss}", "layers", "policy", "policy_head", "value",
                                        "value_head")};
     self.layers = json_object_get(self.graph, "layers");
-    add(&self, json_pack("{ss ss sf}", "name", "observation", "type", "features", "byte_scale",
-                         1.0 / 255));
+    const lope_row_layout *layout = &spaces->observation;
+    name own = add_features(&self, "observation", layout, own_leaves);
     int numbers = (int)spaces->action.numbers, log_stds = model->free_log_std ? 0 : numbers;
-    name last = add_hidden(&self, model->vf_share_layers ? "shared" : "policy");
+    name last = add_hidden(&self, model->vf_share_layers ? "shared" : "policy", own);
     json_t *head =
         dense("policy_head", last.text, (int)spaces->action.option_total + numbers + log_stds,
               "linear", actor_gain);
@@ -68,7 +84,11 @@ json_t *lope_architecture(const lope_model_config *model, const lope_spaces *spa
     if (numbers > log_stds)
         self.failed |= !lope_add_free_log_std(self.graph, model, spaces);
     if (!model->vf_share_layers)
-        last = add_hidden(&self, "value");
+        last =
+            add_hidden(&self, "value",
+                       own_leaves == layout->leaf_count
+                           ? own
+                           : add_features(&self, "joint_observation", layout, layout->leaf_count));
     add(&self, dense("value_head", last.text, 1, "linear", critic_gain));
     if (!self.failed)
         return self.graph;

@@ -1,9 +1,9 @@
 // The window of recent episodes. The device gathers them in a ring, and the host takes them from
-// there once an iteration.
+// there once an iteration. Or the host adds them itself.
 #ifndef LOPE_ALGO_EPISODES_H
 #define LOPE_ALGO_EPISODES_H
 
-#include "algo/rollout.h"
+#include "algo/batch.h"
 
 typedef struct lope_episode_summary {
     size_t count;
@@ -20,17 +20,25 @@ typedef struct lope_episode_window {
     float *returns; // [op.capacity], oldest first
     word *lengths;
     int64_t lifetime;
+    word (*added)[2]; // since they were last taken: a return's bits, and a length
+    size_t added_count, added_capacity;
 } lope_episode_window;
 
+// `owner` is NULL for whole episodes, or else names whose share of them it holds.
 lope_status lope_window_create(lope_episode_window *window, lope_device *device, word capacity,
-                               lope_state *state, lope_error *error);
+                               const char *owner, lope_state *state, lope_error *error);
 void lope_window_release(lope_episode_window *window);
 
 // Records the passes that gather the episodes of a rollout.
 void lope_window_record(const lope_episode_window *window, lope_program *program,
-                        const lope_rollout *rollout);
+                        const lope_batch *batch);
 
 // Moves what the device has gathered into the window.
 lope_status lope_window_take(lope_episode_window *window, lope_device *device, lope_error *error);
+
+// The same two steps for the host's episodes.
+lope_status lope_window_add(lope_episode_window *window, float total_return, word length,
+                            lope_error *error);
+void lope_window_take_added(lope_episode_window *window);
 
 #endif

@@ -16,8 +16,16 @@ typedef struct lope_evaluation {
     int episodes;
     double return_mean, return_std, return_min, return_max;
     double length_mean;
-    char device[32]; // "cpu", "cuda:0" or "opencl:0"
+    char device[32];  // "cpu", "cuda:0" or "opencl:0"
+    int policy_count; // 0 with one agent
+    struct {
+        char name[LOPE_LONGEST_POLICY_NAME + 1];
+        double return_mean; // of its agents together
+    } policies[LOPE_MAX_POLICIES];
 } lope_evaluation;
+
+// A new reference to {POLICY: its mean return}, or NULL.
+json_t *lope_policy_returns_json(const lope_evaluation *evaluation);
 
 // Plays the policy in `snapshot` on the environment and hardware that `training` names.
 // May end with LOPE_INTERRUPTED.

@@ -1,7 +1,5 @@
 #include "algo/evaluator.h"
 
-#include "algo/agent.h"
-#include "algo/episodes.h"
 #include "algo/model.h"
 #include "algo/streams.h"
 #include "env/catalog.h"
@@ -14,21 +12,29 @@ word lope_evaluation_copies(const lope_training *training, int episodes) {
     return (word)(episodes < most ? episodes : most);
 }
 
-static lope_status play_rounds(lope_rollout *rollout, const lope_evaluation_request *request,
+void lope_evaluation_begin(lope_evaluation *evaluation, const lope_agent *agent) {
+    *evaluation =
+        (lope_evaluation){.policy_count = agent->envs->seats ? (int)agent->policy_count : 0};
+    lope_format(evaluation->device, sizeof evaluation->device, "%s",
+                lope_device_name(agent->device));
+    for (int i = 0; i < evaluation->policy_count; i++)
+        lope_format(evaluation->policies[i].name, sizeof evaluation->policies[i].name, "%s",
+                    agent->players[i].policy.name);
+}
+
+static lope_status play_rounds(lope_sampler *sampler, const lope_evaluation_request *request,
                                const lope_listener *listener, float *returns, word *lengths,
-                               lope_error *error) {
-    lope_device *device = rollout->envs->device;
-    word episodes = (word)request->episodes, copies = rollout->envs->copies;
+                               double *policy_returns, lope_error *error) {
+    word episodes = (word)request->episodes, copies = sampler->envs->copies;
     for (word done = 0; done < episodes; done += copies) {
         word count = episodes - done < copies ? episodes - done : copies;
-        LOPE_TRY(lope_rollout_restart(
-            rollout, lope_stream(request->seed, LOPE_FOR_EVALUATION_ENVS, done), error));
-        LOPE_TRY(lope_rollout_collect(rollout, count,
-                                      lope_stream(request->seed, LOPE_FOR_EVALUATION_ACTIONS, done),
-                                      listener, error));
-        const lope_record_op *record = &rollout->record;
-        LOPE_TRY(lope_device_read(device, record->episode_returns, returns + done, count, error));
-        LOPE_TRY(lope_device_read(device, record->episode_lengths, lengths + done, count, error));
+        LOPE_TRY(sampler->kind->restart(
+            sampler, lope_stream(request->seed, LOPE_FOR_EVALUATION_ENVS, done), error));
+        LOPE_TRY(sampler->kind->collect(
+            sampler, count, lope_stream(request->seed, LOPE_FOR_EVALUATION_ACTIONS, done), listener,
+            error));
+        LOPE_TRY(sampler->kind->score(sampler, count, returns + done, lengths + done,
+                                      policy_returns, error));
     }
     if (!lope_all_finite(returns, episodes))
         return lope_fail(error, LOPE_DIVERGED,
@@ -36,40 +42,44 @@ static lope_status play_rounds(lope_rollout *rollout, const lope_evaluation_requ
     return LOPE_OK;
 }
 
-static lope_status prepare_rollout(lope_rollout *rollout, lope_envs *envs,
-                                   const lope_policy *policy, bool explores, lope_error *error) {
+static lope_status prepare_sampler(const lope_agent *agent, lope_envs *envs, bool explores,
+                                   lope_sampler **sampler, lope_error *error) {
     lope_state unsaved = {0};
-    lope_rollout_plan plan = {.steps = 1, .whole_episodes = true, .explores = explores};
-    lope_status status = lope_rollout_create(rollout, plan, envs, policy, &unsaved, error);
+    lope_sampling_plan plan = {.steps = 1, .whole_episodes = true, .explores = explores};
+    lope_status status = lope_sampler_create(agent, envs, plan, &unsaved, sampler, error);
     lope_state_release(&unsaved);
-    if (status != LOPE_OK)
-        lope_rollout_release(rollout);
+    if (status != LOPE_OK) {
+        lope_sampler_destroy(*sampler);
+        *sampler = NULL;
+    }
     return status;
 }
 
-lope_status lope_evaluator_play(lope_evaluator *evaluator, const lope_policy *policy,
+lope_status lope_evaluator_play(lope_evaluator *evaluator, const lope_agent *agent,
                                 const lope_evaluation_request *request,
                                 const lope_listener *listener, lope_evaluation *evaluation,
                                 lope_error *error) {
-    lope_rollout *rollout = &evaluator->rollouts[request->explore];
-    if (!rollout->envs)
-        LOPE_TRY(prepare_rollout(rollout, evaluator->envs, policy, request->explore, error));
+    lope_sampler **sampler = &evaluator->samplers[request->explore];
+    if (!*sampler)
+        LOPE_TRY(prepare_sampler(agent, evaluator->envs, request->explore, sampler, error));
     size_t episodes = (size_t)request->episodes;
     float *returns = calloc(episodes, sizeof *returns);
     word *lengths = calloc(episodes, sizeof *lengths);
-    lope_status status = returns && lengths
-                             ? play_rounds(rollout, request, listener, returns, lengths, error)
-                             : lope_out_of_memory(error);
+    double policy_returns[LOPE_MAX_POLICIES] = {0};
+    lope_status status = returns && lengths ? play_rounds(*sampler, request, listener, returns,
+                                                          lengths, policy_returns, error)
+                                            : lope_out_of_memory(error);
     if (status == LOPE_OK) {
         lope_episode_summary summary = lope_summarise_episodes(returns, lengths, episodes);
-        *evaluation = (lope_evaluation){.episodes = request->episodes,
-                                        .return_mean = summary.return_mean,
-                                        .return_std = summary.return_std,
-                                        .return_min = summary.return_min,
-                                        .return_max = summary.return_max,
-                                        .length_mean = summary.length_mean};
-        lope_format(evaluation->device, sizeof evaluation->device, "%s",
-                    lope_device_name(evaluator->envs->device));
+        lope_evaluation_begin(evaluation, agent);
+        evaluation->episodes = request->episodes;
+        evaluation->return_mean = summary.return_mean;
+        evaluation->return_std = summary.return_std;
+        evaluation->return_min = summary.return_min;
+        evaluation->return_max = summary.return_max;
+        evaluation->length_mean = summary.length_mean;
+        for (int i = 0; i < evaluation->policy_count; i++)
+            evaluation->policies[i].return_mean = policy_returns[i] / request->episodes;
     }
     free(returns);
     free(lengths);
@@ -77,15 +87,18 @@ lope_status lope_evaluator_play(lope_evaluator *evaluator, const lope_policy *po
 }
 
 void lope_evaluator_release(lope_evaluator *evaluator) {
-    lope_rollout_release(&evaluator->rollouts[0]);
-    lope_rollout_release(&evaluator->rollouts[1]);
+    lope_sampler_destroy(evaluator->samplers[0]);
+    lope_sampler_destroy(evaluator->samplers[1]);
 }
 
 static lope_status load_agent(lope_agent *agent, const lope_training *training,
                               const lope_snapshot *snapshot, word copies,
                               const lope_listener *listener, lope_error *error) {
     LOPE_TRY(lope_agent_create(agent, training, copies, snapshot, listener, error));
-    return lope_model_load(&agent->policy, agent->device, &agent->state, snapshot, error);
+    for (word i = 0; i < agent->policy_count; i++)
+        LOPE_TRY(lope_model_load(&agent->players[i].policy, agent->device, &agent->state, snapshot,
+                                 error));
+    return LOPE_OK;
 }
 
 lope_status lope_evaluate_snapshot(const lope_training *training, const lope_snapshot *snapshot,
@@ -98,8 +111,7 @@ lope_status lope_evaluate_snapshot(const lope_training *training, const lope_sna
                    listener, error);
     lope_evaluator evaluator = {.envs = agent.envs};
     if (status == LOPE_OK)
-        status =
-            lope_evaluator_play(&evaluator, &agent.policy, request, listener, evaluation, error);
+        status = lope_evaluator_play(&evaluator, &agent, request, listener, evaluation, error);
     lope_evaluator_release(&evaluator);
     lope_agent_release(&agent);
     return status;

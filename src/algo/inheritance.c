@@ -3,42 +3,42 @@
 #include "algo/reshape.h"
 #include "algo/streams.h"
 
-#define MODEL LOPE_POLICY_NAME "/model/"
-#define OPTIMISER LOPE_POLICY_NAME "/optimizer/"
 #define PROGRESS "progress/"
 
 // The names under which a checkpoint holds one network.
 typedef struct network_names {
-    const char *hidden;
+    const char *policy, *hidden;
     const char *heads[2]; // the parts of its head; the second may be NULL
 } network_names;
 
-static network_names names_of(const lope_model_config *model, int network) {
-    if (model->vf_share_layers)
-        return (network_names){"shared", {"policy_head", "value_head"}};
-    return network == 0 ? (network_names){"policy", {"policy_head"}}
-                        : (network_names){"value", {"value_head"}};
+static network_names names_of(const lope_player *player, int network) {
+    const char *policy = player->policy.name;
+    if (player->training.config.model.vf_share_layers)
+        return (network_names){policy, "shared", {"policy_head", "value_head"}};
+    return network == 0 ? (network_names){policy, "policy", {"policy_head"}}
+                        : (network_names){policy, "value", {"value_head"}};
 }
 
 typedef struct layer_names {
-    char weight[96], bias[96];
+    char weight[128], bias[128];
 } layer_names;
 
 // `index` is -1 for a part of a head.
-static layer_names name_layer(const char *owner, int index) {
+static layer_names name_layer(const char *policy, const char *owner, int index) {
     layer_names names;
     char number[16] = "";
     if (index >= 0)
         lope_format(number, sizeof number, ".%d", index);
-    lope_format(names.weight, sizeof names.weight, MODEL "%s%s.weight", owner, number);
-    lope_format(names.bias, sizeof names.bias, MODEL "%s%s.bias", owner, number);
+    lope_format(names.weight, sizeof names.weight, "%s/model/%s%s.weight", policy, owner, number);
+    lope_format(names.bias, sizeof names.bias, "%s/model/%s%s.bias", policy, owner, number);
     return names;
 }
 
 // The donor's hidden layers. False if it has some that no config could give.
-static bool read_widths(const lope_snapshot *donor, const char *owner, lope_widths *widths) {
+static bool read_widths(const lope_snapshot *donor, network_names names, lope_widths *widths) {
     for (widths->count = 0; widths->count < LOPE_MAX_LAYERS; widths->count++) {
-        const lope_tensor *bias = lope_snapshot_find(donor, name_layer(owner, widths->count).bias);
+        const lope_tensor *bias =
+            lope_snapshot_find(donor, name_layer(names.policy, names.hidden, widths->count).bias);
         if (!bias)
             break;
         size_t width = lope_shape_elements(bias->shape);
@@ -60,15 +60,16 @@ typedef struct part {
 static bool part_at(const lope_perceptron *network, network_names names, int index, part *found) {
     int head = index - network->depth;
     if (head < 0) {
-        *found = (part){name_layer(names.hidden, index), index, 0, network->layers[index].units};
+        *found = (part){name_layer(names.policy, names.hidden, index), index, 0,
+                        network->layers[index].units};
         return true;
     }
     if (head > 1 || !names.heads[head])
         return false;
     // A second part is the critic's one output.
     size_t first_units = network->layers[network->depth].units - (names.heads[1] != NULL);
-    *found = (part){name_layer(names.heads[head], -1), network->depth, head ? first_units : 0,
-                    head ? 1 : first_units};
+    *found = (part){name_layer(names.policy, names.heads[head], -1), network->depth,
+                    head ? first_units : 0, head ? 1 : first_units};
     return true;
 }
 
@@ -116,17 +117,19 @@ static lope_status write_part(lope_snapshot *heir, const part *piece, const lope
     return LOPE_OK;
 }
 
-static lope_status add_network(const lope_context *context, int index, const lope_widths *had,
+static lope_status add_network(const lope_player *player, int index, const lope_widths *had,
                                const lope_snapshot *donor, lope_key key, lope_snapshot *heir,
                                lope_error *error) {
-    const lope_policy *policy = &context->agent.policy;
-    const lope_model_config *model = &context->training.config.model;
-    network_names names = names_of(model, index);
-    size_t outputs = index > 0 ? 1 : policy->graph.policy_width + model->vf_share_layers;
+    const lope_model_config *model = &player->training.config.model;
+    network_names names = names_of(player, index);
+    size_t outputs = index > 0 ? 1 : player->policy.graph.policy_width + model->vf_share_layers;
+    layer_names first = had->count ? name_layer(names.policy, names.hidden, 0)
+                                   : name_layer(names.policy, names.heads[0], -1);
+    const lope_tensor *weights = lope_snapshot_find(donor, first.weight);
+    size_t inputs = weights && weights->shape.rank == 2 ? weights->shape.sizes[1] : 1;
     lope_perceptron network = {.activation = model->fcnet_activation, .depth = had->count};
     for (int i = 0; i <= had->count; i++) {
-        network.layers[i].inputs =
-            i ? network.layers[i - 1].units : lope_row_features(&policy->spaces->observation);
+        network.layers[i].inputs = i ? network.layers[i - 1].units : inputs;
         network.layers[i].units = i < had->count ? (size_t)had->values[i] : outputs;
     }
     lope_status status = LOPE_OK;
@@ -141,22 +144,28 @@ static lope_status add_network(const lope_context *context, int index, const lop
     return status;
 }
 
-static lope_status add_reshaped(const lope_context *context, const lope_widths *had,
-                                const lope_snapshot *donor, lope_snapshot *heir,
-                                lope_error *error) {
-    // Each growth in a trial's life draws other weights, so no new unit repeats an earlier one.
-    const lope_tensor *updates = lope_snapshot_find(heir, PROGRESS "updates");
-    bool is_count = updates && updates->dtype == LOPE_I64 && updates->shape.rank == 0;
-    lope_key key = lope_stream(context->training.seed, LOPE_FOR_NEW_UNITS,
-                               is_count ? *(const int64_t *)updates->data : 0);
-    for (int i = 0; i < (context->training.config.model.vf_share_layers ? 1 : 2); i++)
-        LOPE_TRY(add_network(context, i, had, donor, random_key(key, (word)i, 0), heir, error));
+// A donor that cannot be read is left as it is, for restoring to refuse.
+static bool needs_reshaping(const lope_player *player, const lope_snapshot *donor,
+                            lope_widths *had) {
+    const lope_model_config *model = &player->training.config.model;
+    const lope_widths *wanted = &model->fcnet_hiddens;
+    return !model->custom_model && read_widths(donor, names_of(player, 0), had) &&
+           (had->count != wanted->count ||
+            memcmp(had->values, wanted->values, (size_t)had->count * sizeof(int)) != 0);
+}
 
-    const lope_state *state = &context->agent.state;
+// With an optimiser that starts afresh.
+static lope_status add_reshaped(const lope_agent *agent, const lope_player *player,
+                                const lope_widths *had, const lope_snapshot *donor, lope_key key,
+                                lope_snapshot *heir, lope_error *error) {
+    for (int i = 0; i < (player->training.config.model.vf_share_layers ? 1 : 2); i++)
+        LOPE_TRY(add_network(player, i, had, donor, random_key(key, (word)i, 0), heir, error));
+    const lope_state *state = &agent->state;
+    lope_state_name optimiser = lope_policy_part(&player->policy, "optimizer/");
     void *zeros = NULL;
     for (const lope_state_entry *entry = state->entries; entry < state->entries + state->count;
          entry++)
-        if (lope_starts_with(entry->name, OPTIMISER))
+        if (lope_starts_with(entry->name, optimiser.text))
             LOPE_TRY(
                 lope_snapshot_add(heir, entry->name, entry->dtype, entry->shape, &zeros, error));
     return LOPE_OK;
@@ -169,15 +178,18 @@ static lope_status add_copy(lope_snapshot *heir, const lope_tensor *tensor, lope
     return LOPE_OK;
 }
 
-static bool depends_on_shape(const char *name) {
-    return lope_starts_with(name, OPTIMISER) ||
-           (lope_starts_with(name, MODEL) && strcmp(name, MODEL "log_std") != 0);
+// Whether the heir has it already, or it is of a hidden layer that reshaping has removed.
+static bool is_replaced(const lope_agent *agent, const lope_snapshot *heir, const char *name) {
+    for (size_t i = 0; i < agent->state.count; i++)
+        if (strcmp(agent->state.entries[i].name, name) == 0)
+            return lope_snapshot_find(heir, name) != NULL;
+    return strstr(name, "/policy.") || strstr(name, "/value.") || strstr(name, "/shared.");
 }
 
-lope_status lope_make_heir(const lope_context *context, const lope_snapshot *donor,
+lope_status lope_make_heir(const lope_agent *agent, uint64_t seed, const lope_snapshot *donor,
                            const lope_snapshot *own, lope_snapshot *heir, lope_error *error) {
-    bool same_env = false;
-    LOPE_TRY(lope_agent_check_spaces(&context->agent, donor, &same_env, error));
+    bool same_env = false, reshapes = false;
+    LOPE_TRY(lope_agent_check_spaces(agent, donor, &same_env, error));
     heir->metadata = json_copy(donor->metadata);
     json_t *progress = json_object_get(own->metadata, "progress");
     if (!progress)
@@ -188,18 +200,22 @@ lope_status lope_make_heir(const lope_context *context, const lope_snapshot *don
         if (lope_starts_with(own->tensors[i].name, PROGRESS))
             LOPE_TRY(add_copy(heir, &own->tensors[i], error));
 
-    const lope_model_config *model = &context->training.config.model;
-    const lope_widths *wanted = &model->fcnet_hiddens;
-    lope_widths had;
-    // A donor that cannot be read is left as it is, for restoring to refuse.
-    bool reshapes = !model->custom_model && read_widths(donor, names_of(model, 0).hidden, &had) &&
-                    (had.count != wanted->count ||
-                     memcmp(had.values, wanted->values, (size_t)had.count * sizeof(int)) != 0);
-    if (reshapes)
-        LOPE_TRY(add_reshaped(context, &had, donor, heir, error));
+    // Each growth in a trial's life draws other weights, so no new unit repeats an earlier one.
+    const lope_tensor *updates = lope_snapshot_find(heir, PROGRESS "updates");
+    bool is_count = updates && updates->dtype == LOPE_I64 && updates->shape.rank == 0;
+    lope_key key =
+        lope_stream(seed, LOPE_FOR_NEW_UNITS, is_count ? *(const int64_t *)updates->data : 0);
+    for (const lope_player *player = agent->players; player < agent->players + agent->player_count;
+         player++) {
+        lope_widths had;
+        if (!needs_reshaping(player, donor, &had))
+            continue;
+        reshapes = true;
+        LOPE_TRY(add_reshaped(agent, player, &had, donor, key, heir, error));
+    }
     for (size_t i = 0; i < donor->count; i++) {
         const char *name = donor->tensors[i].name;
-        if (!lope_starts_with(name, PROGRESS) && !(reshapes && depends_on_shape(name)))
+        if (!lope_starts_with(name, PROGRESS) && !(reshapes && is_replaced(agent, heir, name)))
             LOPE_TRY(add_copy(heir, &donor->tensors[i], error));
     }
     return LOPE_OK;

@@ -47,8 +47,9 @@ lope_status lope_learner_evaluate(lope_learner *learner, const lope_evaluation_r
                                   lope_evaluation *evaluation, lope_error *error);
 
 // Acts with the learner's present policy, and leaves its state as it was. The actor is the
-// learner's, and is not closed.
-lope_status lope_learner_actor(lope_learner *learner, struct lope_actor **actor, lope_error *error);
+// learner's, and is not closed. `policy` may be NULL if there is no choice.
+lope_status lope_learner_actor(lope_learner *learner, const char *policy, struct lope_actor **actor,
+                               lope_error *error);
 
 // Adds all state to an empty snapshot, which the caller releases whatever the status. Metadata:
 // "training" (lope_training_portable_json), "spaces" and "progress" ({"training_iteration",

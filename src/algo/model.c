@@ -8,8 +8,6 @@
 
 #include <stdlib.h>
 
-#define GRAPH_KEY "model"
-
 enum {
     PROBES = 48,
     LONGEST_NAME = 160
@@ -51,7 +49,7 @@ static lope_status run_probes(lope_policy *policy, lope_program *program, const 
     lope_forward forward;
     lope_program_pass(program, PROBES);
     lope_policy_record(policy, program, LOPE_ACTOR | LOPE_CRITIC,
-                       (lope_source){observations, LOPE_NONE, LOPE_NONE, 0}, &forward);
+                       lope_plain_source(observations, LOPE_NONE), &forward);
     lope_distribution at = forward.distribution;
     keep_columns(program, at.logits, at.options + at.numbers, &next);
     keep_columns(program, at.log_stds, at.numbers, &next);
@@ -64,10 +62,11 @@ static lope_status run_probes(lope_policy *policy, lope_program *program, const 
 static lope_status probe(const lope_spaces *spaces, const lope_config *config, json_t *graph,
                          lope_custom_model *custom, const float *probes, float *outputs,
                          lope_error *error) {
-    lope_policy policy = {0};
+    static const lope_spaces unmasked = {0};
+    lope_policy policy = {.spaces = spaces, .own_spaces = &unmasked};
     lope_state unsaved = {0};
     lope_program program = {0};
-    lope_status status = lope_policy_define(&policy, spaces, config, graph, custom, error);
+    lope_status status = lope_policy_define(&policy, config, graph, custom, error);
     if (status == LOPE_OK)
         status = lope_device_open(&(lope_hardware){.kind = LOPE_DEVICE_CPU, .threads = 1},
                                   (lope_workload){0}, &program.device, error);
@@ -134,9 +133,10 @@ static lope_status check_custom(const lope_custom_model *custom, const lope_spac
     return LOPE_OK;
 }
 
-static lope_status ask_host(const lope_spaces *spaces, const lope_training *training,
+static lope_status ask_host(const lope_policy *policy, const lope_training *training,
                             const lope_host *host, lope_custom_model **custom, char *note,
                             lope_error *error) {
+    const lope_spaces *spaces = policy->spaces;
     const lope_hardware *hardware = &training->config.hardware;
     if (!host->models)
         return lope_fail(error, LOPE_INVALID,
@@ -148,6 +148,8 @@ static lope_status ask_host(const lope_spaces *spaces, const lope_training *trai
         lope_format(device, sizeof device, "cuda:%s",
                     *hardware->selector ? hardware->selector : "0");
     lope_key key = lope_stream(training->seed, LOPE_FOR_WEIGHTS, 0);
+    for (const char *letter = policy->name; *letter; letter++)
+        key = random_key(key, (unsigned char)*letter, 0);
     json_t *both = lope_spaces_json(spaces);
     lope_model_request request = {.options = training->options,
                                   .spaces = both,
@@ -162,12 +164,12 @@ static lope_status ask_host(const lope_spaces *spaces, const lope_training *trai
     return status;
 }
 
-static lope_status create_custom(lope_policy *policy, const lope_spaces *spaces,
-                                 const lope_training *training, const lope_listener *listener,
-                                 lope_error *error) {
+static lope_status create_custom(lope_policy *policy, const lope_training *training,
+                                 const lope_listener *listener, lope_error *error) {
     const lope_config *config = &training->config;
+    const lope_spaces *spaces = policy->spaces;
     char note[400] = "";
-    LOPE_TRY(ask_host(spaces, training, lope_host_of(listener), &policy->custom, note, error));
+    LOPE_TRY(ask_host(policy, training, lope_host_of(listener), &policy->custom, note, error));
     lope_custom_model *custom = policy->custom;
     LOPE_TRY(check_custom(custom, spaces, error));
     json_t *graph = json_deep_copy(custom->graph);
@@ -179,8 +181,7 @@ static lope_status create_custom(lope_policy *policy, const lope_spaces *spaces,
     else if (graph)
         status = check_conversion(spaces, config, graph, custom, &objection, error);
     if (status == LOPE_OK)
-        status = lope_policy_define(policy, spaces, config, objection.status ? NULL : graph, custom,
-                                    error);
+        status = lope_policy_define(policy, config, objection.status ? NULL : graph, custom, error);
     json_decref(graph);
     if (status == LOPE_OK && objection.status)
         lope_say(listener, LOPE_NOTE, "the model %s runs in PyTorch: %s",
@@ -190,17 +191,21 @@ static lope_status create_custom(lope_policy *policy, const lope_spaces *spaces,
     return status;
 }
 
-lope_status lope_model_create(lope_policy *policy, const lope_spaces *spaces,
-                              const lope_training *training, const lope_snapshot *stored,
-                              const lope_listener *listener, lope_error *error) {
+lope_status lope_model_create(lope_policy *policy, const lope_training *training,
+                              const lope_snapshot *stored, const lope_listener *listener,
+                              lope_error *error) {
     const lope_config *config = &training->config;
     bool is_custom = config->model.custom_model != NULL;
-    json_t *graph = is_custom && stored ? lope_snapshot_get(stored, GRAPH_KEY) : NULL;
+    json_t *graphs = is_custom && stored ? lope_snapshot_get(stored, LOPE_GRAPHS_KEY) : NULL;
+    json_t *graph = json_incref(json_object_get(graphs, policy->name));
+    json_decref(graphs);
     if (is_custom && !graph)
-        return create_custom(policy, spaces, training, listener, error);
-    graph = graph ? graph : lope_architecture(&config->model, spaces);
-    lope_status status = graph ? lope_policy_define(policy, spaces, config, graph, NULL, error)
-                               : lope_out_of_memory(error);
+        return create_custom(policy, training, listener, error);
+    graph = graph ? graph
+                  : lope_architecture(&config->model, policy->spaces,
+                                      policy->own_spaces->observation.leaf_count);
+    lope_status status =
+        graph ? lope_policy_define(policy, config, graph, NULL, error) : lope_out_of_memory(error);
     json_decref(graph);
     return status;
 }
@@ -212,20 +217,16 @@ void lope_model_release(lope_policy *policy) {
         custom->destroy(custom);
 }
 
-lope_status lope_model_describe(const lope_policy *policy, lope_snapshot *snapshot,
-                                lope_error *error) {
-    if (!policy->custom || policy->foreign)
-        return LOPE_OK;
-    return lope_snapshot_put(snapshot, GRAPH_KEY, json_incref(policy->graph.description), error);
-}
-
 lope_status lope_model_load(const lope_policy *policy, lope_device *device, const lope_state *state,
                             const lope_snapshot *snapshot, lope_error *error) {
     if (state->out_of_memory)
         return lope_out_of_memory(error);
     LOPE_TRY(lope_policy_initialise(policy, device, error));
     // A stored graph has no place for its model's buffers, and no need of them.
-    bool is_graph_alone = !policy->custom && json_object_get(snapshot->metadata, GRAPH_KEY);
-    return lope_restore_state(device, state, snapshot, false,
-                              is_graph_alone ? NULL : LOPE_POLICY_NAME "/model/", error);
+    bool is_graph_alone = !policy->custom && json_object_get(snapshot->metadata, LOPE_GRAPHS_KEY);
+    lope_state own = {.entries = state->entries + policy->first_entry,
+                      .count = policy->entry_count};
+    lope_state_name owned = lope_policy_part(policy, "model/");
+    return lope_restore_state(device, &own, snapshot, false, is_graph_alone ? NULL : owned.text,
+                              error);
 }

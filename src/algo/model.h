@@ -8,18 +8,18 @@
 #include "config/training.h"
 #include "store/snapshot.h"
 
-// Defines the policy, and says where a custom model runs. `stored` is NULL, or a snapshot that will
-// only be acted on: one of a converted model is then enough without the host.
-lope_status lope_model_create(lope_policy *policy, const lope_spaces *spaces,
-                              const lope_training *training, const lope_snapshot *stored,
-                              const lope_listener *listener, lope_error *error);
+// In a checkpoint's metadata: {POLICY: the graph of its converted model}.
+#define LOPE_GRAPHS_KEY "models"
+
+// Defines a policy that has its name and spaces, and says where a custom model runs. `stored` is
+// NULL, or a snapshot that will only be acted on: one of a converted model is then enough without
+// the host.
+lope_status lope_model_create(lope_policy *policy, const lope_training *training,
+                              const lope_snapshot *stored, const lope_listener *listener,
+                              lope_error *error);
 
 // Releases the policy and its custom model, at any stage.
 void lope_model_release(lope_policy *policy);
-
-// Adds the graph of a converted model to a snapshot's metadata, as "model".
-lope_status lope_model_describe(const lope_policy *policy, lope_snapshot *snapshot,
-                                lope_error *error);
 
 // Restores what acting needs from a snapshot, into a policy that is attached with `state`.
 lope_status lope_model_load(const lope_policy *policy, lope_device *device, const lope_state *state,

@@ -16,13 +16,15 @@ static lope_status define_graph(lope_policy *policy, json_t *description, lope_e
             graph->policy_width + graph->log_std_width, lope_distribution_width(spaces));
     memcpy(policy->networks, graph->networks, sizeof policy->networks);
     policy->network_count = graph->network_count;
+    policy->state_words = graph->state_words;
+    policy->roles_with_state = graph->roles_with_state;
+    policy->unrolls = graph->unrolls;
     return LOPE_OK;
 }
 
-lope_status lope_policy_define(lope_policy *policy, const lope_spaces *spaces,
-                               const lope_config *config, json_t *graph, lope_custom_model *custom,
-                               lope_error *error) {
-    policy->spaces = spaces;
+lope_status lope_policy_define(lope_policy *policy, const lope_config *config, json_t *graph,
+                               lope_custom_model *custom, lope_error *error) {
+    const lope_spaces *spaces = policy->spaces;
     policy->custom = custom;
     policy->stretches_actions = config->normalize_actions;
     policy->filters =
@@ -41,11 +43,23 @@ lope_status lope_policy_define(lope_policy *policy, const lope_spaces *spaces,
     return LOPE_OK;
 }
 
+lope_state_name lope_policy_part(const lope_policy *policy, const char *part) {
+    lope_state_name name;
+    lope_format(name.text, sizeof name.text, "%s/%s", policy->name, part);
+    return name;
+}
+
+double lope_policy_products(const lope_policy *policy) {
+    return fmax((double)policy->parameters.size, policy->graph.products);
+}
+
 void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *state) {
     const lope_spaces *spaces = policy->spaces;
     lope_parameters *parameters = &policy->parameters;
+    policy->first_entry = state->count;
     parameters->values = lope_device_reserve(device, parameters->size);
-    lope_parameters_register(parameters, parameters->values, LOPE_POLICY_NAME "/model", state);
+    lope_parameters_register(parameters, parameters->values, lope_policy_part(policy, "model").text,
+                             state);
     for (size_t i = 0; policy->custom && i < policy->custom->tensor_count; i++) {
         const lope_custom_tensor *tensor = &policy->custom->tensors[i];
         if (!tensor->gradient)
@@ -55,7 +69,7 @@ void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *st
                                               .host = tensor->values,
                                               .may_be_infinite = true,
                                               .changed = &parameters->changed},
-                           LOPE_POLICY_NAME "/model/%s", tensor->name);
+                           "%s/model/%s", policy->name, tensor->name);
     }
     policy->action_bounds = lope_device_reserve(device, (size_t)4 * spaces->action.numbers);
     policy->action_options = spaces->action.choices > 1
@@ -65,8 +79,10 @@ void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *st
         policy->filter = lope_moments_reserve(device, spaces->observation.numbers, true);
         policy->filter.stride = spaces->observation.words;
         policy->filter_health = lope_moments_reserve(device, 1, false);
-        lope_moments_register(&policy->filter, LOPE_POLICY_NAME "/observation_filter", state);
+        lope_moments_register(&policy->filter, lope_policy_part(policy, "observation_filter").text,
+                              state);
     }
+    policy->entry_count = state->count - policy->first_entry;
     lope_graph_attach(graph_of(policy), device,
                       policy->filters ? policy->filter.address : LOPE_NONE);
 }
@@ -140,11 +156,25 @@ static lope_distribution distribution_at(const lope_policy *policy, lope_outputs
                                                                         : outputs.log_std};
 }
 
+static void record_mask(const lope_policy *policy, lope_program *program, lope_source source,
+                        lope_column logits) {
+    const lope_row_layout *layout = &policy->spaces->observation;
+    const lope_leaf *leaf = layout->leaves + policy->own_spaces->first_mask;
+    for (const lope_leaf *end = leaf + policy->own_spaces->mask_count; leaf < end; leaf++) {
+        LOPE_ADD_OP(program, LOPE_OP_MASK, mask,
+                    {logits, leaf->elements, leaf->kind, source.observations, layout->words,
+                     leaf->offset, source.samples});
+        logits += leaf->elements;
+    }
+}
+
 static void record_forward(const lope_policy *policy, lope_program *program, int roles,
                            lope_source source, lope_outputs *gradients, lope_forward *forward) {
     lope_outputs outputs =
         policy->foreign ? lope_foreign_record(policy->foreign, program, source, gradients)
                         : lope_graph_record(&policy->graph, program, roles, source, gradients);
+    if (roles & LOPE_ACTOR)
+        record_mask(policy, program, source, outputs.policy);
     forward->roles = roles;
     forward->distribution = distribution_at(policy, outputs);
     forward->value = outputs.value;

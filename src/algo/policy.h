@@ -9,10 +9,14 @@
 #include "nn/moments.h"
 
 #define LOPE_POLICY_NAME "default_policy"
+#define LOPE_PAST_NAME "past" // self-play's past versions, together
+#define LOPE_PAST_PREFIX LOPE_PAST_NAME "/"
 
-// Starts as {0}, and must not move once it is defined.
+// Starts as {0} but for its name and spaces, and must not move once it is defined.
 typedef struct lope_policy {
-    const lope_spaces *spaces; // borrowed
+    char name[LOPE_LONGEST_POLICY_NAME + 16]; // begins the names of its state
+    // Borrowed. They differ if its critic sees more: the agent's own leaves then come first.
+    const lope_spaces *spaces, *own_spaces;
     bool stretches_actions;
     lope_parameters parameters;
     lope_graph graph;          // what computes it,
@@ -20,6 +24,10 @@ typedef struct lope_policy {
     lope_custom_model *custom; // borrowed, or NULL
     lope_network networks[2];  // the actor's first, and the critic's last
     int network_count;
+    word state_words; // these three are as in lope_graph
+    int roles_with_state;
+    bool unrolls;
+    size_t first_entry, entry_count; // in the register: all that decides how it acts
     bool filters;
     lope_moments filter;
     lope_moments filter_health; // of its variances: the mean is finite only if they all are
@@ -43,9 +51,18 @@ static inline word lope_distribution_width(const lope_spaces *spaces) {
 
 // Lays out the model, which needs no device: `graph` (nn/graph.h), or if that is NULL, `custom` as
 // the host computes it. With both, the graph starts from the custom model's values.
-lope_status lope_policy_define(lope_policy *policy, const lope_spaces *spaces,
-                               const lope_config *config, json_t *graph, lope_custom_model *custom,
-                               lope_error *error);
+lope_status lope_policy_define(lope_policy *policy, const lope_config *config, json_t *graph,
+                               lope_custom_model *custom, lope_error *error);
+
+typedef struct lope_state_name {
+    char text[128];
+} lope_state_name;
+
+// POLICY/`part`, under which state is registered.
+lope_state_name lope_policy_part(const lope_policy *policy, const char *part);
+
+// Multiplications in one row's forward pass, as far as lope knows.
+double lope_policy_products(const lope_policy *policy);
 
 // Reserves its memory and registers its state.
 void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *state);

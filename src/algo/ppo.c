@@ -30,11 +30,11 @@ enum {
 
 // The programs are recorded again when any of this changes.
 typedef struct batch_shape {
-    word samples, cut_slots, capacity;
+    word samples, cuts, trajectories, list, moves;
 } batch_shape;
 
 typedef struct ppo {
-    lope_context *context;
+    const lope_context *context;
     const lope_config *config;
     lope_device *device;
     lope_optimiser optimiser;
@@ -53,10 +53,9 @@ typedef struct ppo {
     lope_watchdog watchdog;
 } ppo;
 
-static void record_values(ppo *self, lope_address observations, lope_selection samples,
+static void record_values(ppo *self, lope_source source, lope_selection samples,
                           lope_address values) {
     lope_program *program = &self->estimate;
-    lope_source source = {.observations = observations, .samples = LOPE_NONE, .archive = LOPE_NONE};
     lope_program_pass(program, samples.count);
     if (samples.list != LOPE_NONE) {
         source.samples = lope_program_scratch(program, 1);
@@ -64,62 +63,59 @@ static void record_values(ppo *self, lope_address observations, lope_selection s
                     {.from = samples, .key = LOPE_NONE, .samples = source.samples});
     }
     lope_forward forward;
-    lope_policy_record(&self->context->agent.policy, program, LOPE_CRITIC, source, &forward);
+    lope_policy_record(self->context->policy, program, LOPE_CRITIC, source, &forward);
     LOPE_ADD_OP(program, LOPE_OP_KEEP, keep, {forward.value, source.samples, values});
 }
 
 static void record_estimate(ppo *self) {
-    const lope_rollout *rollout = &self->context->rollout;
-    const lope_record_op *record = &rollout->record;
+    const lope_batch *batch = self->context->batch;
     lope_program *program = &self->estimate;
     lope_program_clear(program);
-    record_values(self, rollout->observations, rollout->samples, rollout->values);
-    record_values(self, record->cut_observations,
-                  (lope_selection){LOPE_NONE, rollout->cut_slots * record->copies},
-                  rollout->cut_values);
+    record_values(self, lope_batch_source(batch, LOPE_NONE), batch->samples, batch->values);
+    if (batch->cuts > 0)
+        record_values(self, lope_batch_cut_source(batch), (lope_selection){LOPE_NONE, batch->cuts},
+                      batch->cut_values);
     if (self->config->normalize_rewards)
-        lope_moments_record(program, &self->returns, &record->discounted_returns, 1,
-                            rollout->samples);
+        lope_moments_record(program, &self->returns, &batch->discounted_returns, 1, batch->samples);
 
-    lope_program_pass(program, record->copies);
+    lope_program_pass(program, batch->trajectories.count);
     LOPE_ADD_OP(
         program, LOPE_OP_ADVANTAGE, advantage,
-        {.copies = record->copies,
+        {.trajectories = batch->trajectories,
          .gamma = (float)self->config->gamma,
          .lambda = (float)self->config->lambda,
-         .steps_taken = record->steps_taken,
-         .rewards = record->rewards,
-         .next = record->next,
-         .values = rollout->values,
-         .cut_values = rollout->cut_values,
+         .rewards = batch->rewards,
+         .next = batch->next,
+         .values = batch->values,
+         .cut_values = batch->cut_values,
          .return_moments = self->config->normalize_rewards ? self->returns.address : LOPE_NONE,
-         .advantages = rollout->advantages,
-         .targets = rollout->targets});
-    const lope_address tables[SUMMARIES] = {[LOG_PROBS] = rollout->behaviour.log_probs,
-                                            [REWARDS] = record->rewards,
-                                            [VALUES] = rollout->values,
-                                            [ADVANTAGES] = rollout->advantages,
-                                            [TARGETS] = rollout->targets};
-    lope_moments_record(program, self->summaries, tables, SUMMARIES, rollout->samples);
+         .advantages = batch->advantages,
+         .targets = batch->targets});
+    const lope_address tables[SUMMARIES] = {[LOG_PROBS] = batch->behaviour.log_probs,
+                                            [REWARDS] = batch->rewards,
+                                            [VALUES] = batch->values,
+                                            [ADVANTAGES] = batch->advantages,
+                                            [TARGETS] = batch->targets};
+    lope_moments_record(program, self->summaries, tables, SUMMARIES, batch->samples);
 }
 
 // Statistics cover the last epoch.
 static lope_tally tally_into(const ppo *self, lope_address table) {
     word size = (word)self->config->minibatch_size;
-    word last_epoch = (self->context->rollout.samples.count + size - 1) / size;
+    word last_epoch = (self->context->batch->samples.count + size - 1) / size;
     return (lope_tally){table, self->minibatches - last_epoch, 1.0f / (float)last_epoch};
 }
 
 static void record_losses(ppo *self, const lope_forward *forward, lope_column samples) {
     const lope_config *config = self->config;
-    const lope_rollout *rollout = &self->context->rollout;
+    const lope_batch *batch = self->context->batch;
     if (forward->roles & LOPE_ACTOR)
         LOPE_ADD_OP(&self->optimise, LOPE_OP_POLICY_LOSS, policy_loss,
                     {.distribution = forward->distribution,
                      .gradient = forward->distribution_gradient,
                      .samples = samples,
-                     .behaviour = rollout->behaviour,
-                     .advantages = rollout->advantages,
+                     .behaviour = batch->behaviour,
+                     .advantages = batch->advantages,
                      .advantage_moments = self->summaries[ADVANTAGES].address,
                      .clip = SETTING(self, clip),
                      .entropy_coeff = SETTING(self, entropy_coeff),
@@ -131,27 +127,26 @@ static void record_losses(ppo *self, const lope_forward *forward, lope_column sa
                     {.values = forward->value,
                      .gradient = forward->gradients.value,
                      .samples = samples,
-                     .targets = rollout->targets,
+                     .targets = batch->targets,
                      .cap = (float)config->vf_clip_param,
                      .row_weight = (float)(config->vf_loss_coeff / config->minibatch_size),
                      .tally = tally_into(self, self->value_tally)});
 }
 
 static void record_optimise(ppo *self) {
-    const lope_policy *policy = &self->context->agent.policy;
-    const lope_rollout *rollout = &self->context->rollout;
+    const lope_policy *policy = self->context->policy;
+    const lope_batch *batch = self->context->batch;
     lope_program *program = &self->optimise;
     word size = (word)self->config->minibatch_size, bits = 0;
-    while ((1ull << bits) < rollout->samples.count)
+    while ((1ull << bits) < batch->samples.count)
         bits++;
     lope_program_clear(program);
     for (int network = 0; network < policy->network_count; network++) {
         lope_program_pass(program, size);
         lope_column samples = lope_program_scratch(program, 1);
         LOPE_ADD_OP(program, LOPE_OP_PICK, pick,
-                    {rollout->samples, SETTING(self, shuffle_key), bits, size, samples});
-        lope_source source = {
-            .observations = rollout->observations, .samples = samples, .archive = LOPE_NONE};
+                    {batch->samples, SETTING(self, shuffle_key), bits, size, samples});
+        lope_source source = lope_batch_source(batch, samples);
         lope_forward forward;
         lope_policy_record_training(policy, program, network, source, &forward);
         record_losses(self, &forward, samples);
@@ -167,16 +162,15 @@ static lope_address mean_of(const lope_moments *moments, word column) {
 
 static void record_conclude(ppo *self) {
     const lope_context *context = self->context;
-    const lope_policy *policy = &context->agent.policy;
+    const lope_policy *policy = context->policy;
     lope_program *program = &self->conclude;
     lope_selection rows = {LOPE_NONE, (word)self->config->minibatch_size};
     lope_program_clear(program);
     lope_moments_record(program, &self->policy_statistics, &self->policy_tally, 1, rows);
     lope_moments_record(program, &self->value_statistics, &self->value_tally, 1, rows);
     // The filter moves only now, so that acting and learning saw the same observations.
-    lope_policy_record_filter(policy, program, context->rollout.observations,
-                              context->rollout.samples);
-    lope_window_record(&context->window, program, &context->rollout);
+    lope_policy_record_filter(policy, program, context->batch->observations,
+                              context->batch->samples);
     lope_program_pass(program, 1);
     if (self->config->use_kl_loss)
         LOPE_ADD_OP(program, LOPE_OP_ADAPT_KL, adapt_kl,
@@ -186,8 +180,9 @@ static void record_conclude(ppo *self) {
 }
 
 static lope_status fit_programs(ppo *self, lope_error *error) {
-    const lope_rollout *rollout = &self->context->rollout;
-    batch_shape shape = {rollout->samples.count, rollout->cut_slots, rollout->capacity};
+    const lope_batch *batch = self->context->batch;
+    batch_shape shape = {batch->samples.count, batch->cuts, batch->trajectories.count,
+                         batch->samples.list, batch->moves};
     if (memcmp(&shape, &self->recorded, sizeof shape) == 0)
         return LOPE_OK;
     // As in RLlib, every minibatch is full: one that passes the end of an epoch goes into the next.
@@ -208,7 +203,7 @@ static lope_status fit_programs(ppo *self, lope_error *error) {
 
 static lope_status update(void *opaque, lope_error *error) {
     ppo *self = opaque;
-    const lope_counters *counters = &self->context->counters;
+    const lope_counters *counters = self->context->counters;
     LOPE_TRY(fit_programs(self, error));
     self->learning_rate = lope_schedule_value(&self->config->lr, (double)counters->steps);
     self->clip = lope_schedule_value(&self->config->clip_param, (double)counters->steps);
@@ -216,7 +211,7 @@ static lope_status update(void *opaque, lope_error *error) {
         lope_schedule_value(&self->config->entropy_coeff, (double)counters->steps);
     settings now = {
         (float)self->clip, (float)self->entropy_coeff,
-        lope_stream(self->context->training.seed, LOPE_FOR_SHUFFLING, counters->updates).low,
+        lope_stream(self->context->training->seed, LOPE_FOR_SHUFFLING, counters->updates).low,
         (word)counters->pending_updates};
     LOPE_TRY(
         lope_device_write(self->device, self->settings, &now, sizeof now / sizeof(word), error));
@@ -288,8 +283,8 @@ static void choose_what_to_watch(ppo *self) {
     lope_watchdog *watchdog = &self->watchdog;
     const lope_moments *policy = &self->policy_statistics;
     lope_watchdog_create(watchdog, self->device, SETTING(self, update));
-    if (self->context->agent.policy.filters)
-        lope_watchdog_add(watchdog, mean_of(&self->context->agent.policy.filter_health, 0),
+    if (self->context->policy->filters)
+        lope_watchdog_add(watchdog, mean_of(&self->context->policy->filter_health, 0),
                           "the variance of the observations");
     lope_watchdog_add(watchdog, mean_of(&self->summaries[LOG_PROBS], 0), "the policy's actions");
     lope_watchdog_add(watchdog, mean_of(&self->summaries[REWARDS], 0), "the rewards");
@@ -305,27 +300,28 @@ static void choose_what_to_watch(ppo *self) {
     lope_watchdog_add(watchdog, self->optimiser.op.norm, "the gradient");
 }
 
-static lope_status create(lope_context *context, void **created, lope_error *error) {
+static lope_status create(const lope_context *context, void **created, lope_error *error) {
     ppo *self = *created = calloc(1, sizeof *self);
     if (!self)
         return lope_out_of_memory(error);
-    const lope_config *config = self->config = &context->training.config;
-    lope_device *device = self->device = context->agent.device;
-    lope_state *state = &context->agent.state;
+    const lope_config *config = self->config = &context->training->config;
+    lope_device *device = self->device = context->device;
+    lope_state *state = context->state;
     self->context = context;
     self->estimate.device = self->optimise.device = self->conclude.device = device;
-    lope_optimiser_create(&self->optimiser, device, &context->agent.policy.parameters,
-                          config->grad_clip, config->adam_epsilon, LOPE_POLICY_NAME "/optimizer",
+    lope_optimiser_create(&self->optimiser, device, &context->policy->parameters, config->grad_clip,
+                          config->adam_epsilon, lope_policy_part(context->policy, "optimizer").text,
                           state);
 
     self->settings = lope_device_reserve(device, sizeof(settings) / sizeof(word));
     self->kl_coeff = lope_device_reserve(device, 2);
     lope_state_add(state, (lope_state_entry){.dtype = LOPE_F32, .address = self->kl_coeff},
-                   LOPE_POLICY_NAME "/kl_coeff/value");
+                   "%s/kl_coeff/value", context->policy->name);
     lope_state_add(state, (lope_state_entry){.dtype = LOPE_F64, .host = &self->kl_coeff_option},
-                   LOPE_POLICY_NAME "/kl_coeff/option");
+                   "%s/kl_coeff/option", context->policy->name);
     self->returns = lope_moments_reserve(device, 1, true);
-    lope_moments_register(&self->returns, LOPE_POLICY_NAME "/return_filter", state);
+    lope_moments_register(&self->returns, lope_policy_part(context->policy, "return_filter").text,
+                          state);
 
     for (int i = 0; i < SUMMARIES; i++)
         self->summaries[i] = lope_moments_reserve(device, 1, false);

@@ -15,13 +15,13 @@ void lope_watchdog_record(const lope_watchdog *watchdog, lope_program *program) 
 
 lope_status lope_watchdog_check(const lope_watchdog *watchdog, const lope_context *context,
                                 lope_error *error) {
-    lope_device *device = context->agent.device;
+    lope_device *device = context->device;
     word fault[2];
     LOPE_TRY(lope_device_read(device, watchdog->op.fault, fault, 2, error));
     if (fault[0] == 0)
         return LOPE_OK;
     // The optimiser stops at a bad gradient, so bad weights are a cause and not an effect.
-    const lope_parameters *parameters = &context->agent.policy.parameters;
+    const lope_parameters *parameters = &context->policy->parameters;
     const char *weights = NULL;
     LOPE_TRY(lope_parameters_find_fault(parameters, device, parameters->values, &weights, error));
     return lope_fail(error, LOPE_DIVERGED,
@@ -29,5 +29,5 @@ lope_status lope_watchdog_check(const lope_watchdog *watchdog, const lope_contex
                      "Too high an lr, or huge rewards or observations, are the usual causes",
                      weights ? "the weights " : "",
                      weights ? weights : watchdog->names[fault[0] - 1], fault[1] + 1,
-                     (long long)context->counters.iterations + 1);
+                     (long long)context->counters->iterations + 1);
 }

@@ -16,7 +16,7 @@ typedef enum lope_scope {
 #define LOPE_COPY_PREFIX "envs/" // begins the name of every LOPE_PER_COPY entry
 
 typedef struct lope_state_entry {
-    char name[224];
+    char name[256];
     lope_dtype dtype;
     lope_shape shape;
     lope_scope scope;

@@ -9,7 +9,9 @@ enum {
     LOPE_MAX_SCHEDULE_POINTS = 64,
     LOPE_MAX_LAYERS = 256,
     LOPE_MAX_WIDTH = 65536,
-    LOPE_MAX_THREADS = 256
+    LOPE_MAX_THREADS = 256,
+    LOPE_MAX_POLICIES = 64,
+    LOPE_LONGEST_POLICY_NAME = 48
 };
 
 // Linear between points and level outside them. A constant has one point.
@@ -75,6 +77,12 @@ typedef struct lope_hardware {
     lope_precision precision;
 } lope_hardware;
 
+typedef struct lope_self_play {
+    int interval; // iterations between additions to the pool; 0: no self-play
+    int pool_size;
+    double latest_share; // of episodes, in which no past version plays
+} lope_self_play;
+
 typedef struct lope_config {
     // Sampling
     int num_env_runners;
@@ -105,6 +113,8 @@ typedef struct lope_config {
     double adam_epsilon;
 
     lope_model_config model;
+    bool centralized_critic;
+    lope_self_play self_play;
     lope_hardware hardware;
 
     // Reporting

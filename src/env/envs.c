@@ -43,6 +43,10 @@ void lope_envs_attach(lope_envs *envs, lope_device *device, lope_state *state) {
     size_t copies = envs->copies, size = envs->spaces.observation.words;
     lope_env_port *port = &envs->port;
     envs->device = device;
+    if (envs->seats) {
+        envs->kind->attach(envs, state);
+        return;
+    }
     port->actions = lope_device_reserve(device, copies * envs->spaces.action.words);
     port->resting = lope_device_reserve(device, copies);
     port->observations = lope_device_reserve(device, copies * size);

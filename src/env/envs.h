@@ -6,7 +6,7 @@
 #include "compute/program.h"
 #include "compute/state.h"
 #include "config/training.h"
-#include "env/spaces.h"
+#include "env/seats.h"
 
 enum {
     LOPE_MAX_PARTS = 4
@@ -38,6 +38,9 @@ struct lope_envs {
     const lope_envs_kind *kind;
     char name[64];
     lope_spaces spaces; // released by lope_envs_destroy
+    // NULL for one agent a copy. Otherwise `spaces` and the port are unused, and `reset`, `send`
+    // and `receive` work on these.
+    lope_seats *seats;
     word copies;
     word parts;                          // for `send`: runs of copies that step at the same time,
     word part_first[LOPE_MAX_PARTS + 1]; // each from here to where the next begins

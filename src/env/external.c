@@ -44,8 +44,8 @@ static lope_status blame_step(const external_envs *envs, word copy, lope_error *
 
 static lope_status check_start(const external_envs *envs, word copy, lope_error *error) {
     *(word *)row_of(envs, LOPE_BATCH_ELAPSED, copy) = 0;
-    if (lope_row_check(&envs->base.spaces.observation, row_of(envs, LOPE_PORT_OBSERVATIONS, copy),
-                       "the observation", error) == LOPE_OK)
+    if (lope_observation_check(&envs->base.spaces, row_of(envs, LOPE_PORT_OBSERVATIONS, copy),
+                               "the observation", error) == LOPE_OK)
         return LOPE_OK;
     return lope_prefix_error(error, "%s, copy %u, reset: ", envs->base.name, copy);
 }
@@ -55,9 +55,13 @@ static lope_status check_step(const external_envs *envs, word copy, lope_error *
     if (*(word *)row_of(envs, LOPE_PORT_RESTING, copy) || ending & LOPE_ABANDONED)
         return check_start(envs, copy, error);
     float reward = *(float *)row_of(envs, LOPE_PORT_REWARDS, copy);
-    int shown = ending ? LOPE_PORT_FINAL_OBSERVATIONS : LOPE_PORT_OBSERVATIONS;
-    lope_status status = lope_row_check(&envs->base.spaces.observation, row_of(envs, shown, copy),
-                                        "the observation", error);
+    const lope_spaces *spaces = &envs->base.spaces;
+    lope_status status =
+        ending
+            ? lope_row_check(&spaces->observation, row_of(envs, LOPE_PORT_FINAL_OBSERVATIONS, copy),
+                             "the observation", error)
+            : lope_observation_check(spaces, row_of(envs, LOPE_PORT_OBSERVATIONS, copy),
+                                     "the observation", error);
     if (status == LOPE_OK && !isfinite(reward))
         status =
             lope_fail(error, LOPE_DIVERGED, "the reward is %s", isnan(reward) ? "NaN" : "infinite");

@@ -73,3 +73,30 @@ lope_status lope_row_check(const lope_row_layout *layout, const float *row, cons
     }
     return LOPE_OK;
 }
+
+static bool allows(const lope_spaces *spaces, const float *row, word option) {
+    const lope_leaf *leaf = spaces->observation.leaves + spaces->first_mask;
+    for (; option >= leaf->elements; leaf++)
+        option -= leaf->elements;
+    row += leaf->offset;
+    return leaf->kind == LOPE_BYTES ? ((const unsigned char *)row)[option] != 0 : row[option] != 0;
+}
+
+lope_status lope_observation_check(const lope_spaces *spaces, const float *row, const char *what,
+                                   lope_error *error) {
+    LOPE_TRY(lope_row_check(&spaces->observation, row, what, error));
+    for (word choice = 0, first = 0; spaces->mask_count && choice < spaces->action.choices;
+         choice++) {
+        word option = first;
+        first += spaces->action.options[choice];
+        while (option < first && !allows(spaces, row, option))
+            option++;
+        if (option < first)
+            continue;
+        lope_set_error(error, LOPE_ENVIRONMENT, "the action_mask of %s allows no action", what);
+        return spaces->action.choices == 1
+                   ? LOPE_ENVIRONMENT
+                   : lope_extend_error(error, " for the action's choice %u", choice);
+    }
+    return LOPE_OK;
+}

@@ -9,4 +9,9 @@
 lope_status lope_row_check(const lope_row_layout *layout, const float *row, const char *what,
                            lope_error *error);
 
+// The same for an observation that is to be acted on: its action mask, if it has one, must also
+// allow an option of every choice.
+lope_status lope_observation_check(const lope_spaces *spaces, const float *row, const char *what,
+                                   lope_error *error);
+
 #endif

@@ -200,15 +200,44 @@ static lope_status read_layout(const json_t *both, const char *role, lope_row_la
             if (leaf->kind != kind)
                 continue;
             leaf->offset = layout->words;
-            layout->words += kind == LOPE_BYTES ? (leaf->elements + 3) / 4 : leaf->elements;
+            layout->words += lope_leaf_words(leaf);
         }
     }
     return LOPE_OK;
 }
 
+static bool starts_with_mask(const char *path) {
+    static const char key[] = "action_mask";
+    return lope_starts_with(path, key) && (!path[strlen(key)] || path[strlen(key)] == '.');
+}
+
+bool lope_leaf_is_mask(const lope_leaf *leaf) {
+    bool found = starts_with_mask(leaf->path);
+    for (const char *dot = strchr(leaf->path, '.'); dot; dot = strchr(dot + 1, '.'))
+        found |= starts_with_mask(dot + 1);
+    return found;
+}
+
+static lope_status find_mask(lope_spaces *spaces, lope_error *error) {
+    word elements = 0;
+    for (size_t i = spaces->observation.leaf_count; i-- > 0;) {
+        if (!starts_with_mask(spaces->observation.leaves[i].path))
+            continue;
+        spaces->first_mask = i;
+        spaces->mask_count++;
+        elements += spaces->observation.leaves[i].elements;
+    }
+    if (spaces->mask_count == 0 || elements == spaces->action.option_total)
+        return LOPE_OK;
+    return lope_fail(error, LOPE_INVALID,
+                     "action_mask has %u elements, and the action space has %u discrete options",
+                     elements, spaces->action.option_total);
+}
+
 lope_status lope_spaces_parse(const json_t *both, lope_spaces *spaces, lope_error *error) {
     LOPE_TRY(read_layout(both, "observation", &spaces->observation, error));
-    return read_layout(both, "action", &spaces->action, error);
+    LOPE_TRY(read_layout(both, "action", &spaces->action, error));
+    return find_mask(spaces, error);
 }
 
 lope_status lope_spaces_make_flat(word observations, word choices, word dimensions,

@@ -17,6 +17,9 @@
 // Starts as {0}.
 typedef struct lope_spaces {
     lope_row_layout observation, action;
+    // The observation's leaves under its key action_mask, if it has one. Together they have an
+    // element for each option of the action, which is 0 where that is not allowed.
+    size_t first_mask, mask_count;
 } lope_spaces;
 
 // From {"observation": SPACE, "action": SPACE}. A space that lope cannot use is LOPE_INVALID, and
@@ -28,6 +31,9 @@ lope_status lope_spaces_parse(const json_t *both, lope_spaces *spaces, lope_erro
 lope_status lope_spaces_make_flat(word observations, word choices, word dimensions,
                                   const float *low, const float *high, lope_spaces *spaces,
                                   lope_error *error);
+
+// Whether a leaf is an action mask, at any depth. lope's own models do not take it as an input.
+bool lope_leaf_is_mask(const lope_leaf *leaf);
 
 void lope_spaces_release(lope_spaces *spaces);
 

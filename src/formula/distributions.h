@@ -6,6 +6,9 @@
 
 #define HALF_LOG_TWO_PI 0.918938533f
 
+// Far below any logit, yet its product with the smallest probability is still nothing.
+#define MASKED_LOGIT (-1e18f)
+
 // An option whose weight is smaller than this is never chosen, whatever the rounding.
 #define LEAST_WEIGHT 1e-30f
 
@@ -15,6 +18,21 @@ FORMULA lanes load_column(const lope_block *block, lope_column column, word row)
 
 FORMULA void store_column(const lope_block *block, lope_column column, word row, lanes value) {
     lanes_store(column_at(block, column) + row, value);
+}
+
+FORMULA void mask_options(const lope_block *block, const lope_mask_op *op, word row) {
+    lane_words samples = op->samples == LOPE_NONE
+                             ? lane_rows(block, row)
+                             : words_load(word_column_at(block, op->samples) + row);
+    const GLOBAL word *mask = words_at(block, op->observations + op->first_word);
+    bool is_packed = op->kind == LOPE_BYTES;
+    for (word i = 0; i < op->options; i++) {
+        lane_words bits = words_gather(mask + (is_packed ? i / 4 : i), samples * op->row_words);
+        bits = is_packed ? bits >> (i % 4 * 8) & 255u : bits << 1; // a float's sign does not count
+        store_column(block, op->logits + i, row,
+                     lanes_select(bits != 0u, load_column(block, op->logits + i, row),
+                                  lanes_of(MASKED_LOGIT)));
+    }
 }
 
 FORMULA word action_width(lope_distribution distribution) {

@@ -136,6 +136,16 @@ typedef struct lope_distribution {
     lope_column logits, means, log_stds;
 } lope_distribution;
 
+// Gives no chance to each option whose element of a leaf of the observation is 0.
+typedef struct lope_mask_op {
+    lope_column logits;
+    word options;
+    word kind;
+    lope_address observations; // [samples][row_words]
+    word row_words, first_word;
+    lope_column samples; // NONE: the row's own number
+} lope_mask_op;
+
 // What the behaviour policy did, by sample.
 typedef struct lope_behaviour {
     lope_address actions;       // [samples][numbers, then choices]
@@ -213,6 +223,8 @@ enum {
 typedef struct lope_record_op {
     lope_env_port port;
     word observation_size;
+    word state_size;
+    lope_address states; // [copies][state_size]: the policy's, after this step
     word copies;
     word samples_per_step; // `copies`, or 0 to keep only the latest step
     word cut_after;        // steps, after which every trajectory is cut
@@ -223,9 +235,16 @@ typedef struct lope_record_op {
     // By copy, over the rollout
     lope_address steps_taken, cuts_made;
     lope_address cut_observations; // [slots][copies][observation_size]
+    lope_address cut_states;       // [slots][copies][state_size]
     // By sample. A length is 0 unless an episode ended there.
     lope_address rewards, discounted_returns, next, episode_returns, episode_lengths;
 } lope_record_op;
+
+// Takes each copy's state on to its next step: as it is, or zeros if its episode has ended.
+typedef struct lope_carry_op {
+    word span; // of a state
+    lope_address from, to, endings;
+} lope_carry_op;
 
 // Copies a column to memory.
 typedef struct lope_keep_op {
@@ -234,11 +253,18 @@ typedef struct lope_keep_op {
     lope_address to;
 } lope_keep_op;
 
-// Generalised advantage estimation, a row a copy.
+// Runs of samples that each follow the one before. Either trajectory t has the samples step x count
+// + t and the cuts slot x count + t, or it has those of `list` from starts[t] to starts[t + 1].
+typedef struct lope_trajectories {
+    word count;
+    lope_address lengths; // NONE if they are listed
+    lope_address list, starts;
+} lope_trajectories;
+
+// Generalised advantage estimation, a row a trajectory.
 typedef struct lope_advantage_op {
-    word copies;
+    lope_trajectories trajectories;
     float gamma, lambda;
-    lope_address steps_taken;
     lope_address rewards, next, values, cut_values;
     lope_address return_moments; // NONE: rewards are not scaled
     lope_address advantages, targets;
@@ -346,6 +372,7 @@ typedef struct lope_adam_op {
 #define LOPE_FORMULA_OPERATIONS(X)                                                                 \
     X(PICK, pick_samples, pick, LANES)                                                             \
     X(OBSERVE, observe, observe, 1)                                                                \
+    X(MASK, mask_options, mask, LANES)                                                             \
     X(ACT, act, act, LANES)                                                                        \
     X(RESET_BUILTIN, reset_builtin, builtin, 1)                                                    \
     X(STEP_BUILTIN, step_builtin, builtin, 1)                                                      \
@@ -365,7 +392,8 @@ typedef struct lope_adam_op {
 // so that a GPU has a thread for each. Their first field is `span`, the elements in a row.
 #define LOPE_ELEMENT_OPERATIONS(X)                                                                 \
     X(MOVE, move_elements, move)                                                                   \
-    X(ENCODE, encode_elements, encode)
+    X(ENCODE, encode_elements, encode)                                                             \
+    X(CARRY, carry_state, carry)
 
 #define LOPE_NAME_FORMULA(kind, function, member, rows) LOPE_OP_##kind,
 #define LOPE_NAME_ELEMENTS(kind, function, member) LOPE_OP_##kind,
@@ -393,7 +421,9 @@ typedef struct lope_op {
         lope_linear_op linear;
         lope_pick_op pick;
         lope_observe_op observe;
+        lope_mask_op mask;
         lope_act_op act;
+        lope_carry_op carry;
         lope_builtin_op builtin;
         lope_record_op record;
         lope_keep_op keep;

@@ -2,7 +2,7 @@
 #ifndef LOPE_FORMULA_TRAJECTORIES_H
 #define LOPE_FORMULA_TRAJECTORIES_H
 
-#include "formula/batching.h"
+#include "formula/elements.h"
 
 // Keeps the observation that a cut trajectory is bootstrapped from. Returns its `next` code.
 FORMULA word cut_trajectory(const lope_block *block, const lope_record_op *op, word copy,
@@ -10,6 +10,8 @@ FORMULA word cut_trajectory(const lope_block *block, const lope_record_op *op, w
     word slot = words_at(block, op->cuts_made)[copy]++, size = op->observation_size;
     copy_floats(floats_at(block, op->cut_observations + (slot * op->copies + copy) * size),
                 floats_at(block, observations + copy * size), size);
+    copy_floats(floats_at(block, op->cut_states + (slot * op->copies + copy) * op->state_size),
+                floats_at(block, op->states + copy * op->state_size), op->state_size);
     return LOPE_NEXT_CUT + slot;
 }
 
@@ -50,19 +52,30 @@ FORMULA void record_step(const lope_block *block, const lope_record_op *op, word
     words_at(block, op->length_so_far)[copy] = length;
 }
 
+FORMULA void carry_state(const lope_block *block, const lope_carry_op *op, word row, word at) {
+    word copy = block->first + row, live = live_elements(at, op->span);
+    lanes state = lanes_load_first(floats_at(block, op->from + copy * op->span + at), live);
+    lanes_scatter(floats_at(block, op->to + copy * op->span + at), 1,
+                  words_at(block, op->endings)[copy] ? lanes_of(0.0f) : state, live);
+}
+
 // Schulman et al., 2016. A cut is bootstrapped from its own observation, and a true ending is not.
 FORMULA void estimate_advantages(const lope_block *block, const lope_advantage_op *op, word row) {
-    word copy = block->first + row;
+    lope_trajectories all = op->trajectories;
+    word own = block->first + row;
+    bool is_listed = all.lengths == LOPE_NONE;
+    word first = is_listed ? words_at(block, all.starts)[own] : 0;
+    word end = is_listed ? words_at(block, all.starts)[own + 1] : words_at(block, all.lengths)[own];
     bool scales = op->return_moments != LOPE_NONE;
     float scale = scales ? floats_at(block, op->return_moments)[LOPE_MOMENT_SCALE] : 1.0f;
     float next_value = 0.0f, advantage = 0.0f;
-    for (word step = words_at(block, op->steps_taken)[copy]; step-- > 0;) {
-        word sample = step * op->copies + copy, next = words_at(block, op->next)[sample];
+    for (word step = end; step-- > first;) {
+        word sample = is_listed ? words_at(block, all.list)[step] : step * all.count + own;
+        word next = words_at(block, op->next)[sample], cut = next - LOPE_NEXT_CUT;
         if (next != LOPE_NEXT_SAMPLE)
             next_value = advantage = 0.0f;
         if (next >= LOPE_NEXT_CUT)
-            next_value =
-                floats_at(block, op->cut_values)[(next - LOPE_NEXT_CUT) * op->copies + copy];
+            next_value = floats_at(block, op->cut_values)[is_listed ? cut : cut * all.count + own];
         float reward = floats_at(block, op->rewards)[sample];
         if (scales)
             reward = clamp_standard(reward * scale);

@@ -14,8 +14,8 @@ static bool has_bias(const lope_node *node) {
 }
 
 static lope_status define_dense(lope_graph *graph, lope_node *node, lope_error *error) {
-    (void)graph;
     LOPE_TRY(lope_read_size(node, "units", 1, MOST_UNITS, &node->width, error));
+    graph->products += ((double)inputs_of(node) + 1) * node->width;
     return lope_read_activation(node, error);
 }
 

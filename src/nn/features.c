@@ -1,12 +1,32 @@
 // The layer that brings observations into a pass.
 #include "nn/layer.h"
 
+static const json_t *chosen_leaves(const lope_node *node) {
+    return json_object_get(node->fields, "leaves");
+}
+
+static size_t leaf_count(const lope_graph *graph, const lope_node *node) {
+    return chosen_leaves(node) ? json_array_size(chosen_leaves(node))
+                               : graph->observation->leaf_count;
+}
+
+// NULL if the observation has no such leaf.
+static const lope_leaf *leaf_at(const lope_graph *graph, const lope_node *node, size_t index) {
+    if (chosen_leaves(node))
+        index = (size_t)json_integer_value(json_array_get(chosen_leaves(node), index));
+    return index < graph->observation->leaf_count ? &graph->observation->leaves[index] : NULL;
+}
+
 static lope_status define(lope_graph *graph, lope_node *node, lope_error *error) {
     const lope_row_layout *layout = graph->observation;
-    node->width = lope_row_features(layout);
     node->first = (word)graph->table_words;
-    for (size_t i = 0; i < layout->leaf_count; i++) {
-        const lope_leaf *leaf = &layout->leaves[i];
+    if (leaf_count(graph, node) < 1 || leaf_count(graph, node) > layout->leaf_count)
+        return lope_refuse_layer(node, error, "must take some of the observation");
+    for (size_t i = 0; i < leaf_count(graph, node); i++) {
+        const lope_leaf *leaf = leaf_at(graph, node, i);
+        if (!leaf)
+            return lope_refuse_layer(node, error, "takes a leaf that the observation lacks");
+        node->width += lope_leaf_features(layout, leaf);
         for (word element = 0; leaf->kind == LOPE_CHOICES && element < leaf->elements; element++) {
             word options = lope_leaf_options(layout, leaf)[element];
             word *table = lope_extend_tables(graph, (size_t)2 * options);
@@ -48,24 +68,15 @@ static void forward(lope_walk *walk, const lope_node *node) {
     const lope_graph *graph = walk->graph;
     const lope_row_layout *layout = graph->observation;
     lope_source source = walk->source;
-    lope_address archive = walk->has_archived ? LOPE_NONE : source.archive;
-    walk->has_archived = true;
-    if (layout->numbers == layout->words) {
-        observe_numbers(walk, node, archive);
+    if (layout->numbers == layout->words && !chosen_leaves(node)) {
+        observe_numbers(walk, node, walk->has_archived ? LOPE_NONE : source.archive);
+        walk->has_archived = true;
         return;
     }
-    if (archive != LOPE_NONE)
-        LOPE_ADD_OP(walk->program, LOPE_OP_MOVE, move,
-                    {.span = layout->words,
-                     .width = layout->words,
-                     .from = {LOPE_IN_MEMORY, source.observations, 0, layout->words, 0},
-                     .to = {LOPE_IN_MEMORY, archive, 0, layout->words, source.copies},
-                     .activation = LOPE_LINEAR,
-                     .kept = LOPE_NONE});
     word offset = 0;
     lope_address table = graph->table_address + node->first;
-    for (size_t i = 0; i < layout->leaf_count; i++) {
-        const lope_leaf *leaf = &layout->leaves[i];
+    for (size_t i = 0; i < leaf_count(graph, node); i++) {
+        const lope_leaf *leaf = leaf_at(graph, node, i);
         lope_move_op into = lope_move_into(node->matrix.values, node->width, offset,
                                            lope_leaf_features(layout, leaf));
         LOPE_ADD_OP(walk->program, LOPE_OP_ENCODE, encode,

@@ -99,6 +99,7 @@ static lope_status trace_roles(lope_graph *graph, lope_error *error) {
     for (lope_node *node = graph->nodes + graph->node_count; node-- > graph->nodes;) {
         if (node->type->has_parameters && node->roles == 0)
             return lope_refuse_layer(node, error, "leads to no output");
+        graph->roles_with_state |= node->state_words ? node->roles : 0;
         for (size_t i = 0; i < node->input_count; i++) {
             node->inputs[i].roles = node->roles;
             use(&node->inputs[i]);

@@ -6,11 +6,16 @@
 // The outputs of the `policy` layers and of `log_std`, which may be left out, are one after another
 // those that nn/custom.h describes. A LAYER has a "name", a "type", "inputs" (a list of names) and
 // the fields of its type:
-//   features    no inputs: the row of features of nn/custom.h, with bytes times "byte_scale"
-//   dense       "units", "activation"; parameters NAME.weight and, unless "bias" is false,
-//   NAME.bias activation  "activation": tanh, relu, gelu or linear slice       "first", "size"
-//   concat, add two inputs or more
-//   constant    no inputs, "size": a learned vector, the parameter NAME; if "row", of one row
+//
+//   features    No inputs. The features of nn/custom.h, with bytes times "byte_scale": of the
+//               observation's "leaves", by number, or of them all.
+//   dense       "units", "activation". Has NAME.weight and, unless "bias" is false, NAME.bias.
+//   activation  "activation": tanh, relu, gelu or linear.
+//   slice       "first", "size".
+//   concat      Two inputs or more.
+//   add         Two inputs or more, and "activation".
+//   constant    No inputs, "size". A learned vector, the parameter NAME; if "row", of one row.
+//
 // A layer that is used twice is computed once; no two layers share a parameter. Weights start
 // orthogonal, times "gain". A constant starts at "initial", and so do the last "initial_size"
 // biases of a dense layer.
@@ -33,13 +38,29 @@ typedef struct lope_network {
     word begin, end; // its part of the parameters
 } lope_network;
 
-// Where a pass finds its observations. As in lope_observe_op.
+// Where a pass finds its observations, and what the graph remembers of those before them.
 typedef struct lope_source {
-    lope_address observations;
-    lope_column samples;
-    lope_address archive;
+    lope_address observations; // [samples][words]
+    lope_address states;       // [samples][state_words], before each observation; zeros at first
+    lope_column samples;       // NONE: each row's own number
+
+    // For acting, where `samples` is NONE. Each may be NONE.
+    lope_address new_states;             // receives the state of every layer that is computed
+    lope_address archive, state_archive; // receive the two inputs, `copies` rows further each step
     word copies;
+
+    // For learning: each so many rows are a sequence, through which gradients flow. A row starts
+    // from its own stored state if it is the first, or the row before has a `next` (lope_record_op)
+    // other than LOPE_NEXT_SAMPLE. Otherwise it takes that row's new state.
+    word sequence;
+    lope_address next;
 } lope_source;
+
+// Rows that are independent, in order, and that write nothing.
+static inline lope_source lope_plain_source(lope_address observations, lope_address states) {
+    return (lope_source){observations, states, LOPE_NONE, LOPE_NONE, LOPE_NONE,
+                         LOPE_NONE,    0,      1,         LOPE_NONE};
+}
 
 // The first column of each output, or of its gradient. LOPE_NONE if it is not computed.
 typedef struct lope_outputs {
@@ -58,6 +79,10 @@ typedef struct lope_graph {
     lope_edge *edges; // each node's inputs in turn, and then the outputs: policy, log_std, value
     size_t edge_count, output_count;
     word policy_width, log_std_width;
+    word state_words;         // that its layers remember from one step to the next
+    int roles_with_state;     // of the outputs that depend on those
+    bool unrolls;             // it learns from sequences
+    double products;          // multiplications in one row's forward pass
     lope_network networks[2]; // the actor's first, and the critic's last
     int network_count;
     lope_parameters *parameters; // borrowed

@@ -50,6 +50,12 @@ lope_status lope_read_activation(lope_node *node, lope_error *error) {
                  : LOPE_OK;
 }
 
+void lope_reserve_state(lope_graph *graph, lope_node *node, word words) {
+    node->state = graph->state_words;
+    node->state_words = words;
+    graph->state_words += words;
+}
+
 word *lope_extend_tables(lope_graph *graph, size_t words) {
     if (!lope_make_room(&graph->tables, &graph->table_capacity, graph->table_words + words,
                         sizeof(word)))

@@ -29,7 +29,7 @@ typedef struct lope_walk {
     int roles;
     lope_source source;
     bool learns;
-    bool has_archived;
+    bool has_archived;     // a layer has done so on its way
     lope_address gradient; // of the whole block of parameters, on the way back
 } lope_walk;
 
@@ -64,8 +64,9 @@ struct lope_node {
     lope_node *next_head; // that it is joined with
     bool follows_head;
 
-    word weights, bias; // offsets into the block of parameters
-    word first;         // of a slice's input, or of its tables
+    word weights, bias;      // offsets into the block of parameters
+    word state, state_words; // its part of the graph's state, from lope_reserve_state
+    word first;              // of a slice's input, or of its tables
     lope_matrix matrix;
     bool is_taken; // a use has its matrix
 };
@@ -87,6 +88,9 @@ double lope_read_number(const lope_node *node, const char *field, double fallbac
 
 // Reads "activation", which is linear if it is not given.
 lope_status lope_read_activation(lope_node *node, lope_error *error);
+
+// In `define`, for a layer that remembers.
+void lope_reserve_state(lope_graph *graph, lope_node *node, word words);
 
 // Room for words that `initialise` will write to the device. NULL if memory ran out.
 word *lope_extend_tables(lope_graph *graph, size_t words);

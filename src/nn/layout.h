@@ -32,6 +32,10 @@ static inline const word *lope_leaf_options(const lope_row_layout *layout, const
     return layout->options + (leaf->offset - layout->numbers);
 }
 
+static inline word lope_leaf_words(const lope_leaf *leaf) {
+    return leaf->kind == LOPE_BYTES ? (leaf->elements + 3) / 4 : leaf->elements;
+}
+
 // A feature for each element, or for each option of each choice.
 static inline word lope_leaf_features(const lope_row_layout *layout, const lope_leaf *leaf) {
     word features = leaf->kind == LOPE_CHOICES ? 0 : leaf->elements;

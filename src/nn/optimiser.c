@@ -15,7 +15,7 @@ void lope_optimiser_create(lope_optimiser *optimiser, lope_device *device,
     op->max_norm = (float)max_norm;
     op->epsilon = (float)epsilon;
 
-    char name[64];
+    char name[128];
     lope_format(name, sizeof name, "%s/first_moment", prefix);
     lope_parameters_register(parameters, op->first_moment, name, state);
     lope_format(name, sizeof name, "%s/second_moment", prefix);

@@ -62,6 +62,17 @@ static bool needs_moving(const lope_walk *walk, const lope_edge *output) {
     return (output->roles & walk->roles) && !output->from->head_of;
 }
 
+static void archive(const lope_walk *walk, lope_address from, lope_address to, word words) {
+    if (to != LOPE_NONE && words > 0)
+        LOPE_ADD_OP(walk->program, LOPE_OP_MOVE, move,
+                    {.span = words,
+                     .width = words,
+                     .from = {LOPE_IN_MEMORY, from, 0, words, 0},
+                     .to = {LOPE_IN_MEMORY, to, 0, words, walk->source.copies},
+                     .activation = LOPE_LINEAR,
+                     .kept = LOPE_NONE});
+}
+
 lope_outputs lope_graph_record(const lope_graph *graph, lope_program *program, int roles,
                                lope_source source, lope_outputs *gradients) {
     lope_walk walk = {graph, program, roles, source, .learns = gradients != NULL};
@@ -84,6 +95,9 @@ lope_outputs lope_graph_record(const lope_graph *graph, lope_program *program, i
                      .activation = LOPE_LINEAR,
                      .kept = LOPE_NONE});
     }
+    archive(&walk, source.observations, walk.has_archived ? LOPE_NONE : source.archive,
+            graph->observation->words);
+    archive(&walk, source.states, source.state_archive, graph->state_words);
     return outputs;
 }
 

@@ -78,8 +78,8 @@ static void record(subject *self) {
         lope_column samples = lope_program_scratch(program, 1);
         LOPE_ADD_OP(program, LOPE_OP_PICK, pick,
                     {.from = {LOPE_NONE, ROWS}, .key = LOPE_NONE, .samples = samples});
-        lope_source source = {
-            .observations = observations, .samples = samples, .archive = LOPE_NONE};
+        lope_source source = lope_plain_source(observations, LOPE_NONE);
+        source.samples = samples;
         lope_outputs gradients,
             outputs = lope_graph_record(graph, program, network->roles, source, &gradients);
         record_losses(self, samples, outputs.policy, gradients.policy, graph->policy_width);

@@ -11,12 +11,12 @@ enum {
 // Episode n, counted from 1, has length n and return -n.
 typedef struct history {
     lope_program program;
-    lope_rollout rollout;
+    lope_batch batch;
     lope_episode_window window;
     word episodes;
 } history;
 
-// One rollout, in which an episode ends at every `gap`th sample. A list leaves out the odd ones.
+// One batch, in which an episode ends at every `gap`th sample. A list leaves out the odd ones.
 static void gather(history *self, word samples, word gap, bool listed) {
     float returns[2 * SAMPLES];
     word lengths[2 * SAMPLES], list[SAMPLES];
@@ -30,15 +30,15 @@ static void gather(history *self, word samples, word gap, bool listed) {
         returns[list[i]] = -(float)lengths[list[i]];
     }
     lope_device *device = self->program.device;
-    lope_rollout *rollout = &self->rollout;
-    SUCCEEDS(lope_device_write(device, rollout->record.episode_returns, returns,
-                               LOPE_COUNT(returns), &error));
-    SUCCEEDS(lope_device_write(device, rollout->record.episode_lengths, lengths,
-                               LOPE_COUNT(lengths), &error));
-    SUCCEEDS(lope_device_write(device, rollout->list, list, samples, &error));
-    rollout->samples = (lope_selection){listed ? rollout->list : LOPE_NONE, samples};
+    lope_batch *batch = &self->batch;
+    SUCCEEDS(
+        lope_device_write(device, batch->episode_returns, returns, LOPE_COUNT(returns), &error));
+    SUCCEEDS(
+        lope_device_write(device, batch->episode_lengths, lengths, LOPE_COUNT(lengths), &error));
+    SUCCEEDS(lope_device_write(device, batch->list, list, samples, &error));
+    batch->samples = (lope_selection){listed ? batch->list : LOPE_NONE, samples};
     lope_program_clear(&self->program);
-    lope_window_record(&self->window, &self->program, rollout);
+    lope_window_record(&self->window, &self->program, batch);
     SUCCEEDS(lope_program_run(&self->program, 0, 1, &error));
 }
 
@@ -59,22 +59,21 @@ static void check_window(word capacity, bool listed) {
     lope_state state = {0};
     SUCCEEDS(lope_cpu_open(NULL, 1, &self.program.device, &error));
     lope_device *device = self.program.device;
-    SUCCEEDS(lope_window_create(&self.window, device, capacity, &state, &error));
-    self.rollout.record.episode_returns = lope_device_reserve(device, (size_t)2 * SAMPLES);
-    self.rollout.record.episode_lengths = lope_device_reserve(device, (size_t)2 * SAMPLES);
-    self.rollout.list = lope_device_reserve(device, SAMPLES);
+    SUCCEEDS(lope_window_create(&self.window, device, capacity, NULL, &state, &error));
+    self.batch.episode_returns = lope_device_reserve(device, (size_t)2 * SAMPLES);
+    self.batch.episode_lengths = lope_device_reserve(device, (size_t)2 * SAMPLES);
+    self.batch.list = lope_device_reserve(device, SAMPLES);
 
-    // An iteration is up to three rollouts, each of {samples, gap}.
-    static const word iterations[][3][2] = {
-        {{50, 99}},                      // no episode
-        {{1, 1}},                        // one
-        {{30, 10}, {9, 99}, {40, 20}},   // a few
-        {{7, 1}},                        // as many as one of the windows holds
-        {{SAMPLES, 6}},                  // and another
-        {{SAMPLES, 1}},                  // round and round
-        {{300, 5}, {299, 4}, {20, 3}},   // round, between rollouts
-        {{50, 99}},                      // none, after a wrap
-        {{SAMPLES, 1}, {SAMPLES, 250}}}; // a few, after a wrap
+    // An iteration is up to three batchs, each of {samples, gap}.
+    static const word iterations[][3][2] = {{{50, 99}},                    // no episode
+                                            {{1, 1}},                      // one
+                                            {{30, 10}, {9, 99}, {40, 20}}, // a few
+                                            {{7, 1}},       // as many as one of the windows holds
+                                            {{SAMPLES, 6}}, // and another
+                                            {{SAMPLES, 1}}, // round and round
+                                            {{300, 5}, {299, 4}, {20, 3}}, // round, between batchs
+                                            {{50, 99}},                    // none, after a wrap
+                                            {{SAMPLES, 1}, {SAMPLES, 250}}}; // a few, after a wrap
     for (size_t i = 0; i < LOPE_COUNT(iterations); i++) {
         for (int j = 0; j < 3 && iterations[i][j][0] > 0; j++)
             gather(&self, iterations[i][j][0], iterations[i][j][1], listed);

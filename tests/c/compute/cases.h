@@ -21,6 +21,7 @@
     X(optimising)                                                                                  \
     X(meeting_a_nan)                                                                               \
     /* policy_cases.c */                                                                           \
+    X(masking)                                                                                     \
     X(acting)                                                                                      \
     X(policy_losses)                                                                               \
     X(value_losses)                                                                                \

@@ -133,6 +133,28 @@ void acting(rig *self) {
     run_steps(self, FIRST_STEP, STEPS);
 }
 
+void masking(rig *self) {
+    word kind = option(self, "packed", 2) ? LOPE_BYTES : LOPE_NUMBERS;
+    word rows = self->rows, options = draw_width(self, "options", 50), row_words = options + 2;
+    lope_program_pass(&self->program, rows);
+    lope_mask_op op = {.options = options,
+                       .kind = kind,
+                       .observations = exact_array(self, "masks", 2 * rows * row_words),
+                       .row_words = row_words,
+                       .first_word = 2,
+                       .samples = LOPE_NONE};
+    for (word i = 0; i < 2 * rows * row_words; i++)
+        self->image[op.observations + i].bits =
+            draw_below(self, UINT32_MAX) & (kind == LOPE_BYTES ? 0x01010101u : 0x80800000u);
+    if (option(self, "listed", 2))
+        op.samples = record_pick(self, random_selection(self, rows, true), 0, false);
+    op.logits = record_columns(self, random_floats(self, "logits", rows * options, -4, 4), options,
+                               LOPE_NONE);
+    LOPE_ADD_OP(&self->program, LOPE_OP_MASK, mask, op);
+    record_output(self, "masked", op.logits, options, ROUNDING);
+    run_steps(self, 0, 1);
+}
+
 // Draws a sample's action, and returns its log-probability under `present`.
 static double draw_action(rig *self, const cell *present, lope_distribution shape, cell *action) {
     double log_prob = 0;

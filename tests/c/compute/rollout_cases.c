@@ -107,7 +107,13 @@ void recording_steps(rig *self) {
     word rows = self->rows, size = draw_width(self, "size", 100);
     lope_env_port port = reserve_port(self, size, 0);
     lope_program_pass(&self->program, rows);
-    LOPE_ADD_OP(&self->program, LOPE_OP_RECORD, record, reserve_record(self, port, size, ROUNDING));
+    lope_record_op record = reserve_record(self, port, size, ROUNDING);
+    word words = record.state_size = draw_width(self, "state", 40);
+    record.states = random_floats(self, "new states", rows * words, -1, 1);
+    record.cut_states = exact_array(self, "cut states", STEPS * rows * words);
+    LOPE_ADD_OP(&self->program, LOPE_OP_RECORD, record, record);
+    LOPE_ADD_OP(&self->program, LOPE_OP_CARRY, carry,
+                {words, record.states, exact_array(self, "states", rows * words), port.endings});
     for (word step = 0; step < STEPS; step++) {
         fill_floats(self, port.observations, rows * size, -1, 1);
         fill_floats(self, port.final_observations, rows * size, -1, 1);
@@ -124,24 +130,36 @@ void estimating_advantages(rig *self) {
         LONGEST = 20
     };
     word rows = self->rows, samples = LONGEST * rows;
-    lope_advantage_op op = {.copies = rows,
+    lope_advantage_op op = {.trajectories.count = rows,
                             .gamma = 0.97f,
                             .lambda = 0.8f,
                             .next = exact_array(self, "next", samples),
                             .return_moments = LOPE_NONE,
                             .advantages = float_array(self, "advantages", samples, SUMMING),
                             .targets = float_array(self, "targets", samples, SUMMING)};
-    op.steps_taken = random_words(self, "steps taken", rows, LONGEST + 1);
+    op.trajectories.lengths = random_words(self, "steps taken", rows, LONGEST + 1);
     op.rewards = random_floats(self, "rewards", samples, -2, 2);
     op.values = random_floats(self, "values", samples, -2, 2);
     op.cut_values = random_floats(self, "cut values", SLOTS * rows, -2, 2);
     if (option(self, "scales", 2)) // far enough to take some rewards past the limit
         op.return_moments = random_floats(self, "moments", LOPE_MOMENT_ARRAYS, 5.5, 7);
     for (word sample = 0; sample < samples; sample++) {
-        bool is_last = sample / rows + 1 == self->image[op.steps_taken + sample % rows].bits;
+        bool is_last =
+            sample / rows + 1 == self->image[op.trajectories.lengths + sample % rows].bits;
         self->image[op.next + sample].bits = is_last || draw_below(self, 5) == 0
                                                  ? LOPE_NEXT_NOTHING + draw_below(self, 1 + SLOTS)
                                                  : LOPE_NEXT_SAMPLE;
+    }
+    if (option(self, "listed", 2)) {
+        lope_trajectories listed = {rows, LOPE_NONE, exact_array(self, "list", samples),
+                                    exact_array(self, "starts", rows + 1)};
+        word count = self->image[listed.starts].bits = 0;
+        for (word row = 0; row < rows; row++) {
+            for (word step = 0; step < self->image[op.trajectories.lengths + row].bits; step++)
+                self->image[listed.list + count++].bits = step * rows + row;
+            self->image[listed.starts + row + 1].bits = count;
+        }
+        op.trajectories = listed;
     }
     lope_program_pass(&self->program, rows);
     LOPE_ADD_OP(&self->program, LOPE_OP_ADVANTAGE, advantage, op);

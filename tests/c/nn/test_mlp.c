@@ -126,8 +126,8 @@ static void record_learning(model *self, const lope_graph *graph) {
     lope_program *program = self->program;
     lope_program_clear(program);
     lope_program_pass(program, ROWS);
-    lope_source source = {put(program->device, self->inputs, sizeof self->inputs / sizeof(word)),
-                          LOPE_NONE, LOPE_NONE, 0};
+    lope_source source = lope_plain_source(
+        put(program->device, self->inputs, sizeof self->inputs / sizeof(word)), LOPE_NONE);
     lope_outputs gradients;
     lope_column outputs =
         lope_graph_record(graph, program, LOPE_ACTOR | LOPE_CRITIC, source, &gradients).policy;

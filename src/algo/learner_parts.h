@@ -1,0 +1,44 @@
+// What the learner's files share. Private to them.
+#ifndef LOPE_ALGO_LEARNER_PARTS_H
+#define LOPE_ALGO_LEARNER_PARTS_H
+
+#include "algo/actor.h"
+#include "algo/algorithm.h"
+#include "algo/evaluator.h"
+#include "algo/result_hook.h"
+
+// What the learner has for each policy.
+typedef struct lope_pupil {
+    lope_context context;
+    void *self;        // the algorithm's, or NULL if the policy is not trained
+    lope_actor *actor; // made when first needed
+} lope_pupil;
+
+struct lope_learner {
+    lope_training training;
+    lope_listener listener;
+    const lope_algorithm *algorithm;
+    lope_agent agent;
+    lope_pupil *pupils;
+    lope_sampler *sampler;
+    lope_episode_window *windows; // as in lope_sampling_plan
+    word window_count;
+    lope_counters counters;
+    int64_t pool_additions;
+    lope_evaluator evaluator; // its environments are made when first needed, and are the learner's
+    double seconds, pending_seconds;
+    char summary[800];
+};
+
+lope_status lope_learner_tell_host(lope_learner *learner, lope_learner_event event, json_t *result,
+                                   lope_error *error);
+lope_status lope_learner_restart_envs(lope_learner *learner, lope_error *error);
+
+// Calls the algorithm's `start` for each policy that trains.
+lope_status lope_learner_start(lope_learner *learner, bool restored, lope_error *error);
+
+// Describes the pending iteration as if it were finished. `evaluation` may be NULL.
+lope_status lope_learner_describe(const lope_learner *learner, const lope_evaluation *evaluation,
+                                  json_t **result, lope_error *error);
+
+#endif

@@ -1,0 +1,131 @@
+// Saving and restoring a learner.
+#include "algo/learner_parts.h"
+
+#include "algo/inheritance.h"
+#include "algo/model.h"
+#include "algo/transfer.h"
+
+// Of the models that were converted, by policy.
+static lope_status put_graphs(const lope_agent *agent, lope_snapshot *snapshot, lope_error *error) {
+    json_t *graphs = json_object();
+    bool whole = graphs != NULL;
+    for (word i = 0; i < agent->policy_count; i++) {
+        const lope_policy *policy = &agent->players[i].policy;
+        if (policy->custom && !policy->foreign)
+            whole &= json_object_set(graphs, policy->name, policy->graph.description) == 0;
+    }
+    if (whole && json_object_size(graphs) > 0)
+        return lope_snapshot_put(snapshot, LOPE_GRAPHS_KEY, graphs, error);
+    json_decref(graphs);
+    return whole ? LOPE_OK : lope_out_of_memory(error);
+}
+
+lope_status lope_learner_capture(lope_learner *learner, lope_snapshot *snapshot,
+                                 lope_error *error) {
+    const lope_counters *counters = &learner->counters;
+    lope_envs *envs = learner->agent.envs;
+    if (envs->kind->save)
+        envs->kind->save(envs);
+    LOPE_TRY(lope_capture_state(learner->agent.device, &learner->agent.state, snapshot, error));
+    LOPE_TRY(lope_snapshot_put(snapshot, "training",
+                               lope_training_portable_json(&learner->training), error));
+    LOPE_TRY(lope_snapshot_put(snapshot, "spaces", lope_agent_spaces_json(&learner->agent), error));
+    LOPE_TRY(put_graphs(&learner->agent, snapshot, error));
+    json_t *progress = json_pack(
+        "{sI sI sI sf sf}", "training_iteration", (json_int_t)counters->iterations,
+        "pending_updates", (json_int_t)counters->pending_updates, "num_env_steps_sampled_lifetime",
+        (json_int_t)counters->steps, "time_total_s", learner->seconds + learner->pending_seconds,
+        "time_this_iter_s", learner->pending_seconds);
+    return lope_snapshot_put(snapshot, "progress", progress, error);
+}
+
+// Why the episodes in the snapshot cannot go on, or NULL if they can.
+static const char *reason_to_restart(const lope_learner *learner, const lope_snapshot *snapshot,
+                                     bool same_env) {
+    json_t *training = lope_snapshot_get(snapshot, "training");
+    bool same_config =
+        json_equal(json_object_get(json_object_get(training, "config"), "env_config"),
+                   learner->training.env_config);
+    json_decref(training);
+    if (!same_env || !same_config)
+        return "the environment or its env_config has changed";
+    if (learner->agent.envs->why_not_restorable)
+        return learner->agent.envs->why_not_restorable;
+    if (!lope_copies_fit(&learner->agent.state, snapshot))
+        return "the number of copies or the size of their state has changed";
+    return NULL;
+}
+
+// `listener`, which may be NULL, is warned if the episodes start again.
+static lope_status restore(lope_learner *learner, const lope_snapshot *snapshot,
+                           const lope_listener *listener, lope_error *error) {
+    lope_agent *agent = &learner->agent;
+    bool same_env = false;
+    LOPE_TRY(lope_agent_check_spaces(agent, snapshot, &same_env, error));
+    const char *reason = reason_to_restart(learner, snapshot, same_env);
+    LOPE_TRY(lope_restore_state(agent->device, &agent->state, snapshot, !reason, "", error));
+    if (reason) {
+        LOPE_TRY(lope_learner_restart_envs(learner, error));
+        if (learner->counters.updates > 0)
+            lope_say(listener, LOPE_WARNING, "unfinished episodes start again, because %s", reason);
+    } else if (agent->envs->kind->load) {
+        agent->envs->kind->load(agent->envs);
+    }
+
+    json_t *progress = lope_snapshot_get(snapshot, "progress");
+    learner->pending_seconds = json_number_value(json_object_get(progress, "time_this_iter_s"));
+    learner->seconds =
+        json_number_value(json_object_get(progress, "time_total_s")) - learner->pending_seconds;
+    json_decref(progress);
+    LOPE_TRY(lope_learner_start(learner, true, error));
+    return lope_learner_tell_host(learner, LOPE_LEARNER_RESTORED, NULL, error);
+}
+
+lope_status lope_learner_restore(lope_learner *learner, const lope_snapshot *snapshot,
+                                 lope_error *error) {
+    return restore(learner, snapshot, &learner->listener, error);
+}
+
+// The caller releases `chosen` whatever the status.
+static lope_status choose_weights(const lope_agent *agent, lope_state *chosen, lope_error *error) {
+    for (word i = 0; i < agent->policy_count; i++) {
+        const lope_policy *policy = &agent->players[i].policy;
+        const lope_state_entry *entry = agent->state.entries + policy->first_entry;
+        for (const lope_state_entry *end = entry + policy->entry_count; entry < end; entry++)
+            lope_state_add(chosen, *entry, "%s", entry->name);
+    }
+    return chosen->out_of_memory ? lope_out_of_memory(error) : LOPE_OK;
+}
+
+lope_status lope_learner_get_weights(lope_learner *learner, lope_snapshot *weights,
+                                     lope_error *error) {
+    const lope_agent *agent = &learner->agent;
+    lope_state chosen = {0};
+    lope_status status = choose_weights(agent, &chosen, error);
+    if (status == LOPE_OK)
+        status = lope_capture_state(agent->device, &chosen, weights, error);
+    lope_state_release(&chosen);
+    return status;
+}
+
+lope_status lope_learner_set_weights(lope_learner *learner, const lope_snapshot *weights,
+                                     lope_error *error) {
+    const lope_agent *agent = &learner->agent;
+    lope_state chosen = {0};
+    lope_status status = choose_weights(agent, &chosen, error);
+    if (status == LOPE_OK)
+        status = lope_restore_state(agent->device, &chosen, weights, false, "", error);
+    lope_state_release(&chosen);
+    return status == LOPE_OK ? lope_learner_start(learner, true, error) : status;
+}
+
+lope_status lope_learner_inherit(lope_learner *learner, const lope_snapshot *donor,
+                                 const lope_snapshot *own, lope_error *error) {
+    lope_snapshot heir = {0};
+    lope_status status =
+        lope_make_heir(&learner->agent, learner->training.seed, donor, own, &heir, error);
+    if (status == LOPE_OK)
+        status = restore(learner, &heir, NULL, error);
+    lope_snapshot_release(&heir);
+    return status;
+}

@@ -1,0 +1,53 @@
+#include "algo/sampler.h"
+
+#include "algo/rollout.h"
+#include "algo/turns.h"
+
+lope_status lope_sampler_create(const lope_agent *agent, lope_envs *envs, lope_sampling_plan plan,
+                                lope_state *state, lope_sampler **made, lope_error *error) {
+    lope_sampler base = {.plan = plan, .agent = agent, .envs = envs};
+    return (envs->seats ? lope_turns_create : lope_rollout_create)(&base, state, made, error);
+}
+
+void lope_sampler_destroy(lope_sampler *sampler) {
+    if (sampler)
+        sampler->kind->destroy(sampler);
+}
+
+lope_status lope_sampler_may_go_on(const lope_sampler *sampler, word steps,
+                                   const lope_listener *listener, lope_error *error) {
+    enum {
+        LONGEST_EPISODE = 1000000 // with no time limit, after which it is taken to be endless
+    };
+    if (sampler->envs->time_limit == 0 && steps - sampler->plan.steps >= LONGEST_EPISODE)
+        return lope_fail(error, LOPE_ENVIRONMENT,
+                         "an episode of %s has not ended after %d steps, and %s needs it to: set "
+                         "max_episode_steps in the environment",
+                         sampler->envs->name, LONGEST_EPISODE,
+                         sampler->plan.keeps_samples ? "batch_mode: complete_episodes"
+                                                     : "evaluation");
+    return lope_is_interrupted(listener) ? lope_fail(error, LOPE_INTERRUPTED, "interrupted")
+                                         : LOPE_OK;
+}
+
+void lope_record_choice(const lope_policy *policy, lope_program *program, lope_source source,
+                        lope_address key, lope_address actions, const lope_batch *batch,
+                        word rows_a_step) {
+    if (batch) {
+        source.archive = batch->observations;
+        source.state_archive = batch->states;
+        source.copies = rows_a_step;
+    }
+    // A critic that remembers must see every step, too.
+    lope_forward forward;
+    lope_policy_record(policy, program, LOPE_ACTOR | (batch ? policy->roles_with_state : 0), source,
+                       &forward);
+    LOPE_ADD_OP(
+        program, LOPE_OP_ACT, act,
+        {.distribution = forward.distribution,
+         .key = key,
+         .bounds = policy->action_bounds,
+         .env_actions = actions,
+         .behaviour = batch ? batch->behaviour : (lope_behaviour){LOPE_NONE, LOPE_NONE, LOPE_NONE},
+         .copies = rows_a_step});
+}
