@@ -15,7 +15,7 @@ FORMULA lane_words lane_elements(word at, word width) {
     return words_select(elements < width, elements, words_of(width - 1u));
 }
 
-FORMULA GLOBAL float *element_at(const lope_block *block, lope_place place, word row, word at) {
+FORMULA GLOBAL float *element_at(const lope_block *block, lope_location place, word row, word at) {
     if (place.storage == LOPE_IN_COLUMNS)
         return column_at(block, place.start + place.offset + at) + row;
     if (place.storage == LOPE_IN_MATRIX)
@@ -25,7 +25,7 @@ FORMULA GLOBAL float *element_at(const lope_block *block, lope_place place, word
 }
 
 // The first `live` lanes, at least one. The others are undefined.
-FORMULA lanes load_elements(const lope_block *block, lope_place place, word row, word at,
+FORMULA lanes load_elements(const lope_block *block, lope_location place, word row, word at,
                             word live) {
     const GLOBAL float *first = element_at(block, place, row, at);
     if (place.storage == LOPE_IN_COLUMNS)
@@ -34,8 +34,8 @@ FORMULA lanes load_elements(const lope_block *block, lope_place place, word row,
 }
 
 // Stores the first `live` lanes, and zeros after them as far as `span`.
-FORMULA void store_elements(const lope_block *block, lope_place place, word row, word at, word live,
-                            word span, lanes value) {
+FORMULA void store_elements(const lope_block *block, lope_location place, word row, word at,
+                            word live, word span, lanes value) {
     lanes_scatter(
         element_at(block, place, row, at), place.storage == LOPE_IN_COLUMNS ? block->pitch : 1,
         lanes_select(lane_numbers() < live, value, lanes_of(0.0f)), live_elements(at, span));
@@ -49,7 +49,7 @@ FORMULA void move_elements(const lope_block *block, const lope_move_op *op, word
             value = load_elements(block, op->from, row, at, live);
         if (op->adds)
             value += load_elements(block, op->to, row, at, live);
-        lope_place kept = op->to;
+        lope_location kept = op->to;
         kept.start = op->kept;
         lanes slope = value;
         if (op->activation != LOPE_LINEAR && op->backward)

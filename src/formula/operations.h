@@ -96,19 +96,19 @@ enum {
 };
 
 // Where some elements of each row are.
-typedef struct lope_place {
+typedef struct lope_location {
     word storage;
     word start;       // a column or an address
     word offset;      // of the first element, within the row
     word stride;      // between rows, unless they are in columns
     word rows_a_step; // in memory: each step has so many rows of its own
-} lope_place;
+} lope_location;
 
 // to = activation(from), or with `adds`, activation(from + to). Going `backward`, that sum is taken
 // back through the activation instead. Without either, every bit is kept.
 typedef struct lope_move_op {
     word span, width; // zeros follow the elements, up to `span`
-    lope_place from, to;
+    lope_location from, to;
     word adds, backward;
     word activation;
     lope_column kept; // laid out as `to`. As in lope_linear_op.
@@ -117,7 +117,7 @@ typedef struct lope_move_op {
 // Makes features of one leaf of each row's observation.
 typedef struct lope_encode_op {
     word span, width; // as in lope_move_op
-    lope_place to;
+    lope_location to;
     word kind;
     lope_address observations; // [samples][row_words]
     word row_words, first_word;

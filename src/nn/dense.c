@@ -82,8 +82,8 @@ static lope_linear_op linear_op(const lope_walk *walk, const lope_node *node, wo
                             .kept = LOPE_NONE};
 }
 
-static lope_place columns_from(lope_column first) {
-    return (lope_place){.storage = LOPE_IN_COLUMNS, .start = first};
+static lope_location columns_from(lope_column first) {
+    return (lope_location){.storage = LOPE_IN_COLUMNS, .start = first};
 }
 
 static void forward(lope_walk *walk, const lope_node *node) {
@@ -95,7 +95,7 @@ static void forward(lope_walk *walk, const lope_node *node) {
         LOPE_ADD_OP(walk->program, LOPE_OP_HEAD, linear, op);
     } else if (node->input_count == 0) {
         lope_move_op into = lope_move_into(op.y, node->width, 0, node->width);
-        into.from = (lope_place){.storage = LOPE_IN_MEMORY, .start = op.bias};
+        into.from = (lope_location){.storage = LOPE_IN_MEMORY, .start = op.bias};
         LOPE_ADD_OP(walk->program, LOPE_OP_MOVE, move, into);
     } else {
         op.activation = node->activation;
@@ -121,7 +121,7 @@ static void backward(lope_walk *walk, const lope_node *node) {
         LOPE_ADD_OP(walk->program, LOPE_OP_MOVE, move,
                     {.span = node->width,
                      .width = node->width,
-                     .from = lope_place_in(node->matrix.values, node->width, 0),
+                     .from = lope_location_in(node->matrix.values, node->width, 0),
                      .to = columns_from(op.y),
                      .activation = LOPE_LINEAR,
                      .kept = LOPE_NONE});

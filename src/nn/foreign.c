@@ -178,8 +178,8 @@ static lope_status go_backward(const lope_interlude *call, lope_device *device, 
 // Between columns and part of each row on the device.
 static void move_columns(const lope_foreign *self, lope_program *program, lope_column columns,
                          word offset, word width, bool to_memory) {
-    lope_place places[] = {{.storage = LOPE_IN_COLUMNS, .start = columns},
-                           {LOPE_IN_MEMORY, self->rows, offset, row_words(self), 0}};
+    lope_location places[] = {{.storage = LOPE_IN_COLUMNS, .start = columns},
+                              {LOPE_IN_MEMORY, self->rows, offset, row_words(self), 0}};
     LOPE_ADD_OP(program, LOPE_OP_MOVE, move,
                 {.span = width,
                  .width = width,

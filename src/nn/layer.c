@@ -64,20 +64,20 @@ word *lope_extend_tables(lope_graph *graph, size_t words) {
     return graph->tables + graph->table_words - words;
 }
 
-lope_place lope_place_in(lope_column matrix, word width, word offset) {
-    return (lope_place){LOPE_IN_MATRIX, matrix, offset, lope_row_stride(width), 0};
+lope_location lope_location_in(lope_column matrix, word width, word offset) {
+    return (lope_location){LOPE_IN_MATRIX, matrix, offset, lope_row_stride(width), 0};
 }
 
 lope_move_op lope_move_into(lope_column matrix, word width, word offset, word count) {
     return (lope_move_op){.span = offset + count < width ? count
                                                          : (word)lope_round_up(width, 16) - offset,
                           .width = count,
-                          .to = lope_place_in(matrix, width, offset),
+                          .to = lope_location_in(matrix, width, offset),
                           .activation = LOPE_LINEAR,
                           .kept = LOPE_NONE};
 }
 
-void lope_pass_back(lope_walk *walk, const lope_edge *input, lope_place from) {
+void lope_pass_back(lope_walk *walk, const lope_edge *input, lope_location from) {
     if (input->matrix.kept == LOPE_NONE)
         return;
     word width = input->from->width;

@@ -96,13 +96,13 @@ void lope_reserve_state(lope_graph *graph, lope_node *node, word words);
 word *lope_extend_tables(lope_graph *graph, size_t words);
 
 // Part of the matrix of a layer that is `width` wide.
-lope_place lope_place_in(lope_column matrix, word width, word offset);
+lope_location lope_location_in(lope_column matrix, word width, word offset);
 
 // A move of `count` elements into a matrix, from `offset`. If they are its last, the padding
 // follows.
 lope_move_op lope_move_into(lope_column matrix, word width, word offset, word count);
 
 // Leaves in an input's matrix the gradient that is at `from`, taken back through its activation.
-void lope_pass_back(lope_walk *walk, const lope_edge *input, lope_place from);
+void lope_pass_back(lope_walk *walk, const lope_edge *input, lope_location from);
 
 #endif

@@ -13,7 +13,7 @@ static void take(lope_walk *walk, lope_edge *edge) {
         if (from->matrix.kept == from->matrix.values)
             edge->matrix.kept = edge->matrix.values;
         lope_move_op copy = lope_move_into(edge->matrix.values, from->width, 0, from->width);
-        copy.from = lope_place_in(from->matrix.values, from->width, 0);
+        copy.from = lope_location_in(from->matrix.values, from->width, 0);
         LOPE_ADD_OP(walk->program, LOPE_OP_MOVE, move, copy);
     }
     from->is_taken = true;
@@ -90,7 +90,7 @@ lope_outputs lope_graph_record(const lope_graph *graph, lope_program *program, i
         LOPE_ADD_OP(program, LOPE_OP_MOVE, move,
                     {.span = width,
                      .width = width,
-                     .from = lope_place_in(edge->matrix.values, width, 0),
+                     .from = lope_location_in(edge->matrix.values, width, 0),
                      .to = {.storage = LOPE_IN_COLUMNS, .start = edge->output},
                      .activation = LOPE_LINEAR,
                      .kept = LOPE_NONE});
@@ -108,7 +108,7 @@ static void gather_gradient(lope_walk *walk, const lope_node *node) {
         if (edge->from != node || !edge->roles || edge->matrix.values == node->matrix.values)
             continue;
         lope_move_op sum = lope_move_into(node->matrix.values, node->width, 0, node->width);
-        sum.from = lope_place_in(edge->matrix.values, node->width, 0);
+        sum.from = lope_location_in(edge->matrix.values, node->width, 0);
         sum.adds = true;
         LOPE_ADD_OP(walk->program, LOPE_OP_MOVE, move, sum);
     }
@@ -121,7 +121,7 @@ void lope_graph_record_backward(const lope_graph *graph, lope_program *program, 
         if (needs_moving(&walk, edge))
             lope_pass_back(
                 &walk, edge,
-                (lope_place){.storage = LOPE_IN_COLUMNS, .start = edge->output_gradient});
+                (lope_location){.storage = LOPE_IN_COLUMNS, .start = edge->output_gradient});
     for (const lope_node *node = graph->nodes + graph->node_count; node-- > graph->nodes;) {
         if (!node->learns || !(node->roles & roles))
             continue;

@@ -6,8 +6,8 @@ enum {
     WIDEST = 1 << 26
 };
 
-static lope_place place_of(const lope_edge *input, word offset) {
-    return lope_place_in(input->matrix.values, input->from->width, offset);
+static lope_location place_of(const lope_edge *input, word offset) {
+    return lope_location_in(input->matrix.values, input->from->width, offset);
 }
 
 static lope_status define_sum(lope_graph *graph, lope_node *node, lope_error *error) {
@@ -35,7 +35,8 @@ static void sum_forward(lope_walk *walk, const lope_node *node) {
 
 static void sum_backward(lope_walk *walk, const lope_node *node) {
     for (size_t i = 0; i < node->input_count; i++)
-        lope_pass_back(walk, &node->inputs[i], lope_place_in(node->matrix.values, node->width, 0));
+        lope_pass_back(walk, &node->inputs[i],
+                       lope_location_in(node->matrix.values, node->width, 0));
 }
 
 static lope_status define_concat(lope_graph *graph, lope_node *node, lope_error *error) {
@@ -60,7 +61,7 @@ static void concat_forward(lope_walk *walk, const lope_node *node) {
 static void concat_backward(lope_walk *walk, const lope_node *node) {
     word offset = 0;
     for (const lope_edge *input = node->inputs; input < node->inputs + node->input_count; input++) {
-        lope_pass_back(walk, input, lope_place_in(node->matrix.values, node->width, offset));
+        lope_pass_back(walk, input, lope_location_in(node->matrix.values, node->width, offset));
         offset += input->from->width;
     }
 }
@@ -83,7 +84,7 @@ static void slice_backward(lope_walk *walk, const lope_node *node) {
     word whole = input->from->width;
     lope_move_op part = lope_move_into(input->matrix.values, whole, node->first, node->width);
     part.span = (whole + 15) / 16 * 16 - node->first; // zeros after it
-    part.from = lope_place_in(node->matrix.values, node->width, 0);
+    part.from = lope_location_in(node->matrix.values, node->width, 0);
     part.backward = true;
     part.activation = input->from->activation;
     part.kept = input->matrix.kept;

@@ -1,21 +1,21 @@
 // The operations whose lanes run along a row.
 #include "cases.h"
 
-static lope_place in_memory(lope_address table, word stride) {
-    return (lope_place){LOPE_IN_MEMORY, table, 0, stride, 0};
+static lope_location in_memory(lope_address table, word stride) {
+    return (lope_location){LOPE_IN_MEMORY, table, 0, stride, 0};
 }
 
-static lope_place in_scratch(rig *self, word storage, word width) {
+static lope_location in_scratch(rig *self, word storage, word width) {
     word stride = stride_of(width);
-    return (lope_place){storage, lope_program_scratch(&self->program, stride), 0, stride, 0};
+    return (lope_location){storage, lope_program_scratch(&self->program, stride), 0, stride, 0};
 }
 
-static lope_move_op plain_move(lope_place from, lope_place to, word width) {
+static lope_move_op plain_move(lope_location from, lope_location to, word width) {
     return (lope_move_op){width, width, from, to, .activation = LOPE_LINEAR, .kept = LOPE_NONE};
 }
 
-static lope_place draw_scratch(rig *self, const char *name, word storage, word width) {
-    lope_place place = in_scratch(self, storage, width);
+static lope_location draw_scratch(rig *self, const char *name, word storage, word width) {
+    lope_location place = in_scratch(self, storage, width);
     lope_address table = random_floats(self, name, self->rows * width, -0.9, 0.9);
     LOPE_ADD_OP(&self->program, LOPE_OP_MOVE, move,
                 plain_move(in_memory(table, width), place, width));
@@ -23,8 +23,8 @@ static lope_place draw_scratch(rig *self, const char *name, word storage, word w
 }
 
 // Each step's rows go to a table of their own.
-static void show(rig *self, const char *name, lope_place place, word width) {
-    lope_place to = in_memory(float_array(self, name, 3 * self->rows * width, SUMMING), width);
+static void show(rig *self, const char *name, lope_location place, word width) {
+    lope_location to = in_memory(float_array(self, name, 3 * self->rows * width, SUMMING), width);
     to.rows_a_step = self->rows;
     place.offset = 0;
     LOPE_ADD_OP(&self->program, LOPE_OP_MOVE, move, plain_move(place, to, width));
@@ -43,7 +43,7 @@ void moving(rig *self) {
                        .backward = manner == 2,
                        .activation = activation};
     op.to = draw_scratch(self, "to", LOPE_IN_MATRIX, whole);
-    lope_place kept = draw_scratch(self, "kept", LOPE_IN_MATRIX, whole);
+    lope_location kept = draw_scratch(self, "kept", LOPE_IN_MATRIX, whole);
     op.kept = kept.start;
     op.from.offset = draw_below(self, 20);
     op.from.storage = manner == 3 ? LOPE_NOWHERE : op.from.storage;
