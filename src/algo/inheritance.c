@@ -117,16 +117,26 @@ static lope_status write_part(lope_snapshot *heir, const part *piece, const lope
     return LOPE_OK;
 }
 
+// Of the player's own first layer, which the donor's must have too.
+static size_t inputs_of(const lope_player *player, network_names names) {
+    const lope_parameters *parameters = &player->policy.parameters;
+    bool has_hidden = player->training.config.model.fcnet_hiddens.count > 0;
+    layer_names first =
+        name_layer(names.policy, has_hidden ? names.hidden : names.heads[0], has_hidden ? 0 : -1);
+    const char *own = first.weight + strlen(lope_policy_part(&player->policy, "model/").text);
+    for (size_t i = 0; i < parameters->count; i++)
+        if (strcmp(parameters->tensors[i].view.name, own) == 0)
+            return parameters->tensors[i].view.shape.sizes[1];
+    return 1;
+}
+
 static lope_status add_network(const lope_player *player, int index, const lope_widths *had,
                                const lope_snapshot *donor, lope_key key, lope_snapshot *heir,
                                lope_error *error) {
     const lope_model_config *model = &player->training.config.model;
     network_names names = names_of(player, index);
     size_t outputs = index > 0 ? 1 : player->policy.graph.policy_width + model->vf_share_layers;
-    layer_names first = had->count ? name_layer(names.policy, names.hidden, 0)
-                                   : name_layer(names.policy, names.heads[0], -1);
-    const lope_tensor *weights = lope_snapshot_find(donor, first.weight);
-    size_t inputs = weights && weights->shape.rank == 2 ? weights->shape.sizes[1] : 1;
+    size_t inputs = inputs_of(player, names);
     lope_perceptron network = {.activation = model->fcnet_activation, .depth = had->count};
     for (int i = 0; i <= had->count; i++) {
         network.layers[i].inputs = i ? network.layers[i - 1].units : inputs;
