@@ -8,13 +8,17 @@
 // the fields of its type:
 //
 //   features    No inputs. The features of nn/custom.h, with bytes times "byte_scale": of the
-//               observation's "leaves", by number, or of them all.
+//               observation's "leaves", by number, or of them all. With "frames" above 1,
+//               those of so many latest observations, oldest first; zeros before the episode began.
 //   dense       "units", "activation". Has NAME.weight and, unless "bias" is false, NAME.bias.
 //   activation  "activation": tanh, relu, gelu or linear.
 //   slice       "first", "size".
 //   concat      Two inputs or more.
 //   add         Two inputs or more, and "activation".
 //   constant    No inputs, "size". A learned vector, the parameter NAME; if "row", of one row.
+//   lstm, gru   "units". PyTorch's, with its MODULE.weight_ih, .weight_hh and, unless "bias" is
+//               false, .bias_ih and .bias_hh. "module" is NAME unless it is given, and each name
+//               ends in "suffix", by default "_l0". Its output is the hidden state.
 //
 // A layer that is used twice is computed once; no two layers share a parameter. Weights start
 // orthogonal, times "gain". A constant starts at "initial", and so do the last "initial_size"
