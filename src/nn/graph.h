@@ -20,6 +20,22 @@
 //               false, .bias_ih and .bias_hh. "module" is NAME unless it is given, and each name
 //               ends in "suffix", by default "_l0". Its output is the hidden state.
 //
+// The output of each of these is an image, and so is that of an `activation` or an `add` of images
+// of one shape. Other layers refuse images. A PAIR is [down, across], or one number for both.
+//
+//   image       No inputs. The observation's "leaf", by number: a Box of rank 3 with "channels"
+//               first (the default) or last, or of rank 2. Bytes are times "byte_scale". With
+//               "frames", so many of the latest are stacked as channels, the oldest first.
+//   unflatten   Of a vector, read as an array of "shape" (rank 2 or 3), with "channels" as above.
+//   conv        "filters", "activation", "kernel" (a PAIR), "stride" (a PAIR; 1) and "padding" with
+//               zeros: a PAIR (0), [top, bottom, left, right], or "same" for size / stride outputs,
+//               rounded up. Has NAME.weight, [filters][channels][down][across], and a bias as
+//               `dense` does.
+//   max_pool    "kernel", "stride" (the kernel) and "padding", as for `conv`. Padding never wins a
+//   mean_pool   maximum, and counts as zeros in a mean.
+//
+// `flatten` makes a vector of an image, with "channels" first (the default, as in PyTorch) or last.
+//
 // A layer that is used twice is computed once; no two layers share a parameter. Weights start
 // orthogonal, times "gain". A constant starts at "initial", and so do the last "initial_size"
 // biases of a dense layer.
