@@ -35,10 +35,6 @@ static lope_status add_player(lope_agent *agent, word policy, lope_player_reques
 
 static lope_status add_players(lope_agent *agent, lope_player_request request, lope_error *error) {
     const lope_self_play *self_play = &request.training->config.self_play;
-    if (self_play->interval > 0 && !agent->envs->seats)
-        return lope_fail(error, LOPE_INVALID,
-                         "self_play needs a multi-agent environment, and %s has one agent",
-                         agent->envs->name);
     agent->policy_count = agent->envs->seats ? agent->envs->seats->policy_count : 1;
     agent->pool_size = self_play->interval > 0 && !request.stored ? (word)self_play->pool_size : 0;
     agent->players =

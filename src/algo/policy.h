@@ -8,7 +8,6 @@
 #include "nn/foreign.h"
 #include "nn/moments.h"
 
-#define LOPE_POLICY_NAME "default_policy"
 #define LOPE_PAST_NAME "past" // self-play's past versions, together
 #define LOPE_PAST_PREFIX LOPE_PAST_NAME "/"
 

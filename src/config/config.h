@@ -5,12 +5,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define LOPE_POLICY_NAME "default_policy"
+
 enum {
     LOPE_MAX_SCHEDULE_POINTS = 64,
     LOPE_MAX_LAYERS = 256,
     LOPE_MAX_WIDTH = 65536,
     LOPE_MAX_THREADS = 256,
     LOPE_MAX_POLICIES = 64,
+    LOPE_MAX_AGENTS = 65536, // in one copy at once
     LOPE_LONGEST_POLICY_NAME = 48
 };
 
@@ -113,6 +116,7 @@ typedef struct lope_config {
     double adam_epsilon;
 
     lope_model_config model;
+    int max_agents; // 0: as the environment says
     bool centralized_critic;
     lope_self_play self_play;
     lope_hardware hardware;

@@ -225,6 +225,7 @@ lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lo
         LOPE_TRY(lope_tree_put(experiment->document, LOPE_DERIVED_KEY, json_object(), error));
         LOPE_TRY(derive_sizes(draft, experiment, error));
         LOPE_TRY(derive_for_custom_model(draft, experiment, error));
+        LOPE_TRY(lope_draft_derive_policies(draft, experiment, error));
         LOPE_TRY(derive_device(draft, experiment, error));
     }
     lope_derive_resources(experiment);

@@ -10,6 +10,11 @@ lope_node lope_node_member(lope_node mapping, const char *key) {
                        (int)json_integer_value(json_array_get(mark, 0))};
 }
 
+const char *lope_node_item_text(lope_node list, size_t index) {
+    const json_t *value = json_array_get(list.value, index);
+    return json_string_value(json_is_string(value) ? value : json_array_get(list.marks, index));
+}
+
 bool lope_node_add(lope_node mapping, const char *key, lope_node member) {
     json_t *mark = json_pack("[iO?]", member.line, member.marks);
     return json_object_set_new(mapping.marks, key, mark) == 0 &&

@@ -20,6 +20,10 @@ typedef struct lope_node {
 // Borrows from `mapping`. Its value is NULL if there is no such key.
 lope_node lope_node_member(lope_node mapping, const char *key);
 
+// The text of a list's item. An unquoted one, such as 0.10 or null, is as it was written. NULL if
+// it is a list or a mapping.
+const char *lope_node_item_text(lope_node list, size_t index);
+
 // Adds a member, keeping references of its own. False if memory ran out.
 bool lope_node_add(lope_node mapping, const char *key, lope_node member);
 

@@ -6,6 +6,7 @@
 
 // In experiment.json: {PATH: VALUE} for each default that depends on other options.
 #define LOPE_DERIVED_KEY "derived"
+#define LOPE_POLICIES_KEY "config.policies"
 #define LOPE_MUTATIONS_KEY "scheduler.hyperparam_mutations"
 
 // One source, moved to its place in the experiment: --seed 1 is {seed: 1}.
@@ -87,6 +88,14 @@ lope_status lope_draft_read_mutations(lope_draft *draft, lope_experiment *experi
 // trial.c: fills `training` from a point whose values go together.
 lope_status lope_find_legal_point(lope_draft *draft, lope_experiment *experiment,
                                   lope_error *error);
+
+// policy_options.c: merges one layer's config.policies, in current spellings; checks the options
+// that name policies; and, for one trial's settings, that each policy's own go together.
+lope_status lope_draft_merge_policies(const lope_draft *draft, json_t **merged, lope_given *given,
+                                      lope_error *error);
+lope_status lope_draft_derive_policies(lope_draft *draft, lope_experiment *experiment,
+                                       lope_error *error);
+lope_status lope_check_each_policy(const lope_training *training, lope_error *error);
 
 // stop.c
 lope_status lope_draft_merge_stops(lope_draft *draft, const lope_given *stop, lope_error *error);

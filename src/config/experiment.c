@@ -137,7 +137,7 @@ static lope_status gather_training(lope_experiment *experiment, lope_error *erro
         if (value && json_object_set(training->document, keys[index], value))
             return lope_out_of_memory(error);
     }
-    return LOPE_OK;
+    return lope_check_each_policy(training, error);
 }
 
 static lope_status build(lope_draft *draft, const lope_sources *sources,

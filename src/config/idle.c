@@ -27,7 +27,7 @@ static const char *const idle_keys[] = {
     "gym_env_vectorize_mode remote_worker_envs remote_env_batch_wait_ms compress_observations "
     "episodes_to_numpy episode_lookback_horizon merge_env_runner_states "
     "broadcast_env_runner_states synchronize_filters policy_map_capacity "
-    "policy_states_are_swappable count_steps_by",
+    "policy_states_are_swappable multiagent.policy_map_capacity multiagent.policy_map_cache",
     // Watching over them
     "validate_env_runners_after_construction validate_workers_after_construction "
     "ignore_env_runner_failures ignore_worker_failures delay_between_env_runner_restarts_s "

@@ -121,7 +121,9 @@ static lope_status merge_option(lope_draft *draft, int index, const lope_option 
         return lope_refuse_repeat(&given, kept, error);
     if (option->type == LOPE_OPTION_STOP)
         return lope_draft_merge_stops(draft, &given, error);
-    if (option->type == LOPE_OPTION_MAPPING)
+    if (strcmp(option->path, LOPE_POLICIES_KEY) == 0)
+        LOPE_TRY(lope_draft_merge_policies(draft, &draft->mappings[index], &given, error));
+    else if (option->type == LOPE_OPTION_MAPPING)
         LOPE_TRY(merge_mapping(&draft->mappings[index], &given, error));
     const json_t *derived = json_object_get(given.layer->document.root.value, LOPE_DERIVED_KEY);
     given.derived =
@@ -135,6 +137,8 @@ static lope_status merge_section(lope_draft *draft, const lope_given *section, l
 static lope_status merge_section_space(lope_draft *draft, const lope_given *section,
                                        lope_error *error) {
     lope_option option;
+    if (strcmp(section->key, "config.multiagent") == 0)
+        return lope_refuse_value(section, "a mapping, with any search spaces inside it", error);
     for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++) {
         lope_given *kept = &draft->options[index];
         if (!lope_option_is_under(&option, section->key))
@@ -149,12 +153,13 @@ static lope_status merge_section_space(lope_draft *draft, const lope_given *sect
     return LOPE_OK;
 }
 
-// `scheduler: asha` is short for `scheduler: {type: asha}`.
+// `scheduler: asha` is short for `scheduler: {type: asha}`, and `self_play: 5` gives its interval.
 static int find_short_form(const lope_draft *draft, const lope_given *given, lope_option *option) {
-    char path[sizeof given->key + sizeof ".type"];
+    char path[sizeof given->key + sizeof ".interval"];
     if (json_is_object(given->node.value) || json_is_null(given->node.value))
         return -1;
-    lope_format(path, sizeof path, "%s.type", given->key);
+    lope_format(path, sizeof path, "%s.%s", given->key,
+                strcmp(given->key, "config.self_play") == 0 ? "interval" : "type");
     return lope_option_find(draft->algorithm, path, option);
 }
 

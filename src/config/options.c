@@ -2,6 +2,7 @@
 
 #include "config/experiment.h"
 #include "config/listing.h"
+#include "config/scalar.h"
 
 #include <float.h>
 #include <limits.h>
@@ -276,6 +277,37 @@ static const lope_option model_options[] = {
              "runs in PyTorch."},
 };
 
+static const lope_option agent_options[] = {
+    {"config.policies", LOPE_OPTION_MAPPING, .fallback = "{}",
+     .aliases = {"config.multiagent.policies"},
+     .help = "A list of names, or {NAME: {config: {...}}} with each policy's own learning and "
+             "model options. With none, all agents share default_policy."},
+    {"config.policy_mapping_fn", LOPE_OPTION_POLICY_MAPPING, .fallback = "null",
+     .null_means = "the policy of the agent's own name, or the only one",
+     .aliases = {"config.multiagent.policy_mapping_fn"},
+     .help = "Which policy plays each agent. The first pattern that matches its name decides: * "
+             "is any text, and ? one letter."},
+    {"config.policies_to_train", LOPE_OPTION_POLICIES, .null_means = "all", .fallback = "null",
+     .aliases = {"config.multiagent.policies_to_train"},
+     .help = "The policies that learn. The others keep their weights."},
+    {"config.max_agents", LOPE_OPTION_INTEGER, CONFIG(max_agents), FROM(1, LOPE_MAX_AGENTS),
+     .null_means = "as the environment says, or 16", .fallback = "null",
+     .help = "The most agents that one copy of the environment has at once."},
+    {"config.centralized_critic", LOPE_OPTION_BOOLEAN, CONFIG(centralized_critic),
+     .fallback = "false", .shapes_weights = true,
+     .help = "The value function also sees the other agents' observations. The actor never does."},
+    {"config.self_play.interval", LOPE_OPTION_INTEGER, CONFIG(self_play.interval),
+     FROM(0, INT_MAX), .true_means = 5, .fallback = "0",
+     .derivation = ", or 5 if self_play is true or has another setting",
+     .help = "Iterations between additions to the pool of past versions. 0 is no self-play."},
+    {"config.self_play.pool_size", LOPE_OPTION_INTEGER, CONFIG(self_play.pool_size), FROM(1, 256),
+     .fallback = "8", .shapes_weights = true,
+     .help = "Past versions that are kept of each policy."},
+    {"config.self_play.latest_share", LOPE_OPTION_NUMBER, CONFIG(self_play.latest_share),
+     FROM(0, 1), .fallback = "0.5",
+     .help = "The share of episodes in which no past version plays."},
+};
+
 static const lope_option hardware_options[] = {
     {"config.device", LOPE_OPTION_DEVICE, .null_means = "unset", .fallback = "auto",
      .derivation = ", unless a GPU count is given",
@@ -373,6 +405,7 @@ static const group groups[] = {
     {"Learning", ALL(learning_options)},
     {NULL, NULL, 0}, // the algorithm's own
     {"Model", ALL(model_options)},
+    {"Several agents", ALL(agent_options)},
     {hardware, ALL(hardware_options)},
     {"Reporting", ALL(reporting_options)},
     {"No effect", ALL(ignored_options)},
@@ -444,7 +477,8 @@ bool lope_option_is_under(const lope_option *option, const char *section) {
 }
 
 bool lope_is_section(int algorithm, const char *path) {
-    return find(algorithm, lope_option_is_under, path) >= 0;
+    return find(algorithm, lope_option_is_under, path) >= 0 ||
+           (algorithm != LOPE_PROGRAM && strcmp(path, "config.multiagent") == 0);
 }
 
 bool lope_option_is_hardware(const lope_option *option) {
@@ -453,6 +487,13 @@ bool lope_option_is_hardware(const lope_option *option) {
 
 bool lope_option_is_tuning(const lope_option *option) {
     return option->group == tuning || option->group == schedulers;
+}
+
+bool lope_option_is_per_policy(const lope_option *option) {
+    return strcmp(option->group, "Learning") == 0 || lope_option_is_under(option, "config.model") ||
+           lope_algorithm_find(option->group, &(int){0}, &(lope_error){0}) == LOPE_OK ||
+           lope_is_one_of(option->path, "config.observation_filter config.normalize_rewards "
+                                        "config.normalize_actions config.centralized_critic");
 }
 
 bool lope_option_is_tunable(const lope_option *option) {

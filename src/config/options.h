@@ -28,6 +28,8 @@ typedef enum lope_option_type {
     LOPE_OPTION_FACTORS,   // (double[2])
     LOPE_OPTION_COMMAND,   // (const json_t *)
     LOPE_OPTION_DEVICE,
+    LOPE_OPTION_POLICIES,       // a list of names
+    LOPE_OPTION_POLICY_MAPPING, // from patterns to names, or the name of a function
     LOPE_OPTION_STOP,
     LOPE_OPTION_MAPPING, // any keys, merged between sources
     LOPE_OPTION_IGNORED  // accepted, reported and dropped
@@ -39,6 +41,7 @@ typedef struct lope_option {
     bool above_least;    // `least` itself is not allowed
     bool allows_auto;    // the word auto is allowed, and makes the field 0
     bool shapes_weights; // stored weights mean nothing under another value
+    int true_means;      // unless this is 0, true stands for it and false for 0
     size_t offset, size; // of its field in lope_experiment; a size of 0 if it has none
     double least, most;  // of a number, or of each number in a list
     const char *const *choices;
@@ -62,6 +65,9 @@ bool lope_option_is_hardware(const lope_option *option);
 
 // The tuner's own settings, which a trial does not have.
 bool lope_option_is_tuning(const lope_option *option);
+
+// Whether each policy may have its own value.
+bool lope_option_is_per_policy(const lope_option *option);
 
 // Whether a search space may stand in for its value.
 bool lope_option_is_tunable(const lope_option *option);

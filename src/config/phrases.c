@@ -15,6 +15,7 @@ const char *lope_option_type_name(const lope_option *option) {
         [LOPE_OPTION_DEVICE] = "text",     [LOPE_OPTION_STOP] = "mapping",
         [LOPE_OPTION_MAPPING] = "mapping", [LOPE_OPTION_IGNORED] = "any",
         [LOPE_OPTION_FACTORS] = "list",    [LOPE_OPTION_COMMAND] = "list",
+        [LOPE_OPTION_POLICIES] = "list",   [LOPE_OPTION_POLICY_MAPPING] = "mapping",
     };
     return names[option->type];
 }
@@ -69,6 +70,8 @@ lope_phrase lope_option_allowed(const lope_option *option) {
         [LOPE_OPTION_DEVICE] = "auto, cpu, cuda, cuda:N, opencl or opencl:N",
         [LOPE_OPTION_STOP] = "a mapping of metrics to a number or to {below: NUMBER}",
         [LOPE_OPTION_MAPPING] = "a mapping",
+        [LOPE_OPTION_POLICIES] = "a list of one policy's name or more",
+        [LOPE_OPTION_POLICY_MAPPING] = "a mapping like {\"red_*\": red}, or module:function",
         [LOPE_OPTION_IGNORED] = "anything",
     };
     lope_phrase phrase = {""};
@@ -103,6 +106,8 @@ lope_phrase lope_option_allowed(const lope_option *option) {
     default:
         add(&phrase, "%s", fixed[option->type]);
     }
+    if (option->true_means)
+        add(&phrase, ", or true (%d) or false", option->true_means);
     if (option->allows_auto)
         add(&phrase, ", or auto");
     if (option->null_means)

@@ -8,8 +8,6 @@
 
 #include "config/training.h"
 
-#define LOPE_POLICY_NAME "default_policy"
-
 bool lope_policy_is_trained(const lope_training *training, const char *policy);
 
 // The name of the mapping function, or NULL if the config itself maps agents to policies.

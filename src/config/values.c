@@ -147,22 +147,16 @@ static bool read_factors(const lope_option *option, lope_node node, reading *out
     return true;
 }
 
-// An unquoted argument, such as 0.10 or null, is passed as it was written.
-static const char *argument_at(lope_node command, size_t index) {
-    const json_t *value = json_array_get(command.value, index);
-    return json_string_value(json_is_string(value) ? value : json_array_get(command.marks, index));
-}
-
-static bool read_command(lope_node node, reading *out) {
+static bool read_words(lope_node node, reading *out) {
     size_t count = json_array_size(node.value);
     for (size_t index = 0; index < count; index++)
-        if (!argument_at(node, index))
+        if (!lope_node_item_text(node, index))
             return false;
-    if (count == 0 || !*argument_at(node, 0))
+    if (count == 0 || !*lope_node_item_text(node, 0))
         return false;
     out->value = json_array();
     for (size_t index = 0; index < count; index++)
-        out->value = append(out->value, json_string(argument_at(node, index)));
+        out->value = append(out->value, json_string(lope_node_item_text(node, index)));
     out->field.list = out->value;
     return true;
 }
@@ -226,7 +220,28 @@ static bool read_mapping(lope_node node, reading *out) {
     return true;
 }
 
-// Null, auto and, for a limit that can be lifted, infinity.
+static bool read_policy_mapping(lope_node node, reading *out) {
+    if (!json_is_object(node.value))
+        return (strchr(word(node), ':') || lope_starts_with(word(node), "<python ")) &&
+               keep_text(word(node), out);
+    const char *pattern = NULL;
+    json_t *policy = NULL;
+    json_object_foreach(node.value, pattern, policy) {
+        if (!*word(lope_node_member(node, pattern)))
+            return false;
+    }
+    out->value = json_object();
+    json_object_foreach(node.value, pattern, policy) {
+        if (json_object_set_new(out->value, pattern,
+                                json_string(word(lope_node_member(node, pattern))))) {
+            json_decref(out->value);
+            out->value = NULL;
+        }
+    }
+    return true;
+}
+
+// Null, auto, a switch and, for a limit that can be lifted, infinity.
 static bool read_special(const lope_option *option, lope_node node, reading *out) {
     bool is_limit = option->type == LOPE_OPTION_NUMBER && option->most == FLT_MAX;
     if (option->null_means && (json_is_null(node.value) ||
@@ -234,6 +249,13 @@ static bool read_special(const lope_option *option, lope_node node, reading *out
         if (is_limit)
             out->field.number = INFINITY;
         out->value = json_null();
+        return true;
+    }
+    bool is_on = false;
+    if (option->true_means && !lope_as_number(node.value, &(double){0}) &&
+        lope_as_boolean(node.value, &is_on)) {
+        out->field.integer = is_on ? option->true_means : 0;
+        out->value = json_integer(out->field.integer);
         return true;
     }
     if (!option->allows_auto || !lope_is_one_of(word(node), "auto"))
@@ -261,7 +283,10 @@ static bool read_value(const lope_option *option, lope_node node, reading *out) 
     case LOPE_OPTION_FACTORS:
         return read_factors(option, node, out);
     case LOPE_OPTION_COMMAND:
-        return read_command(node, out);
+    case LOPE_OPTION_POLICIES:
+        return read_words(node, out);
+    case LOPE_OPTION_POLICY_MAPPING:
+        return read_policy_mapping(node, out);
     case LOPE_OPTION_TEXT:
         return keep_text(word(node), out);
     case LOPE_OPTION_NAME:

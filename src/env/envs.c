@@ -1,13 +1,13 @@
 #include "env/envs.h"
 
+#include "config/policies.h"
 #include "env/builtin.h"
 #include "env/catalog.h"
 #include "env/external.h"
 #include "env/plugin.h"
 #include "formula/random.h"
 
-lope_status lope_envs_create(const lope_envs_request *request, lope_envs **envs,
-                             lope_error *error) {
+static lope_status create(const lope_envs_request *request, lope_envs **envs, lope_error *error) {
     const char *env = request->training->env;
     const json_t *config = request->training->env_config;
     word copies = request->copies;
@@ -19,6 +19,17 @@ lope_status lope_envs_create(const lope_envs_request *request, lope_envs **envs,
     if (lope_env_is_plugin(env))
         return lope_plugin_envs_create(env, config, copies, envs, error);
     return lope_builtin_envs_create(lope_builtin_named(env), config, copies, envs, error);
+}
+
+lope_status lope_envs_create(const lope_envs_request *request, lope_envs **envs,
+                             lope_error *error) {
+    LOPE_TRY(create(request, envs, error));
+    if ((*envs)->seats ||
+        lope_refuse_several_agents(request->training, (*envs)->name, error) == LOPE_OK)
+        return LOPE_OK;
+    lope_envs_destroy(*envs);
+    *envs = NULL;
+    return LOPE_INVALID;
 }
 
 void lope_envs_destroy(lope_envs *envs) {

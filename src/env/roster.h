@@ -49,6 +49,9 @@ void lope_roster_release(lope_roster *roster);
 // Gives the seats zeroed arrays that the roster owns.
 lope_status lope_roster_allocate(lope_roster *roster, lope_error *error);
 
+// NULL unless it is listed.
+const char *lope_roster_agent_name(const lope_roster *roster, word agent);
+
 // The place of a policy among the seats', for an agent that was mapped to it. A failure names both.
 lope_status lope_roster_find_policy(const lope_roster *roster, const char *agent,
                                     const char *policy, word *place, lope_error *error);

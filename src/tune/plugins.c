@@ -52,6 +52,11 @@ static bool is_any(const char *name) {
     return true;
 }
 
+// A policy's name has neither.
+static bool is_function(const char *name) {
+    return strpbrk(name, ":<") != NULL;
+}
+
 bool lope_needs_python(const lope_experiment *experiment) {
     json_t *config = json_object_get(experiment->document, "config");
     json_t *model = json_object_get(config, "model");
@@ -60,6 +65,7 @@ bool lope_needs_python(const lope_experiment *experiment) {
     return !experiment->tuning.user_code &&
            (find_env(json_object_get(experiment->document, "env"), lope_env_needs_python) ||
             find_env(json_object_get(model, "custom_model"), is_any) ||
+            find_env(json_object_get(config, "policy_mapping_fn"), is_function) ||
             find_env(json_object_get(config, "callbacks"), is_any));
 }
 
@@ -119,7 +125,8 @@ static lope_status refuse_modules(json_t *value, const char *key, const lope_sou
     const char *inner = NULL;
     json_t *member = NULL;
     json_object_foreach(value, inner, member) {
-        bool names_code = strstr(inner, "callbacks") || strstr(inner, "custom_model");
+        bool names_code = strstr(inner, "callbacks") || strstr(inner, "custom_model") ||
+                          strstr(inner, "policy_mapping_fn");
         if (key || (strcmp(inner, "env_config") != 0 && strcmp(inner, "custom_model_config") != 0))
             LOPE_TRY(refuse_modules(member, names_code ? inner : key, amendments, error));
     }
