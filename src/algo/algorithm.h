@@ -4,6 +4,7 @@
 #define LOPE_ALGO_ALGORITHM_H
 
 #include "algo/batch.h"
+#include "base/listener.h"
 #include "config/training.h"
 
 // Counters that checkpoints hold.
@@ -22,6 +23,7 @@ typedef struct lope_context {
     const lope_counters *counters;
     lope_device *device;
     lope_state *state;
+    const lope_listener *listener;
 } lope_context;
 
 typedef struct lope_algorithm {

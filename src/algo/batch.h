@@ -22,6 +22,7 @@ typedef struct lope_batch {
     lope_device *device;
     size_t capacity, cut_capacity;
     word moves;
+    bool has_values; // the sampler fills `values`, since a critic that remembers sees each step
 
     // By sample
     lope_address observations;

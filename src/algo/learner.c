@@ -81,7 +81,8 @@ static lope_status make_pupils(lope_learner *learner, lope_error *error) {
         lope_pupil *pupil = &learner->pupils[i];
         pupil->context =
             (lope_context){&player->training,  &player->policy, &learner->sampler->batches[i],
-                           &learner->counters, agent->device,   &agent->state};
+                           &learner->counters, agent->device,   &agent->state,
+                           &learner->listener};
         if (player->trains)
             LOPE_TRY(learner->algorithm->create(&pupil->context, &pupil->self, error));
     }

@@ -6,6 +6,7 @@
 #include "algo/measurements.h"
 #include "algo/streams.h"
 #include "algo/watchdog.h"
+#include "base/memory.h"
 #include "nn/optimiser.h"
 
 #include <stdlib.h>
@@ -40,6 +41,8 @@ typedef struct ppo {
     lope_optimiser optimiser;
     lope_program estimate, optimise, conclude;
     batch_shape recorded;
+    word sequence;    // steps that a gradient flows through
+    word rows;        // in a minibatch, which is whole sequences
     word minibatches; // in an update, over all its epochs
 
     lope_address settings;
@@ -71,7 +74,8 @@ static void record_estimate(ppo *self) {
     const lope_batch *batch = self->context->batch;
     lope_program *program = &self->estimate;
     lope_program_clear(program);
-    record_values(self, lope_batch_source(batch, LOPE_NONE), batch->samples, batch->values);
+    if (!batch->has_values)
+        record_values(self, lope_batch_source(batch, LOPE_NONE), batch->samples, batch->values);
     if (batch->cuts > 0)
         record_values(self, lope_batch_cut_source(batch), (lope_selection){LOPE_NONE, batch->cuts},
                       batch->cut_values);
@@ -99,10 +103,14 @@ static void record_estimate(ppo *self) {
     lope_moments_record(program, self->summaries, tables, SUMMARIES, batch->samples);
 }
 
+// The last goes on from the first samples, so that all are full.
+static word count_sequences(const ppo *self) {
+    return (word)lope_divide_up(self->context->batch->samples.count, self->sequence);
+}
+
 // Statistics cover the last epoch.
 static lope_tally tally_into(const ppo *self, lope_address table) {
-    word size = (word)self->config->minibatch_size;
-    word last_epoch = (self->context->batch->samples.count + size - 1) / size;
+    word last_epoch = (word)lope_divide_up(count_sequences(self), self->rows / self->sequence);
     return (lope_tally){table, self->minibatches - last_epoch, 1.0f / (float)last_epoch};
 }
 
@@ -120,7 +128,7 @@ static void record_losses(ppo *self, const lope_forward *forward, lope_column sa
                      .clip = SETTING(self, clip),
                      .entropy_coeff = SETTING(self, entropy_coeff),
                      .kl_coeff = config->use_kl_loss ? self->kl_coeff : LOPE_NONE,
-                     .row_weight = (float)(1.0 / config->minibatch_size),
+                     .row_weight = (float)(1.0 / self->rows),
                      .tally = tally_into(self, self->policy_tally)});
     if (forward->roles & LOPE_CRITIC)
         LOPE_ADD_OP(&self->optimise, LOPE_OP_VALUE_LOSS, value_loss,
@@ -129,7 +137,7 @@ static void record_losses(ppo *self, const lope_forward *forward, lope_column sa
                      .samples = samples,
                      .targets = batch->targets,
                      .cap = (float)config->vf_clip_param,
-                     .row_weight = (float)(config->vf_loss_coeff / config->minibatch_size),
+                     .row_weight = (float)(config->vf_loss_coeff / self->rows),
                      .tally = tally_into(self, self->value_tally)});
 }
 
@@ -137,16 +145,19 @@ static void record_optimise(ppo *self) {
     const lope_policy *policy = self->context->policy;
     const lope_batch *batch = self->context->batch;
     lope_program *program = &self->optimise;
-    word size = (word)self->config->minibatch_size, bits = 0;
-    while ((1ull << bits) < batch->samples.count)
+    word bits = 0;
+    while ((1ull << bits) < count_sequences(self))
         bits++;
     lope_program_clear(program);
     for (int network = 0; network < policy->network_count; network++) {
-        lope_program_pass(program, size);
+        lope_program_pass(program, self->rows);
         lope_column samples = lope_program_scratch(program, 1);
         LOPE_ADD_OP(program, LOPE_OP_PICK, pick,
-                    {batch->samples, SETTING(self, shuffle_key), bits, size, samples});
+                    {policy->unrolls ? batch->in_order : batch->samples, SETTING(self, shuffle_key),
+                     bits, self->rows, samples, self->sequence});
         lope_source source = lope_batch_source(batch, samples);
+        source.sequence = self->sequence;
+        source.next = batch->next;
         lope_forward forward;
         lope_policy_record_training(policy, program, network, source, &forward);
         record_losses(self, &forward, samples);
@@ -164,7 +175,7 @@ static void record_conclude(ppo *self) {
     const lope_context *context = self->context;
     const lope_policy *policy = context->policy;
     lope_program *program = &self->conclude;
-    lope_selection rows = {LOPE_NONE, (word)self->config->minibatch_size};
+    lope_selection rows = {LOPE_NONE, self->rows};
     lope_program_clear(program);
     lope_moments_record(program, &self->policy_statistics, &self->policy_tally, 1, rows);
     lope_moments_record(program, &self->value_statistics, &self->value_tally, 1, rows);
@@ -186,8 +197,8 @@ static lope_status fit_programs(ppo *self, lope_error *error) {
     if (memcmp(&shape, &self->recorded, sizeof shape) == 0)
         return LOPE_OK;
     // As in RLlib, every minibatch is full: one that passes the end of an epoch goes into the next.
-    double minibatches =
-        ceil((double)shape.samples * self->config->num_epochs / self->config->minibatch_size);
+    double minibatches = ceil((double)count_sequences(self) * self->sequence *
+                              self->config->num_epochs / self->rows);
     if (minibatches > INT32_MAX)
         return lope_fail(error, LOPE_INVALID,
                          "an update would have %.0f minibatches: lower num_epochs or raise "
@@ -300,6 +311,23 @@ static void choose_what_to_watch(ppo *self) {
     lope_watchdog_add(watchdog, self->optimiser.op.norm, "the gradient");
 }
 
+static lope_status size_minibatches(ppo *self, lope_error *error) {
+    word size = (word)self->config->minibatch_size;
+    self->sequence = self->context->policy->unrolls ? (word)self->config->model.max_seq_len : 1;
+    self->rows = size - size % self->sequence;
+    if (self->rows == 0)
+        return lope_fail(error, LOPE_INVALID,
+                         "minibatch_size (%u) is less than one sequence of a recurrent model: "
+                         "raise it, or lower model.max_seq_len (%u)",
+                         size, self->sequence);
+    if (self->rows < size)
+        lope_say(self->context->listener, LOPE_NOTE,
+                 "a recurrent model learns from whole sequences of model.max_seq_len (%u) steps, "
+                 "so its minibatches have %u steps and not %u",
+                 self->sequence, self->rows, size);
+    return LOPE_OK;
+}
+
 static lope_status create(const lope_context *context, void **created, lope_error *error) {
     ppo *self = *created = calloc(1, sizeof *self);
     if (!self)
@@ -309,6 +337,7 @@ static lope_status create(const lope_context *context, void **created, lope_erro
     lope_state *state = context->state;
     self->context = context;
     self->estimate.device = self->optimise.device = self->conclude.device = device;
+    LOPE_TRY(size_minibatches(self, error));
     lope_optimiser_create(&self->optimiser, device, &context->policy->parameters, config->grad_clip,
                           config->adam_epsilon, lope_policy_part(context->policy, "optimizer").text,
                           state);
@@ -325,7 +354,7 @@ static lope_status create(const lope_context *context, void **created, lope_erro
 
     for (int i = 0; i < SUMMARIES; i++)
         self->summaries[i] = lope_moments_reserve(device, 1, false);
-    size_t rows = (size_t)config->minibatch_size;
+    size_t rows = self->rows;
     self->policy_tally = lope_device_reserve(device, rows * LOPE_PPO_POLICY_STATISTICS);
     self->value_tally = lope_device_reserve(device, rows * LOPE_PPO_VALUE_STATISTICS);
     self->policy_statistics = lope_moments_reserve(device, LOPE_PPO_POLICY_STATISTICS, false);

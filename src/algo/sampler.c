@@ -42,6 +42,14 @@ void lope_record_choice(const lope_policy *policy, lope_program *program, lope_s
     lope_forward forward;
     lope_policy_record(policy, program, LOPE_ACTOR | (batch ? policy->roles_with_state : 0), source,
                        &forward);
+    if (batch && batch->has_values)
+        LOPE_ADD_OP(program, LOPE_OP_MOVE, move,
+                    {.span = 1,
+                     .width = 1,
+                     .from = {.storage = LOPE_IN_COLUMNS, .start = forward.value},
+                     .to = {LOPE_IN_MEMORY, batch->values, 0, 1, rows_a_step},
+                     .activation = LOPE_LINEAR,
+                     .kept = LOPE_NONE});
     LOPE_ADD_OP(
         program, LOPE_OP_ACT, act,
         {.distribution = forward.distribution,

@@ -53,10 +53,16 @@ void lope_program_pass_from(lope_program *program, word first_row, word rows) {
     program = last_part(program);
     if (lope_make_room(&program->passes, &program->pass_capacity, program->pass_count + 1,
                        sizeof(lope_pass)))
-        program->passes[program->pass_count++] =
-            (lope_pass){.first_op = program->op_count, .first_row = first_row, .rows = rows};
+        program->passes[program->pass_count++] = (lope_pass){
+            .first_op = program->op_count, .first_row = first_row, .rows = rows, .group = 1};
     else
         program->out_of_memory = true;
+}
+
+void lope_program_group(lope_program *program, word rows) {
+    lope_pass *pass = open_pass(program);
+    if (pass)
+        pass->group = rows;
 }
 
 lope_column lope_program_scratch(lope_program *program, word width) {

@@ -47,6 +47,7 @@ struct lope_interlude {
 typedef struct lope_pass {
     size_t first_op, op_count;
     word first_row, rows;
+    word group;            // rows that stay together
     word columns;          // of scratch
     lope_address gradient; // the part of the gradient that this pass computes
     word gradient_size;
@@ -77,6 +78,9 @@ void lope_program_pass(lope_program *program, word rows);
 
 // The same, with its rows numbered from `first_row`. It neither learns nor calls the host.
 void lope_program_pass_from(lope_program *program, word first_row, word rows);
+
+// Keeps the pass's rows together in groups of so many, of which it has a whole number.
+void lope_program_group(lope_program *program, word rows);
 
 // Scratch for the pass: `width` columns, or a row-major matrix that wide. It starts undefined.
 lope_column lope_program_scratch(lope_program *program, word width);

@@ -60,6 +60,8 @@ typedef struct lope_model_config {
     bool vf_share_layers;
     bool free_log_std; // one learned log standard deviation an action, whatever the observation
     double log_std_init;
+    int max_seq_len;          // steps that a recurrent model's gradients flow through
+    int num_framestacks;      // latest observations that the model sees
     const char *custom_model; // NULL: none. It borrows from the training's document.
 } lope_model_config;
 

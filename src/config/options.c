@@ -267,6 +267,13 @@ static const lope_option model_options[] = {
     {"config.model.log_std_init", LOPE_OPTION_NUMBER, CONFIG(model.log_std_init), FROM(-20, 20),
      .fallback = "0",
      .help = "The first log standard deviation of continuous actions."},
+    {"config.model.max_seq_len", LOPE_OPTION_INTEGER, CONFIG(model.max_seq_len), FROM(1, 65536),
+     .fallback = "20",
+     .help = "The steps that a recurrent model's gradients flow back through. A minibatch is "
+             "rounded down to whole sequences of this length."},
+    {"config.model.num_framestacks", LOPE_OPTION_INTEGER, CONFIG(model.num_framestacks),
+     FROM(1, 256), .fallback = "1", .shapes_weights = true,
+     .help = "The model sees so many of the latest observations at once."},
     {"config.model.custom_model", LOPE_OPTION_TEXT, CONFIG(model.custom_model),
      .null_means = "none", .fallback = "null",
      .help = "A PyTorch model in place of lope's own: a registered name, or module:Class."},

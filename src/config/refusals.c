@@ -24,7 +24,6 @@ static const struct {
     {"restore", NULL, "a run is continued with `lope resume`"},
     {"config.model.use_lstm", "false", "this version of lope has no recurrent models"},
     {"config.model.lstm_cell_size", "256", "this version of lope has no recurrent models"},
-    {"config.model.max_seq_len", "20", "this version of lope has no recurrent models"},
     {"config.model.conv_filters", NULL, "this version of lope has no convolutions"},
     {"config.model.layers", NULL, "this version of lope takes layers from fcnet_hiddens"},
     {"config.model.custom_model", NULL, "this version of lope has no custom models"},

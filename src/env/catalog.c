@@ -7,6 +7,12 @@
 static const lope_builtin builtins[] = {
     {{"CartPole-v0", 4, 2, true, 200, 195}, "sutton_barto_reward", 0, true, LOPE_CART_POLE, {0}},
     {{"CartPole-v1", 4, 2, true, 500, 475}, "sutton_barto_reward", 0, true, LOPE_CART_POLE, {0}},
+    {{"StatelessCartPole-v1", 2, 2, true, 500, 475},
+     "sutton_barto_reward",
+     0,
+     true,
+     LOPE_CART_POLE,
+     {0}},
     {{"Pendulum-v1", 3, 1, false, 200, NAN}, "g", 10, false, LOPE_PENDULUM, {-2, 2}},
     {{"Acrobot-v1", 6, 3, true, 500, -100}, NULL, 0, false, LOPE_ACROBOT, {0}},
     {{"MountainCar-v0", 2, 3, true, 200, -110}, "goal_velocity", 0, false, LOPE_MOUNTAIN_CAR, {0}},

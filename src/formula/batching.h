@@ -41,18 +41,27 @@ FORMULA void copy_floats(GLOBAL float *to, const GLOBAL float *from, word count)
 FORMULA void pick_samples(const lope_block *block, const lope_pick_op *op, word row) {
     lane_words index = lane_rows(block, row);
     if (op->key != LOPE_NONE) {
-        word count = op->from.count;
-        long_word start = (long_word)block->step * op->minibatch;
+        word count = op->from.count, minibatch = op->minibatch;
+        lane_words time = words_of(0);
+        if (op->sequence > 1) {
+            count = (count + op->sequence - 1) / op->sequence;
+            minibatch /= op->sequence;
+            time = index % op->sequence;
+            index /= op->sequence;
+        }
+        long_word start = (long_word)block->step * minibatch;
         index += (word)(start % count);
         lane_words epoch = words_of(0);
         // Once, unless idle steps have left fewer samples than a minibatch has.
-        for (word reach = 0; reach < op->minibatch; reach += count) {
+        for (word reach = 0; reach < minibatch; reach += count) {
             lane_mask next_epoch = index >= count;
             epoch += words_select(next_epoch, words_of(1), words_of(0));
             index -= words_select(next_epoch, words_of(count), words_of(0));
         }
         lane_words choice = epoch + (word)(start / count) + *words_at(block, op->key);
         index = random_permutation(choice, index, count, op->bits);
+        if (op->sequence > 1)
+            index = (index * op->sequence + time) % op->from.count;
     }
     words_store(word_column_at(block, op->samples) + row, selected_samples(block, op->from, index));
 }

@@ -149,6 +149,11 @@ FORMULA double start_control(word kind, word variable, double draw) {
 
 // Angles come first in a state, and each is seen as its cosine and sine.
 FORMULA void observe_control(word kind, const double *state, GLOBAL float *observation, word size) {
+    if (kind == LOPE_CART_POLE && size == 2) { // without its velocities
+        observation[0] = (float)state[0];
+        observation[1] = (float)state[2];
+        return;
+    }
     word angles = kind == LOPE_ACROBOT ? 2 : kind == LOPE_PENDULUM;
     for (word i = 0; i < LOPE_BUILTIN_VARIABLES && angles + i < size; i++) {
         if (i < angles) {

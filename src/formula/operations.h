@@ -41,6 +41,28 @@ typedef struct lope_linear_op {
     lope_column kept; // see lanes_activate. DENSE writes it unless it is y or NONE.
 } lope_linear_op;
 
+enum {
+    LOPE_GRU_GATES = 3, // reset, update, new
+    LOPE_LSTM_GATES = 4 // input, forget, cell, output
+};
+
+// The recurrence of an LSTM or a GRU, over sequences of rows. It alone lets a row see another, so
+// its pass must keep `sequence` rows together. All its scratch is row-major matrices.
+//   RECUR           From `gates`, the input's part of each gate, to the hidden state in y.
+//   RECUR_BACKWARD  From the gradient in y to that of both parts of the gates. y is then undefined.
+typedef struct lope_recurrent_op {
+    // From the hidden state before each row, which RECUR leaves in x, to its part of the gates. For
+    // an LSTM, y is `gates`.
+    lope_linear_op hidden;
+    word gate_count;
+    lope_column gates;          // laid out as hidden.y
+    lope_column y, cells, kept; // laid out as hidden.x; the last two are its own
+    word sequence;              // these five are as in lope_source
+    lope_column samples;
+    lope_address next, states, new_states;
+    word state_words; // between states, each of which is the hidden state and then an LSTM's cell
+} lope_recurrent_op;
+
 // Some of a rollout's samples.
 typedef struct lope_selection {
     lope_address list; // NONE: the first `count`
@@ -48,13 +70,15 @@ typedef struct lope_selection {
 } lope_selection;
 
 // Chooses each row's sample. With a key, step s takes minibatch s of an endless run of shuffled
-// epochs. Without, the rows take the selection in order.
+// epochs. Without, the rows take the selection in order. What is shuffled may be sequences, of
+// which the last goes on from the start of the selection.
 typedef struct lope_pick_op {
     lope_selection from;
     lope_address key;
-    word bits; // enough to count the selection
-    word minibatch;
+    word bits;      // enough to count what is shuffled
+    word minibatch; // in rows
     lope_column samples;
+    word sequence; // its length, if it is above 1
 } lope_pick_op;
 
 // Running or batch statistics are four arrays of one word a column, in this order.
@@ -406,6 +430,8 @@ enum {
     LOPE_OP_HEAD,
     LOPE_OP_DENSE_BACKWARD,
     LOPE_OP_HEAD_BACKWARD,
+    LOPE_OP_RECUR,
+    LOPE_OP_RECUR_BACKWARD,
     LOPE_OP_HOST_CALL, // the pass's lope_host_call
     LOPE_OP_KINDS,
     LOPE_FIRST_ELEMENT_OP = LOPE_OP_MOVE
@@ -419,6 +445,7 @@ typedef struct lope_op {
         lope_move_op move;
         lope_encode_op encode;
         lope_linear_op linear;
+        lope_recurrent_op recurrent;
         lope_pick_op pick;
         lope_observe_op observe;
         lope_mask_op mask;

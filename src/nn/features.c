@@ -1,6 +1,10 @@
 // The layer that brings observations into a pass.
 #include "nn/layer.h"
 
+enum {
+    MOST_FEATURES = 1 << 28
+};
+
 static const json_t *chosen_leaves(const lope_node *node) {
     return json_object_get(node->fields, "leaves");
 }
@@ -38,6 +42,10 @@ static lope_status define(lope_graph *graph, lope_node *node, lope_error *error)
             }
         }
     }
+    LOPE_TRY(lope_read_frames(graph, node, error));
+    if ((size_t)node->width * node->frames > MOST_FEATURES)
+        return lope_refuse_layer(node, error, "is more than %d wide", MOST_FEATURES);
+    node->width *= node->frames;
     return LOPE_OK;
 }
 
@@ -64,16 +72,11 @@ static void observe_numbers(lope_walk *walk, const lope_node *node, lope_address
                  .padded_size = needs_padding(walk->graph, node) ? stride : node->width});
 }
 
-static void forward(lope_walk *walk, const lope_node *node) {
+static void encode_frame(lope_walk *walk, const lope_node *node, word index) {
     const lope_graph *graph = walk->graph;
     const lope_row_layout *layout = graph->observation;
-    lope_source source = walk->source;
-    if (layout->numbers == layout->words && !chosen_leaves(node)) {
-        observe_numbers(walk, node, walk->has_archived ? LOPE_NONE : source.archive);
-        walk->has_archived = true;
-        return;
-    }
-    word offset = 0;
+    lope_frame frame = lope_frame_of(walk, node, index);
+    word offset = index * (node->width / node->frames);
     lope_address table = graph->table_address + node->first;
     for (size_t i = 0; i < leaf_count(graph, node); i++) {
         const lope_leaf *leaf = leaf_at(graph, node, i);
@@ -84,10 +87,10 @@ static void forward(lope_walk *walk, const lope_node *node) {
                      .width = into.width,
                      .to = into.to,
                      .kind = leaf->kind,
-                     .observations = source.observations,
-                     .row_words = layout->words,
+                     .observations = frame.observations,
+                     .row_words = frame.row_words,
                      .first_word = leaf->offset,
-                     .samples = source.samples,
+                     .samples = walk->source.samples,
                      .moments = graph->filter,
                      .moment_columns = layout->numbers,
                      .table = table,
@@ -95,6 +98,17 @@ static void forward(lope_walk *walk, const lope_node *node) {
         offset += into.width;
         table += leaf->kind == LOPE_CHOICES ? 2 * into.width : 0;
     }
+}
+
+static void forward(lope_walk *walk, const lope_node *node) {
+    const lope_row_layout *layout = walk->graph->observation;
+    if (layout->numbers == layout->words && !chosen_leaves(node) && node->frames == 1) {
+        observe_numbers(walk, node, walk->has_archived ? LOPE_NONE : walk->source.archive);
+        walk->has_archived = true;
+        return;
+    }
+    for (word index = 0; index < node->frames; index++)
+        encode_frame(walk, node, index);
 }
 
 const lope_layer_type lope_features_layer = {"features", 0, 0, false, define, NULL, forward, NULL};

@@ -11,8 +11,9 @@ enum {
 };
 
 static const lope_layer_type *const types[] = {
-    &lope_features_layer, &lope_dense_layer,  &lope_constant_layer, &lope_activation_layer,
-    &lope_slice_layer,    &lope_concat_layer, &lope_add_layer};
+    &lope_features_layer,   &lope_dense_layer, &lope_constant_layer,
+    &lope_activation_layer, &lope_slice_layer, &lope_concat_layer,
+    &lope_add_layer,        &lope_lstm_layer,  &lope_gru_layer};
 
 static lope_node *find_node(const lope_graph *graph, const char *name) {
     for (size_t i = 0; name && i < graph->node_count; i++)
@@ -172,6 +173,7 @@ lope_status lope_graph_define(lope_graph *graph, json_t *description,
         return lope_out_of_memory(error);
     for (size_t i = 0; i < count; i++)
         LOPE_TRY(add_node(graph, json_array_get(layers, i), error));
+    lope_reserve_frames(graph);
     LOPE_TRY(add_outputs(graph, error));
     LOPE_TRY(trace_roles(graph, error));
     find_heads(graph);

@@ -9,7 +9,7 @@
 //
 //   features    No inputs. The features of nn/custom.h, with bytes times "byte_scale": of the
 //               observation's "leaves", by number, or of them all. With "frames" above 1,
-//               those of so many latest observations, oldest first; zeros before the episode began.
+//               those of so many latest observations, oldest first, from raw zeros at the start.
 //   dense       "units", "activation". Has NAME.weight and, unless "bias" is false, NAME.bias.
 //   activation  "activation": tanh, relu, gelu or linear.
 //   slice       "first", "size".
@@ -100,7 +100,8 @@ typedef struct lope_graph {
     size_t edge_count, output_count;
     word policy_width, log_std_width;
     word state_words;         // that its layers remember from one step to the next
-    int roles_with_state;     // of the outputs that depend on those
+    word earlier_frames;      // observations among those
+    int roles_with_state;     // of the outputs that depend on a layer's own state
     bool unrolls;             // it learns from sequences
     double products;          // multiplications in one row's forward pass
     lope_network networks[2]; // the actor's first, and the critic's last

@@ -40,7 +40,7 @@ typedef struct lope_layer_type {
     // Reads its fields, and sets `width`.
     lope_status (*define)(lope_graph *graph, lope_node *node, lope_error *error);
     void (*lay_out)(const lope_graph *graph, lope_node *node); // its parameters, if it has any
-    // From its inputs' matrices to its own, whose scratch is there already.
+    // From its inputs' matrices to its own, whose scratch is the last reserved.
     void (*forward)(lope_walk *walk, const lope_node *node);
     // From its own gradient to its parameters', and to that of each input whose `kept` is not NONE.
     void (*backward)(lope_walk *walk, const lope_node *node);
@@ -67,12 +67,15 @@ struct lope_node {
     word weights, bias;      // offsets into the block of parameters
     word state, state_words; // its part of the graph's state, from lope_reserve_state
     word first;              // of a slice's input, or of its tables
+    word frames;             // from lope_read_frames
     lope_matrix matrix;
     bool is_taken; // a use has its matrix
 };
 
 extern const lope_layer_type lope_features_layer, lope_dense_layer, lope_constant_layer,
     lope_activation_layer, lope_slice_layer, lope_concat_layer, lope_add_layer;
+
+extern const lope_layer_type lope_lstm_layer, lope_gru_layer;
 
 // The words between rows of a matrix this wide.
 word lope_row_stride(word width);
@@ -91,6 +94,21 @@ lope_status lope_read_activation(lope_node *node, lope_error *error);
 
 // In `define`, for a layer that remembers.
 void lope_reserve_state(lope_graph *graph, lope_node *node, word words);
+
+// In `define`, for a layer that reads observations: its "frames", which is 1 if it is not given.
+lope_status lope_read_frames(lope_graph *graph, lope_node *node, lope_error *error);
+
+// Where one of those frames is, by sample. The oldest is frame 0.
+typedef struct lope_frame {
+    lope_address observations;
+    word row_words;
+} lope_frame;
+
+lope_frame lope_frame_of(const lope_walk *walk, const lope_node *node, word index);
+
+// For the graph: once its layers are defined, and once in each pass.
+void lope_reserve_frames(lope_graph *graph);
+void lope_shift_frames(const lope_walk *walk);
 
 // Room for words that `initialise` will write to the device. NULL if memory ran out.
 word *lope_extend_tables(lope_graph *graph, size_t words);

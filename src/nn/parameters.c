@@ -23,13 +23,18 @@ static void add_tensor(lope_parameters *parameters, const char *owner, const cha
         parameters->out_of_memory = true;
 }
 
+void lope_parameters_name_weights(lope_parameters *parameters, const char *owner,
+                                  const char *suffix, word offset, lope_shape shape,
+                                  const size_t *strides, float gain) {
+    lope_state_entry view = {.dtype = LOPE_F32, .shape = shape, .address = offset};
+    memcpy(view.strides, strides, (size_t)shape.rank * sizeof *strides);
+    add_tensor(parameters, owner, suffix, (lope_parameter){view, gain, 0});
+}
+
 void lope_parameters_name_matrix(lope_parameters *parameters, const char *owner, word offset,
                                  word outputs, word inputs, const size_t strides[2], float gain) {
-    lope_state_entry view = {.dtype = LOPE_F32,
-                             .shape = {2, {outputs, inputs}},
-                             .address = offset,
-                             .strides = {strides[0], strides[1]}};
-    add_tensor(parameters, owner, ".weight", (lope_parameter){view, gain, 0});
+    lope_parameters_name_weights(parameters, owner, ".weight", offset,
+                                 (lope_shape){2, {outputs, inputs}}, strides, gain);
 }
 
 void lope_parameters_name_vector(lope_parameters *parameters, const char *owner, const char *suffix,

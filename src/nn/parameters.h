@@ -29,6 +29,9 @@ void lope_parameters_name_matrix(lope_parameters *parameters, const char *owner,
                                  word outputs, word inputs, const size_t strides[2], float gain);
 void lope_parameters_name_vector(lope_parameters *parameters, const char *owner, const char *suffix,
                                  word offset, word size, float value, word value_size);
+void lope_parameters_name_weights(lope_parameters *parameters, const char *owner,
+                                  const char *suffix, word offset, lope_shape shape,
+                                  const size_t *strides, float gain);
 
 // A row-major tensor, whose first values its owner gives.
 void lope_parameters_name_tensor(lope_parameters *parameters, const char *name, word offset,

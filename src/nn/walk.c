@@ -98,6 +98,7 @@ lope_outputs lope_graph_record(const lope_graph *graph, lope_program *program, i
     archive(&walk, source.observations, walk.has_archived ? LOPE_NONE : source.archive,
             graph->observation->words);
     archive(&walk, source.states, source.state_archive, graph->state_words);
+    lope_shift_frames(&walk);
     return outputs;
 }
 

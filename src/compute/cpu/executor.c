@@ -7,14 +7,15 @@
 
 // Whole tiles and whole vectors, and few enough that a block's activations stay in cache.
 enum {
-    BLOCK_ROWS = 96
+    BLOCK_ROWS = 96,
+    LEAST_GROUPS = 6 // a step of a recurrence has a row for each, and should fill a tile
 };
 
 // How one pass is shared out. Its threads each take a run of rows, in blocks.
 typedef struct pass_plan {
     int first_thread, threads;
     word grain; // a thread's rows start at a multiple of this
-    word block_rows;
+    word block_rows, pitch;
     float *partials; // [threads - 1][gradient_size]; the first thread sums into the gradient itself
     size_t partial_words;
 } pass_plan;
@@ -43,9 +44,10 @@ static range share_of(word count, word grain, int part, int parts) {
 }
 
 static size_t transposed_words(const lope_cpu_device *device, const lope_op *op) {
-    const lope_linear_op *linear = &op->as.linear;
-    if (op->kind != LOPE_OP_DENSE_BACKWARD || linear->kept == LOPE_NONE ||
-        !device->kernels->transpose)
+    const lope_linear_op *linear = &op->as.linear; // or the start of a lope_recurrent_op
+    bool propagates = op->kind == LOPE_OP_RECUR_BACKWARD ||
+                      (op->kind == LOPE_OP_DENSE_BACKWARD && linear->kept != LOPE_NONE);
+    if (!propagates || !device->kernels->transpose)
         return 0;
     return (size_t)linear->x_stride * linear->y_stride;
 }
@@ -63,6 +65,8 @@ static pass_plan plan_pass(const lope_program *program, size_t index, int thread
     } else if (pass->columns == 0) {
         plan.grain = 64; // bookkeeping
     }
+    if (pass->group > 1)
+        plan.grain = pass->group;
     if (pass->op_count == 0) // a gradient that is in place already has no partial sums
         plan.threads = 1;
     if ((word)plan.threads > pass->rows / plan.grain)
@@ -73,6 +77,12 @@ static pass_plan plan_pass(const lope_program *program, size_t index, int thread
     size_t rows = lope_divide_up(grains, (size_t)plan.threads) * plan.grain; // of one thread
     size_t blocks = 1 + (rows - 1) / BLOCK_ROWS;
     plan.block_rows = (word)lope_round_up(lope_divide_up(rows, blocks), 16);
+    if (pass->group > 1) {
+        word groups = plan.block_rows / pass->group / LEAST_GROUPS * LEAST_GROUPS;
+        word whole = (groups ? groups : LEAST_GROUPS) * pass->group;
+        plan.block_rows = whole < rows ? whole : (word)rows;
+    }
+    plan.pitch = (word)lope_round_up(plan.block_rows, 16);
     return plan;
 }
 
@@ -100,7 +110,7 @@ lope_status lope_cpu_plan(lope_program *program, lope_error *error) {
         *shared = plan_pass(program, index, device->thread_count);
         plan->uses_team |= shared->first_thread + shared->threads > 1;
 
-        size_t words = (size_t)pass->columns * shared->block_rows;
+        size_t words = (size_t)pass->columns * shared->pitch;
         for (size_t i = 0; i < pass->op_count; i++)
             words += transposed_words(device, &program->ops[pass->first_op + i]);
         for (int i = 0; i < shared->threads; i++)
@@ -172,7 +182,7 @@ static void run_pass(const run *work, size_t index, int thread, word first_step,
         return;
     float *memory = work->device->memory, *scratch = work->device->threads[thread].workspace;
     lope_cpu_block block = {
-        .block = {.memory = memory, .scratch = scratch, .pitch = plan->block_rows},
+        .block = {.memory = memory, .scratch = scratch, .pitch = plan->pitch},
         .gradient = memory + pass->gradient,
         .gradient_origin = pass->gradient,
     };
@@ -186,7 +196,7 @@ static void run_pass(const run *work, size_t index, int thread, word first_step,
         block.accumulates = first > rows.begin;
         for (word step = 0; step < steps; step++) {
             block.block.step = first_step + step;
-            run_block(work, pass, &block, scratch + (size_t)pass->columns * plan->block_rows);
+            run_block(work, pass, &block, scratch + (size_t)pass->columns * plan->pitch);
         }
     }
 }

@@ -73,6 +73,8 @@ static void run_adam(float *memory, const lope_adam_op *op, word step, float nor
                 [LOPE_OP_HEAD] = run_head,                                                         \
                 [LOPE_OP_DENSE_BACKWARD] = run_dense_backward,                                     \
                 [LOPE_OP_HEAD_BACKWARD] = run_head_backward,                                       \
+                [LOPE_OP_RECUR] = run_recur,                                                       \
+                [LOPE_OP_RECUR_BACKWARD] = run_recur_backward,                                     \
                 LOPE_FORMULA_OPERATIONS(LIST_KERNEL)                                               \
                     LOPE_ELEMENT_OPERATIONS(LIST_ELEMENT_KERNEL)},                                 \
         .transpose = (transpose_function), .add = add_lanes, .sum_of_squares = sum_of_squares,     \

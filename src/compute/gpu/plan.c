@@ -86,6 +86,18 @@ static void add_linear(planner *self, const lope_op *any) {
     }
 }
 
+static void add_recurrence(planner *self, const lope_op *any) {
+    lope_launch arguments = self->block;
+    const lope_recurrent_op *op = &any->as.recurrent;
+    arguments.as.recurrent = *op;
+    word bundles = GROUP_SIZE / (word)lope_round_up(op->hidden.inputs, 16);
+    arguments.count = bundles ? bundles : 1;
+    add_launch(self,
+               any->kind == LOPE_OP_RECUR ? LOPE_KERNEL_recur_forward : LOPE_KERNEL_recur_backward,
+               lope_divide_up(arguments.rows / op->sequence, (size_t)arguments.count * BUNDLE), 1,
+               &arguments);
+}
+
 // Fuses the formulas from `op` on into one launch. Returns the first operation after them.
 static const lope_op *add_formulas(planner *self, const lope_op *op, const lope_op *end) {
     lope_launch arguments = self->block;
@@ -130,6 +142,8 @@ static size_t add_block(planner *self, const lope_pass *pass, word first, word r
             op = add_formulas(self, op, end);
         } else if (op->kind < LOPE_OP_DENSE) {
             add_elements(self, op++);
+        } else if (op->kind == LOPE_OP_RECUR || op->kind == LOPE_OP_RECUR_BACKWARD) {
+            add_recurrence(self, op++);
         } else if (op->kind == LOPE_OP_HOST_CALL) {
             after_host = self->plan->launch_count;
             op++;
@@ -143,14 +157,15 @@ static size_t add_block(planner *self, const lope_pass *pass, word first, word r
 static word block_rows_of(const lope_pass *pass) {
     word most = at_most(MOST_BLOCK_WORDS / (pass->columns + 1), MOST_BLOCK_ROWS);
     most = most < SMALL_TILE ? SMALL_TILE : most;
-    return (word)lope_round_up(lope_divide_up(pass->rows, lope_divide_up(pass->rows, most)), 16);
+    return (word)lope_round_up(lope_divide_up(pass->rows, lope_divide_up(pass->rows, most)),
+                               pass->group > 1 ? pass->group : 16);
 }
 
 static lope_gpu_stage plan_plain_pass(planner *self, const lope_pass *pass, size_t scratch_at) {
     size_t begin = self->plan->launch_count;
-    word pitch = block_rows_of(pass);
-    for (size_t first = 0; first < pass->rows; first += pitch)
-        add_block(self, pass, (word)first, at_most(pass->rows - first, pitch), pitch, scratch_at);
+    word rows = block_rows_of(pass), pitch = (word)lope_round_up(rows, 16);
+    for (size_t first = 0; first < pass->rows; first += rows)
+        add_block(self, pass, (word)first, at_most(pass->rows - first, rows), pitch, scratch_at);
     return (lope_gpu_stage){.parts = {{.before = {begin, self->plan->launch_count}}},
                             .part_count = 1};
 }

@@ -17,6 +17,7 @@
 #define GROUPS_X ((word)get_num_groups(0))
 #define GROUPS_Y ((word)get_num_groups(1))
 #define SYNCHRONISE() barrier(CLK_LOCAL_MEM_FENCE)
+#define SYNCHRONISE_SCRATCH() barrier(CLK_GLOBAL_MEM_FENCE)
 #define make_float4(x, y, z, w) ((float4)(x, y, z, w))
 #else
 // Two groups fit a multiprocessor, so that one computes while the other waits.
@@ -31,9 +32,11 @@
 #define GROUPS_X gridDim.x
 #define GROUPS_Y gridDim.y
 #define SYNCHRONISE() __syncthreads()
+#define SYNCHRONISE_SCRATCH() __syncthreads()
 #endif
 
 #define UNROLLED _Pragma("unroll")
+#define NOT_UNROLLED _Pragma("unroll 1")
 
 FORMULA lope_block block_of(GLOBAL float *memory, GLOBAL float *scratch,
                             const lope_launch *launch) {

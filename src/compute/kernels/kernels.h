@@ -6,5 +6,6 @@
 #include "compute/kernels/formula_kernel.h"
 #include "compute/kernels/fp32_products.h"
 #include "compute/kernels/narrow_kernels.h"
+#include "compute/kernels/recurrent_kernels.h"
 
 #endif

@@ -16,6 +16,7 @@ enum {
     NARROW_COLUMNS = 64, // this many columns of the other side in a group
     HEAD_ROWS = 32,      // a group's rows of a head's forward pass, and
     HEAD_OUTPUTS = 4,    // its outputs
+    BUNDLE = 4,          // sequences that one thread takes together
     MOST_SQUARE_GROUPS = 1024
 };
 
@@ -37,6 +38,7 @@ typedef struct lope_launch {
     union {
         lope_op formulas[FUSED_OPS];
         lope_linear_op linear;
+        lope_recurrent_op recurrent;
         lope_adam_op adam;
         struct {
             lope_address to;
@@ -63,6 +65,8 @@ typedef struct lope_launch {
     X(head_propagate)                                                                              \
     X(head_weights)                                                                                \
     X(narrow_weights)                                                                              \
+    X(recur_forward)                                                                               \
+    X(recur_backward)                                                                              \
     X(sum_partials)                                                                                \
     X(take_adam_step)                                                                              \
     LOPE_PRODUCT_KERNELS(X, fp32)
