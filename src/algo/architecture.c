@@ -1,60 +1,212 @@
-#include "algo/architecture.h"
+// Joins the parts of a network: encoders, the trunk, the branches and the heads.
+#include "algo/architecture_parts.h"
+
+#include "config/show.h"
 
 // A small gain starts the actor near uniform.
 static const double actor_gain = 0.01, critic_gain = 1;
 
-typedef struct builder {
-    json_t *graph, *layers;
-    const lope_model_config *model;
-    bool failed;
-} builder;
-
-typedef struct name {
-    char text[48];
-} name;
-
-// Takes over the layer.
-static void add(builder *self, json_t *layer) {
-    self->failed |= json_array_append_new(self->layers, layer) != 0;
+static bool is_joint(lope_design design) {
+    return design.own_leaves < design.spaces->observation.leaf_count;
 }
 
-static json_t *dense(const char *own, const char *input, int units, const char *activation,
-                     double gain) {
-    return json_pack("{ss ss s[s] si ss sf}", "name", own, "type", "dense", "inputs", input,
-                     "units", units, "activation", activation, "gain", gain);
+static bool has_image(lope_design design) {
+    bool found = false;
+    for (size_t i = 0; i < design.spaces->observation.leaf_count; i++)
+        found |= lope_leaf_is_image(design.model, &design.spaces->observation.leaves[i]);
+    return found;
 }
 
-// Of the first `count` leaves, but for masks, unless those are all that there is.
-static name add_features(builder *self, const char *own, const lope_row_layout *layout,
-                         size_t count) {
-    json_t *leaves = json_array();
-    for (int masks = 0; masks < 2 && json_array_size(leaves) == 0; masks++)
-        for (size_t i = 0; i < count; i++)
-            if (masks || !lope_leaf_is_mask(&layout->leaves[i]))
-                self->failed |= json_array_append_new(leaves, json_integer((json_int_t)i)) != 0;
-    add(self, json_pack("{ss ss sf sO*}", "name", own, "type", "features", "byte_scale", 1.0 / 255,
-                        "leaves", json_array_size(leaves) < layout->leaf_count ? leaves : NULL));
-    json_decref(leaves);
-    name added;
-    lope_format(added.text, sizeof added.text, "%s", own);
-    return added;
+bool lope_design_shares(lope_design design) {
+    const lope_model_config *model = design.model;
+    return model->chooses_sharing ? !is_joint(design) && (model->layers || has_image(design))
+                                  : model->vf_share_layers;
 }
 
-// The hidden layers `owner`.0, `owner`.1, ... Gives the last one's name.
-static name add_hidden(builder *self, const char *owner, name last) {
-    static const char *const activations[] = {[LOPE_ACTIVATION_TANH] = "tanh",
-                                              [LOPE_ACTIVATION_RELU] = "relu",
-                                              [LOPE_ACTIVATION_GELU] = "gelu",
-                                              [LOPE_ACTIVATION_LINEAR] = "linear"};
-    lope_activation activation = self->model->fcnet_activation;
-    for (int i = 0; i < self->model->fcnet_hiddens.count; i++) {
-        name input = last;
-        lope_format(last.text, sizeof last.text, "%s.%d", owner, i);
-        add(self,
-            dense(last.text, input.text, self->model->fcnet_hiddens.values[i],
-                  activations[activation], activation == LOPE_ACTIVATION_LINEAR ? 1 : sqrt(2)));
+bool lope_design_ends_in_fcnet(lope_design design) {
+    const lope_model_config *model = design.model;
+    return !model->custom_model && !model->layers && !model->use_lstm && !model->use_gru &&
+           model->post_fcnet_hiddens.count == 0 && !lope_is_lone_image(design);
+}
+
+// A leaf's path within its agent's observation.
+static const char *key_of(lope_design design, size_t leaf) {
+    const char *path = design.spaces->observation.leaves[leaf].path;
+    path += is_joint(design) ? strcspn(path, ".") : 0;
+    return path + (is_joint(design) && *path == '.');
+}
+
+static bool is_under(const char *path, const char *key) {
+    return lope_starts_with(path, key) && (!path[strlen(key)] || path[strlen(key)] == '.');
+}
+
+// The longest key of `encoders` that a leaf lies under, or NULL. A mask needs a key of its own.
+static const char *encoder_key(lope_design design, const json_t *encoders, size_t leaf) {
+    const char *key = NULL, *best = NULL;
+    json_t *list = NULL;
+    json_object_foreach((json_t *)encoders, key, list) {
+        if (is_under(key_of(design, leaf), key) && (!best || strlen(key) > strlen(best)))
+            best = key;
     }
-    return last;
+    bool is_mask = lope_leaf_is_mask(&design.spaces->observation.leaves[leaf]);
+    return is_mask && best && !strstr(best, "action_mask") ? NULL : best;
+}
+
+static void check_keys(lope_builder *self, const json_t *encoders) {
+    const char *key = NULL;
+    json_t *list = NULL;
+    json_object_foreach((json_t *)encoders, key, list) {
+        char known[200] = "";
+        bool found = false;
+        for (size_t i = 0; i < self->design.spaces->observation.leaf_count; i++) {
+            found |= encoder_key(self->design, encoders, i) == key;
+            if (i < self->design.own_leaves)
+                lope_format(known + strlen(known), sizeof known - strlen(known), "%s%s",
+                            i ? ", " : "", lope_show_text(key_of(self->design, i)).text);
+        }
+        if (!found)
+            lope_builder_refuse(self,
+                                "model.layers.encoders has the key %s, which takes nothing of the "
+                                "observation. %s%s",
+                                lope_show_text(key).text,
+                                *known ? "That has: " : "That has no keys: use the trunk alone",
+                                known);
+    }
+}
+
+// One trunk in the making.
+typedef struct tower {
+    lope_builder *builder;
+    const char *owner;
+    size_t leaf_count; // that it sees
+    const json_t *encoders;
+    json_t *trunk;
+    size_t trunk_done; // its first layers, which serve as each agent's encoder
+    json_t *groups;    // [[path, layers, leaves], ...]: one for each encoder
+} tower;
+
+// Puts a leaf in the group of that path. Takes over `layers`.
+static void join_group(tower *self, json_t *groups, const char *path, json_t *layers, size_t leaf) {
+    size_t index = 0;
+    while (index < json_array_size(groups) &&
+           strcmp(json_string_value(json_array_get(json_array_get(groups, index), 0)), path) != 0)
+        index++;
+    if (index == json_array_size(groups))
+        json_array_append_new(groups, json_pack("[sO[]]", path, layers));
+    json_decref(layers);
+    json_t *leaves = json_array_get(json_array_get(groups, index), 2);
+    lope_builder_check(self->builder,
+                       json_array_append_new(leaves, json_integer((json_int_t)leaf)) == 0);
+}
+
+// Sorts the leaves into groups. Those with no encoder go in `flat`, and
+// masks go nowhere unless they are all that there is.
+static void group_leaves(tower *self, json_t *flat) {
+    lope_design design = self->builder->design;
+    const lope_leaf *leaves = design.spaces->observation.leaves;
+    bool has_input = false;
+    for (size_t i = 0; i < self->leaf_count; i++)
+        has_input |= !lope_leaf_is_mask(&leaves[i]);
+    for (size_t i = 0; i < self->leaf_count; i++) {
+        const char *key = encoder_key(design, self->encoders, i);
+        if (!key && has_input && lope_leaf_is_mask(&leaves[i]))
+            continue;
+        json_t *layers = NULL;
+        size_t agent = (size_t)(key_of(design, i) - leaves[i].path);
+        size_t length = strlen(leaves[i].path);
+        if (key) {
+            layers = json_incref(json_object_get(self->encoders, key));
+            length = agent + strlen(key);
+        } else if (self->trunk_done) {
+            layers = json_incref(self->trunk);
+            length = is_joint(design) ? strcspn(leaves[i].path, ".") : 0;
+        } else {
+            layers = design.model->layers ? json_array() : lope_default_encoder(design, &leaves[i]);
+        }
+        lope_builder_check(self->builder, layers != NULL);
+        if (json_array_size(layers) > 0) {
+            join_group(self, self->groups,
+                       lope_name_layer("%.*s", (int)length, leaves[i].path).text, layers, i);
+            continue;
+        }
+        json_decref(layers);
+        lope_builder_check(self->builder,
+                           json_array_append_new(flat, json_integer((json_int_t)i)) == 0);
+    }
+}
+
+static lope_signal add_encoder(tower *self, const json_t *group) {
+    const char *path = json_string_value(json_array_get(group, 0)), *dot = *path ? "." : "";
+    lope_signal input = {lope_name_layer("observation%s%s", dot, path),
+                         .leaves = json_array_get(group, 2)};
+    lope_builder_tell(self->builder, "%s", *path ? lope_show_text(path).text : "the observation");
+    lope_layer_name owner = lope_name_layer("%s_encoder%s%s", self->owner, dot, path);
+    if (self->trunk_done)
+        return lope_add_layers(self->builder, self->trunk, 0, self->trunk_done,
+                               *path ? owner.text : self->owner, input);
+    return lope_add_list(self->builder, json_array_get(group, 1), owner.text, input);
+}
+
+// The encoders' outputs in the order of their leaves, and then the other leaves.
+static lope_signal add_inputs(tower *self, const json_t *flat) {
+    lope_builder *builder = self->builder;
+    bool sees_all = self->leaf_count > builder->design.own_leaves;
+    lope_signal part = {lope_name_layer(sees_all ? "joint_observation" : "observation"),
+                        .leaves = flat};
+    lope_signal rest = part, joined = {lope_name_layer("%s/joined", self->owner)};
+    size_t encoded = json_array_size(self->groups), count = encoded + (json_array_size(flat) > 0);
+    json_t *names = json_array();
+    for (size_t i = 0; i < count; i++) {
+        lope_builder_tell(builder, "%s%s", i ? "; " : "",
+                          i < encoded ? ""
+                          : i         ? "the rest flat"
+                                      : "the observation");
+        part = i < encoded ? add_encoder(self, json_array_get(self->groups, i)) : rest;
+        if (count == 1)
+            break;
+        part = lope_as_vector(builder, part);
+        joined.channels += part.channels;
+        lope_builder_check(builder, json_array_append_new(names, json_string(part.name.text)) == 0);
+    }
+    if (count > 1) {
+        lope_builder_tell(builder, "; joined");
+        lope_add_layer_to(builder, joined.name, "concat", NULL, json_pack("{sO}", "inputs", names));
+    }
+    json_decref(names);
+    return count > 1 ? joined : part;
+}
+
+// `kept` gains what the result borrows from.
+static lope_signal add_trunk(lope_builder *builder, const json_t *network, const char *owner,
+                             size_t leaf_count, json_t *kept) {
+    const json_t *trunk = json_is_array(network) ? network : json_object_get(network, "trunk");
+    tower self = {builder,
+                  owner,
+                  leaf_count,
+                  json_object_get(network, "encoders"),
+                  lope_splice_layers(builder, trunk),
+                  .groups = json_array()};
+    self.trunk_done = json_object_size(self.encoders) ? 0 : lope_encoding_layers(self.trunk);
+    json_t *flat = json_array();
+    group_leaves(&self, flat);
+    lope_signal output = {.channels = 1};
+    if (builder->status == LOPE_OK)
+        output = lope_add_layers(builder, self.trunk, self.trunk_done, json_array_size(self.trunk),
+                                 owner, add_inputs(&self, flat));
+    if (json_array_append_new(kept, json_pack("[ooo]", flat, self.groups, self.trunk)) != 0) {
+        lope_builder_check(builder, false);
+        output.leaves = NULL;
+    }
+    return output;
+}
+
+// Takes over `fields`.
+static void add_head(lope_builder *self, const json_t *network, const char *role, lope_signal trunk,
+                     json_t *fields) {
+    lope_signal last =
+        lope_as_vector(self, lope_add_list(self, json_object_get(network, role),
+                                           lope_name_layer("%s_branch", role).text, trunk));
+    lope_add_layer_to(self, lope_name_layer("%s_head", role), "dense", &last, fields);
 }
 
 bool lope_add_free_log_std(json_t *graph, const lope_model_config *model,
@@ -65,33 +217,55 @@ bool lope_add_free_log_std(json_t *graph, const lope_model_config *model,
            json_object_set_new(graph, "log_std", json_string("log_std")) == 0;
 }
 
-json_t *lope_architecture(const lope_model_config *model, const lope_spaces *spaces,
-                          size_t own_leaves) {
-    builder self = {.model = model,
-                    .graph = json_pack("{s[] s[s] ss}", "layers", "policy", "policy_head", "value",
-                                       "value_head")};
-    self.layers = json_object_get(self.graph, "layers");
-    const lope_row_layout *layout = &spaces->observation;
-    name own = add_features(&self, "observation", layout, own_leaves);
+static void add_network(lope_builder *self, const json_t *network, json_t *graph) {
+    const lope_model_config *model = self->design.model;
+    const lope_spaces *spaces = self->design.spaces;
+    bool shares = lope_design_shares(self->design);
     int numbers = (int)spaces->action.numbers, log_stds = model->free_log_std ? 0 : numbers;
-    name last = add_hidden(&self, model->vf_share_layers ? "shared" : "policy", own);
-    json_t *head =
-        dense("policy_head", last.text, (int)spaces->action.option_total + numbers + log_stds,
-              "linear", actor_gain);
-    self.failed |= json_object_update_new(head, json_pack("{sf si}", "initial", model->log_std_init,
-                                                          "initial_size", log_stds)) != 0;
-    add(&self, head);
+    json_t *kept = json_array();
+    check_keys(self, json_object_get(network, "encoders"));
+    lope_signal trunk =
+        add_trunk(self, network, shares ? "shared" : "policy", self->design.own_leaves, kept);
+    lope_builder_tell(self, shares ? ", shared by the policy and the value"
+                                   : ", once for the policy and once for the value");
+    add_head(self, network, "policy", trunk,
+             json_pack("{si sf sf si}", "units",
+                       (int)spaces->action.option_total + numbers + log_stds, "gain", actor_gain,
+                       "initial", model->log_std_init, "initial_size", log_stds));
+    self->summary = NULL;
     if (numbers > log_stds)
-        self.failed |= !lope_add_free_log_std(self.graph, model, spaces);
-    if (!model->vf_share_layers)
-        last =
-            add_hidden(&self, "value",
-                       own_leaves == layout->leaf_count
-                           ? own
-                           : add_features(&self, "joint_observation", layout, layout->leaf_count));
-    add(&self, dense("value_head", last.text, 1, "linear", critic_gain));
-    if (!self.failed)
-        return self.graph;
-    json_decref(self.graph);
-    return NULL;
+        lope_builder_check(self, lope_add_free_log_std(graph, model, spaces));
+    if (!shares)
+        trunk = add_trunk(self, network, "value", spaces->observation.leaf_count, kept);
+    add_head(self, network, "value", trunk, json_pack("{si sf}", "units", 1, "gain", critic_gain));
+    json_decref(kept);
+}
+
+static bool is_plain(const json_t *layers) {
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        const char *type = json_string_value(json_object_get(json_array_get(layers, i), "type"));
+        if (!strstr("features dense constant", type))
+            return false;
+    }
+    return true;
+}
+
+lope_status lope_architecture(lope_design design, json_t **graph, lope_summary *summary,
+                              lope_error *error) {
+    const lope_model_config *model = design.model;
+    *summary = (lope_summary){""};
+    *graph = json_pack("{s[] s[s] ss}", "layers", "policy", "policy_head", "value", "value_head");
+    json_t *chosen = model->layers ? NULL : lope_default_network(design);
+    lope_builder self = {design, json_object_get(*graph, "layers"), summary, LOPE_OK, error};
+    lope_builder_check(&self, *graph && (chosen || model->layers));
+    if (self.status == LOPE_OK)
+        add_network(&self, chosen ? chosen : model->layers, *graph);
+    json_decref(chosen);
+    if (self.status != LOPE_OK) {
+        json_decref(*graph);
+        *graph = NULL;
+    } else if (model->layers || is_plain(self.layers)) {
+        *summary = (lope_summary){""};
+    }
+    return self.status;
 }

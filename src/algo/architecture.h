@@ -2,13 +2,34 @@
 #ifndef LOPE_ALGO_ARCHITECTURE_H
 #define LOPE_ALGO_ARCHITECTURE_H
 
-#include "config/config.h"
-#include "env/spaces.h"
+#include "algo/policy.h"
 
-// A new reference, or NULL if memory ran out. The actor sees only the first `own_leaves` of the
-// observation.
-json_t *lope_architecture(const lope_model_config *model, const lope_spaces *spaces,
-                          size_t own_leaves);
+// The actor sees only the first `own_leaves` of the observation. If that is not all, the
+// observation is a Tuple of agents' observations.
+typedef struct lope_design {
+    const lope_model_config *model;
+    const lope_spaces *spaces;
+    size_t own_leaves;
+} lope_design;
+
+static inline lope_design lope_design_of(const lope_policy *policy, const lope_config *config) {
+    return (lope_design){&config->model, policy->spaces,
+                         policy->own_spaces->observation.leaf_count};
+}
+
+typedef struct lope_summary {
+    char text[400];
+} lope_summary;
+
+// Gives a new reference, and says what lope chose, or "" for a plain MLP or the user's own layers.
+lope_status lope_architecture(lope_design design, json_t **graph, lope_summary *summary,
+                              lope_error *error);
+
+// Whether the actor and the critic have one trunk.
+bool lope_design_shares(lope_design design);
+
+// Whether the layers of fcnet_hiddens are there, and lead straight to the heads.
+bool lope_design_ends_in_fcnet(lope_design design);
 
 // Adds the layer "log_std": one learned value for each number of the action. False if memory ran
 // out.

@@ -1,5 +1,6 @@
 #include "algo/inheritance.h"
 
+#include "algo/architecture.h"
 #include "algo/reshape.h"
 #include "algo/streams.h"
 
@@ -11,9 +12,13 @@ typedef struct network_names {
     const char *heads[2]; // the parts of its head; the second may be NULL
 } network_names;
 
+static bool shares(const lope_player *player) {
+    return lope_design_shares(lope_design_of(&player->policy, &player->training.config));
+}
+
 static network_names names_of(const lope_player *player, int network) {
     const char *policy = player->policy.name;
-    if (player->training.config.model.vf_share_layers)
+    if (shares(player))
         return (network_names){policy, "shared", {"policy_head", "value_head"}};
     return network == 0 ? (network_names){policy, "policy", {"policy_head"}}
                         : (network_names){policy, "value", {"value_head"}};
@@ -135,7 +140,7 @@ static lope_status add_network(const lope_player *player, int index, const lope_
                                lope_error *error) {
     const lope_model_config *model = &player->training.config.model;
     network_names names = names_of(player, index);
-    size_t outputs = index > 0 ? 1 : player->policy.graph.policy_width + model->vf_share_layers;
+    size_t outputs = index > 0 ? 1 : player->policy.graph.policy_width + shares(player);
     size_t inputs = inputs_of(player, names);
     lope_perceptron network = {.activation = model->fcnet_activation, .depth = had->count};
     for (int i = 0; i <= had->count; i++) {
@@ -159,7 +164,8 @@ static bool needs_reshaping(const lope_player *player, const lope_snapshot *dono
                             lope_widths *had) {
     const lope_model_config *model = &player->training.config.model;
     const lope_widths *wanted = &model->fcnet_hiddens;
-    return !model->custom_model && read_widths(donor, names_of(player, 0), had) &&
+    return lope_design_ends_in_fcnet(lope_design_of(&player->policy, &player->training.config)) &&
+           read_widths(donor, names_of(player, 0), had) &&
            (had->count != wanted->count ||
             memcmp(had->values, wanted->values, (size_t)had->count * sizeof(int)) != 0);
 }
@@ -168,7 +174,7 @@ static bool needs_reshaping(const lope_player *player, const lope_snapshot *dono
 static lope_status add_reshaped(const lope_agent *agent, const lope_player *player,
                                 const lope_widths *had, const lope_snapshot *donor, lope_key key,
                                 lope_snapshot *heir, lope_error *error) {
-    for (int i = 0; i < (player->training.config.model.vf_share_layers ? 1 : 2); i++)
+    for (int i = 0; i < (shares(player) ? 1 : 2); i++)
         LOPE_TRY(add_network(player, i, had, donor, random_key(key, (word)i, 0), heir, error));
     const lope_state *state = &agent->state;
     lope_state_name optimiser = lope_policy_part(&player->policy, "optimizer/");

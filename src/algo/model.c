@@ -201,12 +201,15 @@ lope_status lope_model_create(lope_policy *policy, const lope_training *training
     json_decref(graphs);
     if (is_custom && !graph)
         return create_custom(policy, training, listener, error);
-    graph = graph ? graph
-                  : lope_architecture(&config->model, policy->spaces,
-                                      policy->own_spaces->observation.leaf_count);
-    lope_status status =
-        graph ? lope_policy_define(policy, config, graph, NULL, error) : lope_out_of_memory(error);
+    lope_summary summary = {""};
+    if (!graph)
+        LOPE_TRY(lope_architecture(lope_design_of(policy, config), &graph, &summary, error));
+    lope_status status = lope_policy_define(policy, config, graph, NULL, error);
     json_decref(graph);
+    bool is_named = strcmp(policy->name, LOPE_POLICY_NAME) != 0;
+    if (status == LOPE_OK && *summary.text && !stored)
+        lope_say(listener, LOPE_NOTE, "the model%s%s: %s", is_named ? " of " : "",
+                 is_named ? policy->name : "", summary.text);
     return status;
 }
 

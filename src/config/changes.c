@@ -70,6 +70,10 @@ lope_status lope_experiment_fit_weights(const lope_experiment *experiment, const
         json_t *after = lope_tree_get(experiment->document, option.path);
         if (!before || !after || lope_holds_space(after) || json_equal(before, after))
             continue;
+        // What lope chooses may be `false` too. If it is not, the tensors will not fit.
+        if ((json_is_null(before) && json_is_false(after)) ||
+            (json_is_false(before) && json_is_null(after)))
+            continue;
         lope_set_error(error, LOPE_INVALID,
                        "cannot change from %s to %s, since the stored weights were learned for it; "
                        "train a new run instead",

@@ -2,6 +2,7 @@
 #ifndef LOPE_CONFIG_CONFIG_H
 #define LOPE_CONFIG_CONFIG_H
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -33,6 +34,11 @@ typedef enum lope_activation {
     LOPE_ACTIVATION_LINEAR
 } lope_activation;
 
+static inline const char *lope_activation_name(lope_activation activation) {
+    static const char *const names[] = {"tanh", "relu", "gelu", "linear"};
+    return names[activation];
+}
+
 typedef enum lope_batch_mode {
     LOPE_TRUNCATE_EPISODES,
     LOPE_COMPLETE_EPISODES
@@ -57,8 +63,14 @@ typedef struct lope_widths {
 typedef struct lope_model_config {
     lope_widths fcnet_hiddens;
     lope_activation fcnet_activation;
+    lope_widths post_fcnet_hiddens;
+    lope_activation post_fcnet_activation, conv_activation;
+    const json_t *conv_filters, *layers; // NULL: none. They borrow from the training's document.
+    bool use_lstm, use_gru;
+    int lstm_cell_size;
     bool vf_share_layers;
-    bool free_log_std; // one learned log standard deviation an action, whatever the observation
+    bool chooses_sharing; // derived: vf_share_layers is left to lope
+    bool free_log_std;    // one learned log standard deviation an action, whatever the observation
     double log_std_init;
     int max_seq_len;          // steps that a recurrent model's gradients flow through
     int num_framestacks;      // latest observations that the model sees

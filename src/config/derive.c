@@ -167,6 +167,39 @@ static bool is_open(lope_draft *draft, const lope_experiment *experiment, const 
            !lope_tree_get(experiment->tuning.space.tree, path);
 }
 
+static const char sharing[] = "config.model.vf_share_layers";
+
+// Refuses settings of the model that another one would leave without effect.
+static lope_status derive_model(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
+    lope_model_config *model = &experiment->training.config.model;
+    const lope_widths *widths = &model->fcnet_hiddens;
+    model->chooses_sharing = json_is_null(lope_tree_get(experiment->document, sharing));
+    bool has_widths = widths->count != 2 || widths->values[0] != 64 || widths->values[1] != 64;
+    const char *own = model->layers ? "layers" : model->custom_model ? "custom_model" : NULL;
+    const struct {
+        const char *key, *rival;
+        bool is_set;
+    } settings[] = {
+        {"custom_model", "layers", model->custom_model && model->layers},
+        {"use_lstm", own, model->use_lstm},
+        {"use_gru", model->use_lstm ? "use_lstm" : own, model->use_gru},
+        {"num_framestacks", "custom_model", model->custom_model && model->num_framestacks > 1},
+        {"conv_filters", "layers", model->layers && model->conv_filters},
+        {"post_fcnet_hiddens", "layers", model->layers && model->post_fcnet_hiddens.count},
+        {"fcnet_hiddens", "layers", model->layers && has_widths},
+    };
+    for (size_t index = 0; index < LOPE_COUNT(settings); index++) {
+        char path[LOPE_LONGEST_NAME];
+        lope_format(path, sizeof path, "config.model.%s", settings[index].key);
+        const lope_given *given = lope_draft_given(draft, path);
+        if (settings[index].is_set && settings[index].rival && given->layer)
+            return lope_given_fail(
+                given, error, "%s is %s, but cannot go with config.model.%s: give only one",
+                given->key, lope_node_show(given->node).text, settings[index].rival);
+    }
+    return LOPE_OK;
+}
+
 // A user's own model was written for the observations as they are, and for RLlib's free_log_std.
 static lope_status derive_for_custom_model(lope_draft *draft, lope_experiment *experiment,
                                            lope_error *error) {
@@ -175,6 +208,8 @@ static lope_status derive_for_custom_model(lope_draft *draft, lope_experiment *e
     lope_config *config = &experiment->training.config;
     if (!config->model.custom_model)
         return LOPE_OK;
+    if (config->model.chooses_sharing)
+        LOPE_TRY(lope_tree_put(experiment->document, sharing, json_false(), error));
     if (is_open(draft, experiment, spread)) {
         config->model.free_log_std = false;
         LOPE_TRY(lope_tree_put(experiment->document, spread, json_false(), error));
@@ -224,6 +259,7 @@ lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lo
     if (draft->algorithm != LOPE_PROGRAM) {
         LOPE_TRY(lope_tree_put(experiment->document, LOPE_DERIVED_KEY, json_object(), error));
         LOPE_TRY(derive_sizes(draft, experiment, error));
+        LOPE_TRY(derive_model(draft, experiment, error));
         LOPE_TRY(derive_for_custom_model(draft, experiment, error));
         LOPE_TRY(lope_draft_derive_policies(draft, experiment, error));
         LOPE_TRY(derive_device(draft, experiment, error));

@@ -66,6 +66,12 @@ lope_status lope_draft_check_spaces(const lope_draft *draft, const lope_option *
 lope_status lope_draft_check_section(const lope_draft *draft, const lope_given *given,
                                      lope_error *error);
 
+// Names the first mistake in `value` if the option is model.layers. `value` is the given one, or
+// one that its search spaces can give.
+lope_status lope_draft_check_network(const lope_draft *draft, const lope_option *option,
+                                     const lope_given *given, const json_t *value,
+                                     lope_error *error);
+
 // lope_space_parse, for a tree of the layers' nodes. `given` is blamed for any other node.
 lope_status lope_draft_parse_space(const lope_draft *draft, const lope_given *given,
                                    const json_t *tree, lope_space *space, lope_error *error);

@@ -28,6 +28,8 @@ static lope_status read_value(const lope_option *option, const lope_given *given
 static lope_status read_given(const lope_draft *draft, const lope_option *option,
                               const lope_given *given, lope_experiment *experiment,
                               lope_error *error) {
+    if (!given->is_section)
+        LOPE_TRY(lope_draft_check_network(draft, option, given, given->node.value, error));
     if (!lope_holds_space(given->node.value) || strcmp(option->path, LOPE_MUTATIONS_KEY) == 0)
         return read_value(option, given, experiment, error);
     if (!lope_option_is_tunable(option) ||

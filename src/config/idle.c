@@ -45,8 +45,6 @@ static const char *const idle_keys[] = {
     "metrics_episode_collection_timeout_s collect_metrics_timeout sampler_perf_stats_ema_coef "
     "keep_per_episode_custom_metrics export_native_model_files "
     "checkpoint_trainable_policies_only _use_msgpack_checkpoints",
-    // Parts of a model that another key would have to turn on
-    "model.conv_activation model.post_fcnet_activation model.head_fcnet_activation",
 };
 
 bool lope_key_is_idle(const char *path) {

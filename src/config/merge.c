@@ -101,6 +101,21 @@ static lope_status merge_mapping(json_t **merged, lope_given *given, lope_error 
     return *merged ? LOPE_OK : lope_out_of_memory(error);
 }
 
+// A flag changes the parts of a network that it names. Any other source gives a whole network.
+static lope_status merge_network(json_t **merged, const lope_given *kept, lope_given *given,
+                                 lope_error *error) {
+    if (given->layer->document.is_file || !lope_is_branch(given->node.value) ||
+        !lope_is_branch(kept->node.value))
+        return LOPE_OK;
+    if (*merged != kept->node.value) {
+        json_decref(*merged);
+        *merged = NULL;
+        if (!lope_tree_merge(merged, kept->node.value))
+            return lope_out_of_memory(error);
+    }
+    return merge_mapping(merged, given, error);
+}
+
 static lope_status refuse_part(const lope_given *part, const lope_given *section,
                                lope_error *error) {
     return lope_given_fail(part, error,
@@ -125,6 +140,8 @@ static lope_status merge_option(lope_draft *draft, int index, const lope_option 
         LOPE_TRY(lope_draft_merge_policies(draft, &draft->mappings[index], &given, error));
     else if (option->type == LOPE_OPTION_MAPPING)
         LOPE_TRY(merge_mapping(&draft->mappings[index], &given, error));
+    if (option->type == LOPE_OPTION_NETWORK)
+        LOPE_TRY(merge_network(&draft->mappings[index], kept, &given, error));
     const json_t *derived = json_object_get(given.layer->document.root.value, LOPE_DERIVED_KEY);
     given.derived =
         option->derivation && json_equal(json_object_get(derived, option->path), given.node.value);

@@ -1,5 +1,6 @@
 // What PBT may change in a clone.
 #include "config/draft.h"
+#include "config/scalar.h"
 
 #include <string.h>
 
@@ -25,10 +26,21 @@ static json_t *without_grids(const json_t *node) {
 }
 
 // Weights can be carried into layers of other widths, but not under any other change of meaning.
-static bool may_mutate(const lope_option *option) {
+// That takes layers that lead straight to the heads.
+static bool may_mutate(const lope_draft *draft, const lope_option *option) {
+    static const char *const in_the_way[] = {"config.model.use_lstm", "config.model.use_gru",
+                                             "config.model.post_fcnet_hiddens",
+                                             "config.model.layers"};
+    bool reshapes = strcmp(option->path, "config.model.fcnet_hiddens") == 0;
+    for (size_t index = 0; reshapes && index < LOPE_COUNT(in_the_way); index++) {
+        int number = lope_option_find(draft->algorithm, in_the_way[index], &(lope_option){0});
+        const json_t *value = draft->options[number].node.value;
+        bool is_on = false;
+        reshapes = !(lope_as_boolean(value, &is_on) && is_on) && json_array_size(value) == 0 &&
+                   !json_is_object(value);
+    }
     return lope_option_is_under(option, section) && lope_option_is_tunable(option) &&
-           option->type != LOPE_OPTION_IGNORED &&
-           (!option->shapes_weights || option->type == LOPE_OPTION_WIDTHS);
+           option->type != LOPE_OPTION_IGNORED && (!option->shapes_weights || reshapes);
 }
 
 // Checks one mutation, and gives a new reference to it as a space. `option` is NULL where the
@@ -89,7 +101,7 @@ static lope_status read_option(lope_draft *draft, const lope_option *option,
                                const lope_given *given, json_t *mutations, lope_error *error) {
     if (json_is_null(given->node.value))
         return LOPE_OK;
-    if (draft->algorithm != LOPE_PROGRAM && !may_mutate(option))
+    if (draft->algorithm != LOPE_PROGRAM && !may_mutate(draft, option))
         return lope_given_fail(
             given, error, "%s is %s, but PBT cannot change %s: %s", lope_show_text(given->key).text,
             lope_node_show(given->node).text, option->path,
@@ -153,7 +165,8 @@ static lope_status mutate_all_tuned(const lope_draft *draft, const json_t *docum
     lope_option option;
     for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++) {
         const json_t *value = lope_tree_get(document, option.path);
-        if ((may_mutate(&option) || strcmp(option.path, section) == 0) && lope_holds_space(value))
+        if ((may_mutate(draft, &option) || strcmp(option.path, section) == 0) &&
+            lope_holds_space(value))
             LOPE_TRY(lope_tree_put(mutations, option.path, tuned_part(value), error));
     }
     return LOPE_OK;

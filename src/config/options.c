@@ -10,6 +10,7 @@
 
 #define FIELD(member)                                                                              \
     .offset = offsetof(lope_experiment, member), .size = sizeof(((lope_experiment *)0)->member)
+#define JSON(member) .offset = offsetof(lope_experiment, member), .size = sizeof(const json_t *)
 #define CONFIG(member) FIELD(training.config.member)
 #define SCHEDULER(member) FIELD(tuning.scheduler.member)
 #define FROM(low, high) .least = (low), .most = (high)
@@ -19,6 +20,7 @@
     .choices = (const char *const[]) {                                                             \
         __VA_ARGS__, NULL                                                                          \
     }
+#define ACTIVATIONS CHOICES("tanh", "relu", "gelu", "linear")
 
 // clang-format off
 static const lope_option algorithm_subject[] = {
@@ -51,8 +53,8 @@ static const lope_option experiment_options[] = {
     {"time_budget_s", LOPE_OPTION_NUMBER, FIELD(time_budget_s), POSITIVE,
      .null_means = "no limit", .fallback = "null",
      .help = "Seconds after which training stops, in all trials together."},
-    {"command", LOPE_OPTION_COMMAND, .offset = offsetof(lope_experiment, tuning.command),
-     .size = sizeof(const json_t *), .null_means = "none", .fallback = "null",
+    {"command", LOPE_OPTION_COMMAND, JSON(tuning.command),
+     .null_means = "none", .fallback = "null",
      .help = "A program to run as each trial, in place of run and env. No shell reads it."},
     {"trainable", LOPE_OPTION_TEXT, FIELD(tuning.trainable), .null_means = "none",
      .fallback = "null",
@@ -255,11 +257,38 @@ static const lope_option model_options[] = {
      FROM(1, LOPE_MAX_WIDTH), .fallback = "[64, 64]", .shapes_weights = true,
      .help = "The widths of the hidden layers. With none, the model is linear."},
     {"config.model.fcnet_activation", LOPE_OPTION_CHOICE, CONFIG(model.fcnet_activation),
-     CHOICES("tanh", "relu", "gelu", "linear"), .fallback = "tanh", .shapes_weights = true,
+     ACTIVATIONS, .fallback = "tanh", .shapes_weights = true,
      .help = "Follows each hidden layer."},
     {"config.model.vf_share_layers", LOPE_OPTION_BOOLEAN, CONFIG(model.vf_share_layers),
-     .fallback = "false", .aliases = {"config.vf_share_layers"}, .shapes_weights = true,
+     .null_means = "with images or model.layers", .fallback = "null",
+     .aliases = {"config.vf_share_layers"}, .shapes_weights = true,
      .help = "The policy and the value function share their hidden layers."},
+    {"config.model.conv_filters", LOPE_OPTION_FILTERS, JSON(training.config.model.conv_filters),
+     .null_means = "chosen by size", .fallback = "null", .shapes_weights = true,
+     .help = "The convolutions that each image goes through."},
+    {"config.model.conv_activation", LOPE_OPTION_CHOICE, CONFIG(model.conv_activation), ACTIVATIONS,
+     .fallback = "relu", .shapes_weights = true,
+     .help = "Follows each convolution."},
+    {"config.model.post_fcnet_hiddens", LOPE_OPTION_WIDTHS, CONFIG(model.post_fcnet_hiddens),
+     FROM(1, LOPE_MAX_WIDTH), .fallback = "[]", .aliases = {"config.model.head_fcnet_hiddens"},
+     .shapes_weights = true,
+     .help = "The widths of further layers just before each head, which are never shared."},
+    {"config.model.post_fcnet_activation", LOPE_OPTION_CHOICE, CONFIG(model.post_fcnet_activation),
+     ACTIVATIONS, .fallback = "relu", .aliases = {"config.model.head_fcnet_activation"},
+     .shapes_weights = true,
+     .help = "Follows each of those layers."},
+    {"config.model.use_lstm", LOPE_OPTION_BOOLEAN, CONFIG(model.use_lstm), .fallback = "false",
+     .shapes_weights = true,
+     .help = "Put an LSTM after the hidden layers."},
+    {"config.model.use_gru", LOPE_OPTION_BOOLEAN, CONFIG(model.use_gru), .fallback = "false",
+     .shapes_weights = true,
+     .help = "Put a GRU after the hidden layers."},
+    {"config.model.lstm_cell_size", LOPE_OPTION_INTEGER, CONFIG(model.lstm_cell_size),
+     FROM(1, LOPE_MAX_WIDTH), .fallback = "256", .shapes_weights = true,
+     .help = "The units of that LSTM or GRU."},
+    {"config.model.layers", LOPE_OPTION_NETWORK, JSON(training.config.model.layers),
+     .null_means = "lope chooses", .fallback = "null", .shapes_weights = true,
+     .help = "A network of your own, layer by layer, as models.md describes."},
     {"config.model.free_log_std", LOPE_OPTION_BOOLEAN, CONFIG(model.free_log_std),
      .fallback = "true", .shapes_weights = true, .derivation = ", or false for a custom model",
      .help = "Learn one log standard deviation for each continuous action, whatever the "

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 enum {
-    LOPE_MAX_OPTIONS = 128, // that one algorithm has, the shared ones included
+    LOPE_MAX_OPTIONS = 160, // that one algorithm has, the shared ones included
     LOPE_MAX_ALIASES = 3,
     LOPE_LONGEST_NAME = 64,
     LOPE_PROGRAM = -1, // in place of an algorithm's number: the options that go with users' code
@@ -27,6 +27,8 @@ typedef enum lope_option_type {
     LOPE_OPTION_ALGORITHM, // (const char *)
     LOPE_OPTION_FACTORS,   // (double[2])
     LOPE_OPTION_COMMAND,   // (const json_t *)
+    LOPE_OPTION_FILTERS,   // (const json_t *)
+    LOPE_OPTION_NETWORK,   // (const json_t *)
     LOPE_OPTION_DEVICE,
     LOPE_OPTION_POLICIES,       // a list of names
     LOPE_OPTION_POLICY_MAPPING, // from patterns to names, or the name of a function

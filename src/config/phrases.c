@@ -15,6 +15,7 @@ const char *lope_option_type_name(const lope_option *option) {
         [LOPE_OPTION_DEVICE] = "text",     [LOPE_OPTION_STOP] = "mapping",
         [LOPE_OPTION_MAPPING] = "mapping", [LOPE_OPTION_IGNORED] = "any",
         [LOPE_OPTION_FACTORS] = "list",    [LOPE_OPTION_COMMAND] = "list",
+        [LOPE_OPTION_FILTERS] = "list",    [LOPE_OPTION_NETWORK] = "mapping",
         [LOPE_OPTION_POLICIES] = "list",   [LOPE_OPTION_POLICY_MAPPING] = "mapping",
     };
     return names[option->type];
@@ -67,6 +68,8 @@ lope_phrase lope_option_allowed(const lope_option *option) {
         [LOPE_OPTION_BOOLEAN] = "true or false",
         [LOPE_OPTION_TEXT] = "text",
         [LOPE_OPTION_COMMAND] = "a list of strings, like [python3, train.py]",
+        [LOPE_OPTION_FILTERS] = "a list of [filters, kernel, stride], each perhaps with a padding",
+        [LOPE_OPTION_NETWORK] = "a list of layers, or a mapping of encoders, trunk, policy, value",
         [LOPE_OPTION_DEVICE] = "auto, cpu, cuda, cuda:N, opencl or opencl:N",
         [LOPE_OPTION_STOP] = "a mapping of metrics to a number or to {below: NUMBER}",
         [LOPE_OPTION_MAPPING] = "a mapping",

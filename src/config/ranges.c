@@ -1,5 +1,6 @@
 // Checks that a search space stays within what its option allows.
 #include "config/draft.h"
+#include "config/network.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,6 +18,19 @@ lope_status lope_draft_parse_space(const lope_draft *draft, const lope_given *gi
                              fault.name, lope_show_value(fault.node).text);
 }
 
+lope_status lope_draft_check_network(const lope_draft *draft, const lope_option *option,
+                                     const lope_given *given, const json_t *value,
+                                     lope_error *error) {
+    lope_space_fault fault;
+    if (option->type != LOPE_OPTION_NETWORK || lope_check_network(value, &fault, error) == LOPE_OK)
+        return LOPE_OK;
+    lope_given at = lope_draft_locate(draft, given, fault.node);
+    return lope_prefix_error(error, "%s: %s%s %s %s, but ",
+                             lope_document_place(&at.layer->document, at.node.line).text,
+                             given->key, fault.name, value == given->node.value ? "is" : "can be",
+                             lope_show_value(fault.node).text);
+}
+
 // The space of one value, under its key as written.
 static lope_status parse_given(const lope_draft *draft, const lope_given *given, lope_space *space,
                                lope_error *error) {
@@ -29,6 +43,7 @@ static lope_status parse_given(const lope_draft *draft, const lope_given *given,
 }
 
 typedef struct probe {
+    const lope_draft *draft;
     const lope_option *option;
     const lope_given *given;
     lope_space space;
@@ -63,7 +78,8 @@ static lope_status try_coordinate(probe *test, int number, double coordinate, lo
     lope_status status = realised ? LOPE_OK : LOPE_MEMORY;
     if (realised && !lope_holds_computed(value.value))
         status = lope_option_read(test->option, value, NULL, &read);
-    if (status == LOPE_INVALID)
+    if (status == LOPE_INVALID && lope_draft_check_network(test->draft, test->option, test->given,
+                                                           value.value, error) == LOPE_OK)
         refuse_outcome(test, number < 0 ? &(lope_dimension){.step = 1} : &dimensions[number],
                        value.value, error);
     json_decref(read);
@@ -88,7 +104,7 @@ static lope_status try_dimension(probe *test, int number, lope_error *error) {
 
 lope_status lope_draft_check_spaces(const lope_draft *draft, const lope_option *option,
                                     const lope_given *given, lope_error *error) {
-    probe test = {.option = option, .given = given};
+    probe test = {.draft = draft, .option = option, .given = given};
     LOPE_TRY(parse_given(draft, given, &test.space, error));
     test.point = calloc((size_t)test.space.count + 1, sizeof *test.point);
     lope_status status = test.point ? LOPE_OK : lope_out_of_memory(error);
@@ -113,6 +129,7 @@ static lope_status check_member(const lope_draft *draft, const lope_given *given
         return lope_is_section(draft->algorithm, given->key)
                    ? check_variant(draft, given, error)
                    : lope_refuse_key(given, draft->algorithm, error);
+    LOPE_TRY(lope_draft_check_network(draft, &option, given, given->node.value, error));
     if (lope_holds_space(given->node.value))
         return lope_draft_check_spaces(draft, &option, given, error);
     json_t *read = NULL;

@@ -22,10 +22,6 @@ static const struct {
     {"defaults", NULL, "this version of lope has only its own defaults"},
     {"local_dir", NULL, "the output folder is chosen with --out"},
     {"restore", NULL, "a run is continued with `lope resume`"},
-    {"config.model.use_lstm", "false", "this version of lope has no recurrent models"},
-    {"config.model.lstm_cell_size", "256", "this version of lope has no recurrent models"},
-    {"config.model.conv_filters", NULL, "this version of lope has no convolutions"},
-    {"config.model.layers", NULL, "this version of lope takes layers from fcnet_hiddens"},
     {"config.model.custom_model", NULL, "this version of lope has no custom models"},
     {"config.model.use_attention", "false", "this version of lope has no attention models"},
     {"config.count_steps_by config.multiagent.count_steps_by", "\"env_steps\"",
@@ -74,16 +70,15 @@ static const struct {
      "{} \"sampler\"", "lope neither reads nor writes offline data"},
     {"config.no_done_at_end config.soft_horizon", "false",
      "the environment says whether an episode was terminated or truncated"},
-    {"config.model.post_fcnet_hiddens config.model.head_fcnet_hiddens "
-     "config.model.no_final_linear config.model.encoder_latent_dim",
-     "[] false", "lope's heads are one linear layer after fcnet_hiddens"},
+    {"config.model.no_final_linear config.model.encoder_latent_dim", "false",
+     "lope's heads always end in a linear layer; see config.model.layers"},
     {"config.model.fcnet_kernel_initializer config.model.fcnet_weights_initializer "
      "config.model.fcnet_bias_initializer config.model.head_fcnet_kernel_initializer "
      "config.model.head_fcnet_bias_initializer",
      NULL, "lope's own model starts from orthogonal weights; see config.model.custom_model"},
     {"config.model.custom_action_dist", NULL, "the action space decides the distribution"},
     {"config.model.lstm_use_prev_action config.model.lstm_use_prev_reward", "false",
-     "this version of lope has no recurrent models"},
+     "lope's models see only observations: add it to those in a wrapper"},
     {"verbose", NULL, "how much lope prints is chosen with --quiet"},
     {"storage_path", NULL, "the output folder is chosen with --out"},
 };

@@ -1,6 +1,7 @@
 #include "config/values.h"
 
 #include "config/listing.h"
+#include "config/network.h"
 #include "config/scalar.h"
 
 #include <float.h>
@@ -161,6 +162,11 @@ static bool read_words(lope_node node, reading *out) {
     return true;
 }
 
+static bool keep_whole(lope_node node, reading *out) {
+    out->field.list = out->value = json_incref(node.value);
+    return true;
+}
+
 static bool keep_text(const char *text, reading *out) {
     if (!*text)
         return false;
@@ -287,6 +293,12 @@ static bool read_value(const lope_option *option, lope_node node, reading *out) 
         return read_words(node, out);
     case LOPE_OPTION_POLICY_MAPPING:
         return read_policy_mapping(node, out);
+    case LOPE_OPTION_FILTERS:
+        return lope_are_conv_filters(node.value) && keep_whole(node, out);
+    case LOPE_OPTION_NETWORK:
+        return lope_check_network(node.value, &(lope_space_fault){0}, &(lope_error){0}) ==
+                   LOPE_OK &&
+               keep_whole(node, out);
     case LOPE_OPTION_TEXT:
         return keep_text(word(node), out);
     case LOPE_OPTION_NAME:

@@ -245,9 +245,9 @@ static void unknown_keys_name_the_nearest(void **state) {
 
 static void settings_that_ask_for_nothing_are_dropped(void **state) {
     (void)state;
-    assert_contains(REFUSAL(.text = CONFIG "  model: {use_lstm: true}"), "no recurrent models");
+    assert_contains(REFUSAL(.text = CONFIG "  model: {use_attention: true}"), "no attention");
     const lope_experiment *single =
-        LOAD(.text = CONFIG "  model: {use_lstm: False}\n"
+        LOAD(.text = CONFIG "  model: {use_attention: False}\n"
                             "num_samples: 1\nscheduler: {type: fifo}\nsearch:\nexecutor: local\n");
     assert_true(json_equal(single->document, LOAD(.text = HEAD)->document));
 }
