@@ -6,8 +6,8 @@
 
 bool lope_acting_parse(PyObject *arguments, lope_acting_call *call) {
     int explore = 0;
-    if (!PyArg_ParseTuple(arguments, "y*pw*w*w*", &call->observations, &explore, &call->actions,
-                          &call->log_probs, &call->values))
+    if (!PyArg_ParseTuple(arguments, "y*pw*w*w*w*", &call->observations, &explore, &call->actions,
+                          &call->log_probs, &call->values, &call->states))
         return false;
     call->explore = explore;
     return true;
@@ -21,8 +21,10 @@ lope_status lope_acting_run(lope_actor *actor, const lope_acting_call *call, lop
                           .explore = call->explore,
                           .actions = call->actions.buf,
                           .log_probs = call->log_probs.len ? call->log_probs.buf : NULL,
-                          .values = call->values.len ? call->values.buf : NULL};
+                          .values = call->values.len ? call->values.buf : NULL,
+                          .states = call->states.buf};
     if ((size_t)call->actions.len != column * spaces->action.words ||
+        (size_t)call->states.len != column * lope_actor_state_words(actor) ||
         (acting.log_probs && (size_t)call->log_probs.len != column) ||
         (acting.values && (size_t)call->values.len != column))
         return lope_fail(error, LOPE_INVALID, "the arrays do not fit the policy's spaces");
@@ -34,11 +36,15 @@ void lope_acting_release(lope_acting_call *call) {
     PyBuffer_Release(&call->actions);
     PyBuffer_Release(&call->log_probs);
     PyBuffer_Release(&call->values);
+    PyBuffer_Release(&call->states);
 }
 
 PyObject *lope_python_of_spaces(const lope_actor *actor) {
     json_t *both = lope_spaces_json(lope_actor_spaces(actor));
-    PyObject *converted = both ? lope_python_of_json(both) : PyErr_NoMemory();
+    json_t *words = json_integer((json_int_t)lope_actor_state_words(actor));
+    PyObject *converted = json_object_set_new(both, "state_words", words) == 0
+                              ? lope_python_of_json(both)
+                              : PyErr_NoMemory();
     json_decref(both);
     return converted;
 }

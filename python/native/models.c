@@ -23,23 +23,25 @@ static lope_status leave(lope_bridge *bridge, PyGILState_STATE lock, lope_error 
     return status;
 }
 
-static Py_ssize_t output_bytes(const python_model *model) {
-    return (Py_ssize_t)(model->rows * (model->base.outputs + 1) * sizeof(float));
+static Py_ssize_t output_bytes(const python_model *model, size_t state_words) {
+    return (Py_ssize_t)(model->rows * (model->base.outputs + 1 + state_words) * sizeof(float));
 }
 
 // Python gets copies, since a model or a traceback may keep what it is given.
-static lope_status forward(lope_custom_model *base, const float *features, size_t rows, bool learns,
-                           bool changed, uint64_t seed, float *outputs, lope_error *error) {
+static lope_status forward(lope_custom_model *base, const float *features, size_t rows,
+                           size_t sequence, bool learns, bool changed, uint64_t seed,
+                           float *outputs, lope_error *error) {
     python_model *model = (python_model *)base;
     model->rows = rows;
+    size_t width = model->features + (base->state_words ? base->state_words + 1 : 0);
     PyGILState_STATE lock = PyGILState_Ensure();
     PyObject *result = PyObject_CallMethod(
-        model->object, "forward", "(y#NNK)", (const char *)features,
-        (Py_ssize_t)(rows * model->features * sizeof(float)), PyBool_FromLong(learns),
+        model->object, "forward", "(y#nNNK)", (const char *)features,
+        (Py_ssize_t)(rows * width * sizeof(float)), (Py_ssize_t)sequence, PyBool_FromLong(learns),
         PyBool_FromLong(changed), (unsigned long long)seed);
     Py_buffer view;
     if (result && PyObject_GetBuffer(result, &view, PyBUF_FULL_RO) == 0) {
-        PyBuffer_ToContiguous(outputs, &view, output_bytes(model), 'C');
+        PyBuffer_ToContiguous(outputs, &view, output_bytes(model, base->state_words), 'C');
         PyBuffer_Release(&view);
     }
     Py_XDECREF(result);
@@ -51,7 +53,7 @@ static lope_status backward(lope_custom_model *base, const float *output_gradien
     python_model *model = (python_model *)base;
     PyGILState_STATE lock = PyGILState_Ensure();
     Py_XDECREF(PyObject_CallMethod(model->object, "backward", "(y#)", (const char *)output_gradient,
-                                   output_bytes(model)));
+                                   output_bytes(model, 0)));
     return leave(model->bridge, lock, error);
 }
 
@@ -80,12 +82,13 @@ static bool read_tensor(PyObject *description, lope_custom_tensor *tensor) {
     return !PyErr_Occurred();
 }
 
-// From (tensors, outputs, graph, note).
+// From (tensors, outputs, state words, graph, note).
 static bool read_description(PyObject *description, python_model *model, char note[400]) {
     PyObject *tensors = NULL, *graph = NULL;
-    Py_ssize_t outputs = 0;
+    Py_ssize_t outputs = 0, state_words = 0;
     const char *text = NULL;
-    if (!PyArg_ParseTuple(description, "O!nOs", &PyList_Type, &tensors, &outputs, &graph, &text))
+    if (!PyArg_ParseTuple(description, "O!nnOs", &PyList_Type, &tensors, &outputs, &state_words,
+                          &graph, &text))
         return false;
     snprintf(note, 400, "%s", text);
     size_t count = (size_t)PyList_Size(tensors);
@@ -101,6 +104,7 @@ static bool read_description(PyObject *description, python_model *model, char no
     model->base = (lope_custom_model){.tensors = model->tensors,
                                       .tensor_count = count,
                                       .outputs = (size_t)outputs,
+                                      .state_words = (size_t)state_words,
                                       .graph = model->graph,
                                       .forward = forward,
                                       .backward = backward,

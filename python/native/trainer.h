@@ -24,12 +24,13 @@ void lope_trainer_take_back(PyObject *lent);
 // A list of (name, dtype, shape, bytes), or NULL with an exception set.
 PyObject *lope_python_of_tensors(const lope_snapshot *snapshot);
 
-// A new reference to what lope._envs.spaces.Rows takes, or NULL with an exception set.
+// A new reference to what lope._envs.spaces.Rows takes, with the policy's "state_words"
+// added, or NULL with an exception set.
 PyObject *lope_python_of_spaces(const struct lope_actor *actor);
 
-// The arguments of an `act` method. The last two buffers may be empty.
+// The arguments of an `act` method. The last three buffers may be empty.
 typedef struct lope_acting_call {
-    Py_buffer observations, actions, log_probs, values;
+    Py_buffer observations, actions, log_probs, values, states;
     bool explore;
 } lope_acting_call;
 

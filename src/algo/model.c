@@ -10,6 +10,7 @@
 
 enum {
     PROBES = 48,
+    PROBE_STEPS = 4, // that a model with a state takes them in, from zeros
     LONGEST_NAME = 160
 };
 
@@ -43,13 +44,17 @@ static lope_status run_probes(lope_policy *policy, lope_program *program, const 
     size_t results = (size_t)PROBES * (lope_distribution_width(policy->spaces) + 1);
     lope_address observations = lope_device_reserve(device, words);
     lope_address kept = lope_device_reserve(device, results), next = kept;
+    size_t zeros = (size_t)PROBES * (policy->state_words + 1);
+    lope_source source = lope_plain_source(observations, lope_device_reserve(device, zeros));
+    source.sequence = PROBE_STEPS;
+    source.next = source.states; // LOPE_NEXT_SAMPLE throughout
     LOPE_TRY(lope_policy_initialise(policy, device, error));
     LOPE_TRY(lope_policy_draw_weights(policy, device, (lope_key){0}, error));
     LOPE_TRY(lope_device_write(device, observations, probes, words, error));
+    LOPE_TRY(lope_device_fill(device, source.states, 0, zeros, error));
     lope_forward forward;
     lope_program_pass(program, PROBES);
-    lope_policy_record(policy, program, LOPE_ACTOR | LOPE_CRITIC,
-                       lope_plain_source(observations, LOPE_NONE), &forward);
+    lope_policy_record(policy, program, LOPE_ACTOR | LOPE_CRITIC, source, &forward);
     lope_distribution at = forward.distribution;
     keep_columns(program, at.logits, at.options + at.numbers, &next);
     keep_columns(program, at.log_stds, at.numbers, &next);

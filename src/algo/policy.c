@@ -37,6 +37,9 @@ lope_status lope_policy_define(lope_policy *policy, const lope_config *config, j
             (float)config->model.log_std_init, &policy->parameters, &policy->foreign, error));
         policy->networks[policy->network_count++] =
             (lope_network){LOPE_ACTOR | LOPE_CRITIC, 0, (word)policy->parameters.size};
+        policy->state_words = (word)custom->state_words;
+        policy->unrolls = custom->state_words > 0;
+        policy->roles_with_state = policy->unrolls ? LOPE_ACTOR | LOPE_CRITIC : 0;
     }
     if (policy->parameters.size == 0)
         return lope_fail(error, LOPE_INVALID, "the model has no parameters to learn");

@@ -28,7 +28,8 @@ typedef struct lope_custom_model lope_custom_model;
 struct lope_custom_model {
     const lope_custom_tensor *tensors;
     size_t tensor_count;
-    size_t outputs; // before the value
+    size_t outputs;     // before the value
+    size_t state_words; // that it remembers from step to step; zeros at an episode's start
 
     // The same function as a graph (nn/graph.h) whose parameters are exactly the learned tensors.
     // lope then computes it, and uses `values` only to start from. Or NULL, and the host does:
@@ -37,10 +38,15 @@ struct lope_custom_model {
     // `outputs` is [rows][outputs + 1]. `values` are up to date, and `changed` says that they may
     // differ from those of the last call. A call that `learns` is followed by `backward`. `seed`
     // is for what the model draws at random, and follows from the run's state.
+    //
+    // If it has a state, each `sequence` rows are a sequence, as in lope_source. A row of
+    // `features` then goes on with the stored state and the word `next`, and one of `outputs` with
+    // the new state. `next` is defined, and the new state is unused, in sequences of more than one
+    // row.
     lope_status (*forward)(lope_custom_model *model, const float *features, size_t rows,
-                           bool learns, bool changed, uint64_t seed, float *outputs,
-                           lope_error *error);
-    // From the loss's gradient by those outputs, overwrites every tensor's `gradient`.
+                           size_t sequence, bool learns, bool changed, uint64_t seed,
+                           float *outputs, lope_error *error);
+    // From the gradient by those outputs, but for the state, overwrites every tensor's `gradient`.
     lope_status (*backward)(lope_custom_model *model, const float *output_gradient,
                             lope_error *error);
     void (*destroy)(lope_custom_model *model);

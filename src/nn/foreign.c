@@ -13,7 +13,7 @@ enum {
 enum {
     ROWS_AT,
     GRADIENT_AT,
-    LEARNS = GRADIENT_AT
+    MANNER = GRADIENT_AT // twice the length of a sequence, and 1 more if it learns
 };
 
 struct lope_foreign {
@@ -21,7 +21,8 @@ struct lope_foreign {
     lope_parameters *parameters;
     lope_parameters none; // the features have no parameters
     lope_graph features;
-    word feature_count;
+    word feature_count; // with the state and `next` that follow them, if it has a state
+    word state_at, state_words;
     word outputs, log_stds; // the model's, with its value; and lope's own
     word log_std_offset;
     lope_key key;
@@ -46,7 +47,9 @@ lope_status lope_foreign_create(lope_custom_model *model, const lope_row_layout 
         return lope_out_of_memory(error);
     self->model = model;
     self->parameters = parameters;
-    self->feature_count = lope_row_features(observation);
+    self->state_at = lope_row_features(observation);
+    self->state_words = (word)model->state_words;
+    self->feature_count = self->state_at + (self->state_words ? self->state_words + 1 : 0);
     self->outputs = (word)model->outputs + 1;
     self->log_stds = log_stds;
     for (size_t i = 0; i < model->tensor_count; i++) {
@@ -71,6 +74,7 @@ lope_status lope_foreign_create(lope_custom_model *model, const lope_row_layout 
             ? lope_graph_define(&self->features, description, observation, &self->none, error)
             : lope_out_of_memory(error);
     json_decref(description);
+    self->features.state_words = self->state_words; // so that it archives them
     return status;
 }
 
@@ -115,13 +119,14 @@ static void copy_rows(float *to, size_t to_stride, const float *from, size_t fro
 static lope_status fetch_rows(lope_foreign *self, lope_device *device, lope_address from,
                               size_t rows, lope_error *error) {
     size_t words = rows * row_words(self);
-    if (!lope_make_room(&self->staging, &self->staging_capacity, 2 * words, sizeof(float)))
+    if (!lope_make_room(&self->staging, &self->staging_capacity,
+                        2 * words + rows * self->state_words, sizeof(float)))
         return lope_out_of_memory(error);
     return lope_device_read(device, from, self->staging, words, error);
 }
 
 static lope_status forward_rows(lope_foreign *self, lope_device *device, lope_address at,
-                                size_t rows, bool learns, lope_key key, lope_error *error) {
+                                size_t rows, word manner, lope_key key, lope_error *error) {
     lope_parameters *parameters = self->parameters;
     bool changed = parameters->changed;
     if (changed) {
@@ -134,9 +139,12 @@ static lope_status forward_rows(lope_foreign *self, lope_device *device, lope_ad
     size_t stride = row_words(self), count = self->feature_count;
     float *features = self->staging + rows * stride, *outputs = features + rows * count;
     copy_rows(features, count, self->staging, stride, count, rows);
-    LOPE_TRY(self->model->forward(self->model, features, rows, learns, changed,
+    LOPE_TRY(self->model->forward(self->model, features, rows, manner / 2, manner % 2, changed,
                                   ((uint64_t)key.high << 32 | key.low) >> 1, outputs, error));
-    copy_rows(self->staging + count, stride, outputs, self->outputs, self->outputs, rows);
+    size_t given = self->outputs + self->state_words;
+    copy_rows(self->staging + count, stride, outputs, given, self->outputs, rows);
+    copy_rows(self->staging + self->state_at, stride, outputs + self->outputs, given,
+              self->state_words, rows);
     copy_rows(self->staging + count + self->outputs, stride, self->block + self->log_std_offset, 0,
               self->log_stds, rows);
     return lope_device_write(device, at, self->staging, rows * stride, error);
@@ -145,11 +153,12 @@ static lope_status forward_rows(lope_foreign *self, lope_device *device, lope_ad
 static lope_status go_forward(const lope_interlude *call, lope_device *device, word step,
                               lope_error *error) {
     lope_foreign *self = call->context;
-    bool learns = call->words[LEARNS];
-    word most = learns ? call->rows : ROWS_A_CALL, end = call->first_row + call->rows;
+    word manner = call->words[MANNER], learns = manner % 2;
+    word most = learns || manner / 2 > 1 ? call->rows : ROWS_A_CALL,
+         end = call->first_row + call->rows;
     for (word first = call->first_row; first < end; first += most)
         LOPE_TRY(forward_rows(self, device, call->words[ROWS_AT] + first * row_words(self),
-                              end - first < most ? end - first : most, learns,
+                              end - first < most ? end - first : most, manner,
                               random_key(self->key, step, 2 * first + learns), error));
     return LOPE_OK;
 }
@@ -189,6 +198,41 @@ static void move_columns(const lope_foreign *self, lope_program *program, lope_c
                  .kept = LOPE_NONE});
 }
 
+// From an array by sample to part of each row on the device.
+static void gather(const lope_foreign *self, lope_program *program, lope_address from,
+                   lope_column samples, word offset, word width) {
+    LOPE_ADD_OP(program, LOPE_OP_ENCODE, encode,
+                {.span = width,
+                 .width = width,
+                 .to = {LOPE_IN_MEMORY, self->rows, offset, row_words(self), 0},
+                 .kind = LOPE_NUMBERS,
+                 .observations = from,
+                 .row_words = width,
+                 .samples = samples,
+                 .moments = LOPE_NONE});
+}
+
+static void give_state(const lope_foreign *self, lope_program *program, lope_source source) {
+    if (self->state_words == 0)
+        return;
+    gather(self, program, source.states, source.samples, self->state_at, self->state_words);
+    if (source.sequence > 1)
+        gather(self, program, source.next, source.samples, self->feature_count - 1, 1);
+}
+
+// The new state has replaced the old in each row.
+static void take_state(const lope_foreign *self, lope_program *program, lope_address to) {
+    word words = self->state_words;
+    if (words > 0 && to != LOPE_NONE)
+        LOPE_ADD_OP(program, LOPE_OP_MOVE, move,
+                    {.span = words,
+                     .width = words,
+                     .from = {LOPE_IN_MEMORY, self->rows, self->state_at, row_words(self), 0},
+                     .to = {LOPE_IN_MEMORY, to, 0, words, 0},
+                     .activation = LOPE_LINEAR,
+                     .kept = LOPE_NONE});
+}
+
 static lope_outputs reserve_outputs(const lope_foreign *self, lope_program *program) {
     lope_column first = lope_program_scratch(program, self->outputs + self->log_stds);
     return (lope_outputs){first, self->log_stds ? first + self->outputs : LOPE_NONE,
@@ -205,11 +249,14 @@ lope_outputs lope_foreign_record(lope_foreign *foreign, lope_program *program, l
     }
     lope_outputs features =
         lope_graph_record(&foreign->features, program, LOPE_ACTOR, source, NULL);
-    move_columns(foreign, program, features.policy, 0, foreign->feature_count, true);
+    move_columns(foreign, program, features.policy, 0, foreign->state_at, true);
+    give_state(foreign, program, source);
     if (source.samples != LOPE_NONE)
         move_columns(foreign, program, source.samples, last, 1, true);
-    lope_program_interlude(program, (lope_interlude){go_forward, foreign,
-                                                     .words = {foreign->rows, gradients != NULL}});
+    word manner = 2 * (foreign->state_words ? source.sequence : 1) + (gradients != NULL);
+    lope_program_interlude(program,
+                           (lope_interlude){go_forward, foreign, .words = {foreign->rows, manner}});
+    take_state(foreign, program, source.new_states);
     if (source.samples != LOPE_NONE)
         move_columns(foreign, program, source.samples, last, 1, false);
     lope_outputs outputs = reserve_outputs(foreign, program);

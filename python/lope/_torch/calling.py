@@ -3,9 +3,11 @@
 import inspect
 from typing import Any, NoReturn
 
+import torch
 from torch import Tensor, nn
 
 from lope._torch.building import Request
+from lope._torch.memory import Memory
 from lope._torch.observations import Observations
 from lope.errors import ConfigError
 from lope.models import ModelV2
@@ -48,45 +50,75 @@ class Caller:
         self._training: bool | None = None
         if overrides(module, "custom_loss"):
             raise ConfigError(f"{self.label} has a custom_loss, which lope cannot add to its own")
-        if isinstance(module, ModelV2):
-            self._refuse_state(module.get_initial_state())
-        elif inspect.ismethod(module.forward):
+        self.memory = Memory(module)
+        if not isinstance(module, ModelV2) and inspect.ismethod(module.forward):
             try:
-                inspect.signature(module.forward).bind(None)
+                inspect.signature(module.forward).bind(*[None] * (2 if self.memory.words else 1))
             except TypeError:
                 raise ConfigError(
-                    f"{self.label}.forward must take only the observations, or else {self.label} "
-                    "must inherit from lope.models.TorchModelV2"
+                    f"{self.label}.forward must take only the observations, and the state if it "
+                    f"has get_initial_state(), or else {self.label} must inherit from "
+                    "lope.models.TorchModelV2"
                 ) from None
 
-    def _refuse_state(self, state: object) -> None:
-        if state is not None and (not isinstance(state, list | tuple) or len(state) > 0):
-            raise ConfigError(
-                f"{self.label} has a recurrent state, which lope does not carry between steps: "
-                "its forward must return (outputs, [])"
-            )
+    def __call__(
+        self, features: Tensor, training: bool, state: Tensor | None = None, lengths: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The policy's outputs, [rows, width], the values, [rows, 1], and the last state.
 
-    def __call__(self, features: Tensor, training: bool) -> tuple[Tensor, Tensor]:
-        """The policy's outputs, [rows, width], and the values, [rows, 1]."""
-        module: Any = self.module
+        The rows are sequences of `lengths`, padded to the longest, and `state` has a row for each.
+        By default each is one step from the initial state.
+        """
         if training is not self._training:
-            module.train(training)
+            self.module.train(training)
             self._training = training
+        if state is None:
+            state = self.memory.initial.repeat(len(features), 1)
+        count = len(state)
+        parts = self.memory.split(state) if self.memory.words else []
+        if isinstance(self.module, ModelV2) or len(features) == count:
+            lengths = (
+                torch.as_tensor([1] * count if lengths is None else lengths) if parts else None
+            )
+            policy, value, parts = self._forward(features, parts, lengths)
+        else:
+            steps = []
+            for step in features.reshape(count, -1, features.shape[1]).unbind(1):
+                policy, value, parts = self._forward(step, parts, None)
+                steps.append((policy, value))
+            policy, value = (
+                torch.stack(each, 1).flatten(0, 1) for each in zip(*steps, strict=True)
+            )
+        if parts:
+            state = torch.cat([part.reshape(count, -1) for part in parts], dim=1)
+        return policy, value, state
+
+    def _forward(
+        self, features: Tensor, state: list[Tensor], lengths: Tensor | None
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        module: Any = self.module
+        count = len(state[0] if state else features)
         flat = self.observations.flat(features)
         observations = self.observations.structured(flat)
         if isinstance(module, ModelV2):
-            inputs = _Inputs(obs=observations, obs_flat=flat, is_training=training)
-            policy, state = self._pair(module(inputs, [], None), "outputs, state")
-            self._refuse_state(state)
+            inputs = _Inputs(obs=observations, obs_flat=flat, is_training=self._training)
+            policy, after = self._parts(module(inputs, state, lengths), "outputs, state")
             value = module.value_function()
+        elif state:
+            result = module(observations, state)
+            policy, value, after = self._parts(result, "policy outputs, value, state")
         else:
-            policy, value = self._pair(module(observations), "policy outputs, value")
+            policy, value, after = *self._parts(module(observations), "policy outputs, value"), None
         policy = self._matrix(policy, len(flat), self.widths, "policy outputs")
         self.widths = [policy.shape[1]]
-        return policy, self._matrix(value, len(flat), [1], "values")
+        return (
+            policy,
+            self._matrix(value, len(flat), [1], "values"),
+            self.memory.check(after, count),
+        )
 
-    def _pair(self, result: Any, parts: str) -> Any:
-        if isinstance(result, tuple | list) and len(result) == 2:
+    def _parts(self, result: Any, parts: str) -> Any:
+        if isinstance(result, tuple | list) and len(result) == len(parts.split(",")):
             return result
         raise ConfigError(f"{self.label}.forward must return ({parts}), not {_describe(result)}")
 

@@ -13,6 +13,7 @@ from lope._host import Host
 from lope._torch.building import Request, build
 from lope._torch.calling import Caller, overrides
 from lope._torch.graph import Unconvertible
+from lope._torch.memory import Pieces
 from lope._torch.observations import Observations
 from lope._torch.randomness import Randomness, outside_states
 from lope._torch.state import State
@@ -69,7 +70,8 @@ class Model:
                 obstacle = self._examine(request)
             self._state = State(module)
             place = self._move(device if obstacle else None)
-        self._floors = np.full(self._caller.widths[0] + 1, -np.inf, np.float32)
+        self._width = self._caller.widths[0] + 1
+        self._floors = np.full(self._width + self._caller.memory.words, -np.inf, np.float32)
         self._floors[: request.outputs - 2 * request.numbers] = FLOAT_MIN
         label = self._caller.label
         if not self._state.learned:
@@ -99,7 +101,7 @@ class Model:
         generators = outside_states()
         try:
             self._caller(features.clone(), False)
-            self._check_gradient(torch.cat(self._caller(features, True), dim=1))
+            self._check_gradient(torch.cat(self._caller(features, True)[:2], dim=1))
             self._randomness.covers_outside = generators != outside_states()
             if not request.model_config["convert_custom_model"]:
                 return "model.convert_custom_model is false"
@@ -136,10 +138,10 @@ class Model:
         self._randomness.generators.append(torch.cuda.default_generators[index])
         return str(self._device)
 
-    def describe(self) -> tuple[list[Any], int, dict[str, Any] | None, str]:
+    def describe(self) -> tuple[list[Any], int, int, dict[str, Any] | None, str]:
         """As read_description in models.c takes it. The entries keep their names alive."""
         tensors = [entry.describe() for entry in self._state.entries]
-        return tensors, self._caller.widths[0], self._graph, self._note
+        return tensors, self._caller.widths[0], self._caller.memory.words, self._graph, self._note
 
     def _matrix(self, data: bytes, width: int) -> Tensor:
         return torch.tensor(np.frombuffer(data, np.float32).reshape(-1, width), device=self._device)
@@ -148,15 +150,36 @@ class Model:
         useful = max(1, rows * self._products // _PRODUCTS_PER_THREAD)
         return min(useful, self._threads or torch.get_num_threads())
 
-    def forward(self, data: bytes, learns: bool, changed: bool, seed: int) -> NDArray[np.float32]:
-        rows = len(data) // (4 * self._observations.features)
+    def _recall(self, data: bytes, rows: int, sequence: int, learns: bool) -> Tensor:
+        """The outputs and new states, for rows with a state as src/nn/custom.h has them."""
+        table = np.frombuffer(data, np.uint32).reshape(rows, -1)
+        given = self._matrix(data, table.shape[1])
+        features, stored = given[:, :-1].split(
+            [self._observations.features, self._caller.memory.words], dim=1
+        )
+        initial = self._caller.memory.initial.to(self._device)
+        pieces = Pieces(table[:, -1] != 0, sequence)
+        policy, values, state = self._caller(
+            features[pieces.padded], learns, stored[pieces.firsts] + initial, pieces.lengths
+        )
+        after = state.detach() - initial if sequence == 1 else stored
+        return torch.cat([policy[pieces.places], values[pieces.places], after], dim=1)
+
+    def forward(
+        self, data: bytes, sequence: int, learns: bool, changed: bool, seed: int
+    ) -> NDArray[np.float32]:
+        words = self._caller.memory.words
+        rows = len(data) // (4 * (self._observations.features + (words and words + 1)))
         with _settings(self._threads_for(rows), learns), self._randomness.seeded(seed):
             if changed:
                 self._state.load()
-            features = self._matrix(data, self._observations.features)
-            outputs = torch.cat(self._caller(features, learns), dim=1).float()
+            if words:
+                outputs = self._recall(data, rows, sequence, learns).float()
+            else:
+                features = self._matrix(data, self._observations.features)
+                outputs = torch.cat(self._caller(features, learns)[:2], dim=1).float()
             self._state.keep_buffers()
-        self._outputs = outputs if learns else None
+            self._outputs = outputs[:, : self._width] if learns else None
         # The engine takes an infinity for a fault, and a logit of -inf is only a mask.
         finite: NDArray[np.float32] = np.maximum(outputs.numpy(force=True), self._floors)
         return finite

@@ -20,6 +20,7 @@ class Tags:
         self.graph = Graph(features.shape[1])
         self._names = {id(tensor): name for name, tensor in state.items()}
         self._known: dict[int, tuple[Tensor, Tensor]] = {}  # holding the tensor keeps its id unique
+        self.carried: list[tuple[Columns, Columns]] = []  # each recurrent state, before and after
         self.put(features, self.graph.features)
 
     def follows(self, value: object) -> bool:
@@ -56,10 +57,13 @@ class Tags:
             self.assign(tensor, torch.empty_like(tensor, dtype=torch.int64))
         self.of(tensor).copy_(tags)
 
+    def of_columns(self, columns: Columns) -> Tensor:
+        """[rows, columns]"""
+        return torch.from_numpy(columns) * (self.rows + 1) + torch.arange(self.rows)[:, None]
+
     def put(self, tensor: Tensor, columns: Columns) -> None:
         """Each observation's part of `tensor` is these columns."""
-        tags = torch.from_numpy(columns) * (self.rows + 1) + torch.arange(self.rows)[:, None]
-        self.write(tensor, tags.reshape(tensor.shape))
+        self.write(tensor, self.of_columns(columns).reshape(tensor.shape))
 
     def columns(self, tags: Tensor) -> Columns:
         """The reverse of `put`."""

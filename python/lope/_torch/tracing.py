@@ -11,6 +11,7 @@ from lope._torch.calling import Caller
 from lope._torch.graph import Unconvertible
 from lope._torch.operations import OPERATIONS, Call, tensors_in
 from lope._torch.randomness import outside_states
+from lope._torch.recurrence import check_state, parameters_of
 from lope._torch.state import named_tensors
 from lope._torch.tags import Tags
 
@@ -81,9 +82,12 @@ def _trace(caller: Caller, rows: int, training: bool) -> dict[str, Any]:
     features = caller.observations.probe(rows)
     state = dict(caller.module.named_buffers()) | named_tensors(caller.module)
     tracer = _Tracer(Tags(features, state))
+    before = torch.zeros(rows, caller.memory.words)
+    if caller.memory.words:
+        tracer.tags.put(before, tracer.tags.graph.add("state", caller.memory.words, []))
     try:
         with tracer:
-            policy, value = caller(features, training)
+            policy, value, after = caller(features, training, before)
     except Exception as error:  # running it in PyTorch will raise again, if the fault is real
         raise tracer.obstacle or Unconvertible(
             f"a trial run on {rows} rows raised {type(error).__name__}"
@@ -93,11 +97,15 @@ def _trace(caller: Caller, rows: int, training: bool) -> dict[str, Any]:
     tags = tracer.tags
     if not (tags.follows(policy) and tags.follows(value)):
         raise Unconvertible("it computes an output where lope cannot follow")
-    return tags.graph.finish(tags.columns(tags.of(policy)), tags.columns(tags.of(value)))
+    graph = tags.graph.finish(tags.columns(tags.of(policy)), tags.columns(tags.of(value)))
+    check_state(tags, graph, before, after)
+    return graph
 
 
 def _parameters_of(layer: dict[str, Any]) -> list[str]:
     name = layer["name"]
+    if layer["type"] in ("lstm", "gru"):
+        return parameters_of(layer)
     if layer["type"] == "dense":
         return [f"{name}.weight", *([f"{name}.bias"] if layer.get("bias", True) else [])]
     return [name] if layer["type"] == "constant" else []
@@ -106,6 +114,8 @@ def _parameters_of(layer: dict[str, Any]) -> list[str]:
 def convert(caller: Caller) -> dict[str, Any]:
     """Raises Unconvertible unless the graph has the module's gradients as well as its outputs."""
     _refuse_hooks(caller.module)
+    if caller.memory.initial.any():
+        raise Unconvertible("its initial state is not zero")
     generators = outside_states(), torch.get_rng_state().tolist()
     graphs, attributes = [], []
     for rows, training in _PROBES:

@@ -275,23 +275,23 @@ class Algorithm:
     ) -> Any:
         """The action for a raw observation. As in RLlib, it explores unless told not to.
 
-        With `full_fetch`, it gives what the policy's method of this name does.
+        With a `state` or `full_fetch`, it gives what the policy's method of this name does.
         """
         policy = self.get_policy(policy_id)
-        if full_fetch or state:
+        if full_fetch or (state is not None and len(state) > 0):
             return policy.compute_single_action(observation, explore=explore)
         return policy.act(observation, explore is None or explore)
 
     def compute_actions(
         self, observations: Mapping[Any, Any], state: Any = None, **options: Any
     ) -> dict[Any, Any]:
-        """For each key's observation, what `compute_single_action` gives."""
+        """For each key's observation, and its state, what `compute_single_action` gives."""
         if not isinstance(observations, Mapping):
             raise ConfigError(
                 "compute_actions takes a dict of observations; give a batch to get_policy().act"
             )
         return {
-            key: self.compute_single_action(observation, **options)
+            key: self.compute_single_action(observation, state and state[key], **options)
             for key, observation in observations.items()
         }
 

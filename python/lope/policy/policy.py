@@ -96,44 +96,77 @@ class Policy:
             raise ConfigError(f"{error}{hint if is_pair else ''}") from None
         return rows, count is not None
 
-    def _act(self, observation: Any, explore: bool, extras: dict[str, Any] | None) -> Any:
+    def _pack_state(self, state: Any, count: int) -> NDArray[np.float32]:
+        """A new array with a row for each observation. One state may stand for them all."""
+        words = self._spaces["state_words"]
+        if words == 0:
+            return np.empty((count, 0), np.float32)
+        advice = "take state = policy.get_initial_state() when an episode starts, and pass state="
+        if not isinstance(state, list | tuple) or len(state) == 0:
+            raise ConfigError(f"this policy remembers earlier steps: {advice}state at each step")
+        try:
+            parts = [np.asarray(part, np.float32) for part in state]
+            rows = 1 if sum(part.size for part in parts) == words else count
+            joined = np.concatenate([part.reshape(rows, -1) for part in parts], axis=1)
+            return np.broadcast_to(joined.reshape(rows, words), (count, words)).copy()
+        except (TypeError, ValueError):
+            raise ConfigError(
+                f"the state must be a list of arrays with {words} numbers for each observation: "
+                f"{advice}what the last step left"
+            ) from None
+
+    def _act(
+        self, observation: Any, explore: bool, state: Any, extras: dict[str, Any] | None
+    ) -> tuple[Any, list[Any]]:
         rows, is_batch = self._pack(observation)
+        states = self._pack_state(state, len(rows))
         actions = np.empty((len(rows), self._rows.action_words), np.float32)
         if extras is None:
-            self._call(rows, explore, actions, _NOT_WANTED, _NOT_WANTED)
+            self._call(rows, explore, actions, _NOT_WANTED, _NOT_WANTED, states)
         else:
             log_probs, values = np.empty((2, len(rows)), np.float32)
-            self._call(rows, explore, actions, log_probs, values)
+            self._call(rows, explore, actions, log_probs, values, states)
             found = {"action_logp": log_probs, "action_prob": np.exp(log_probs), "vf_preds": values}
             extras |= found if is_batch else {name: each[0] for name, each in found.items()}
+        after = [states if is_batch else states[0]] if states.shape[1] else []
         if is_batch:
-            return self._rows.unpack_actions(actions)
-        return self._rows.unpack_action(actions[0])
+            return self._rows.unpack_actions(actions), after
+        return self._rows.unpack_action(actions[0]), after
 
     def _call(self, *arguments: Any) -> None:
         self._actor().act(*arguments)
 
-    def act(self, observation: Any, explore: bool = False) -> Any:
+    def act(
+        self, observation: Any, explore: bool = False, *, state: list[Any] | None = None
+    ) -> Any:
         """The likeliest action, or with `explore` a sampled one.
 
         A batch of observations, stacked as by a vector environment or in a list, gives a batch.
+        A policy that remembers needs `state`, from `get_initial_state()`, and updates it in place.
         """
-        return self._act(observation, explore, None)
+        action, after = self._act(observation, explore, state, None)
+        if after and not isinstance(state, list):
+            raise ConfigError("act updates the state in place, so it must be a list")
+        if after and state is not None:
+            state[:] = after
+        return action
 
     def compute_actions(
         self, obs_batch: Any, state_batches: Any = None, *, explore: bool | None = None, **_: Any
     ) -> tuple[Any, list[Any], dict[str, Any]]:
-        """RLlib's form: actions, no state, and action_logp and vf_preds. It explores by default."""
+        """RLlib's form: actions, the new state, action_logp and vf_preds. Explores by default."""
         extras: dict[str, Any] = {}
-        return self._act(obs_batch, explore is None or explore, extras), [], extras
+        return *self._act(obs_batch, explore is None or explore, state_batches, extras), extras
 
     def compute_single_action(
         self, obs: Any, state: Any = None, *, explore: bool | None = None, **_: Any
     ) -> tuple[Any, list[Any], dict[str, Any]]:
-        return self.compute_actions(obs, explore=explore)
+        return self.compute_actions(obs, state, explore=explore)
 
     def get_initial_state(self) -> list[Any]:
-        return []
+        """For an episode's start: one array of zeros, or nothing if the policy has no memory."""
+        words = self._spaces["state_words"]
+        return [np.zeros(words, np.float32)] if words else []
 
 
 class _LoadedPolicy(Policy):
