@@ -270,6 +270,7 @@ static void reserve_books(rollout *self, lope_state *state) {
                                .cut_after = plan->whole_episodes ? LOPE_NONE : plan->steps,
                                .rest_after = plan->whole_episodes ? plan->steps : LOPE_NONE,
                                .gamma = (float)self->base.agent->players->training.config.gamma};
+    record->reward_clip = lope_sampler_reward_clip(&self->base, 0);
     record->return_so_far = lope_device_reserve(device, copies);
     record->length_so_far = lope_device_reserve(device, copies);
     record->discounted_so_far = lope_device_reserve(device, copies);

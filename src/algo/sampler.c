@@ -59,3 +59,10 @@ void lope_record_choice(const lope_policy *policy, lope_program *program, lope_s
          .behaviour = batch ? batch->behaviour : (lope_behaviour){LOPE_NONE, LOPE_NONE, LOPE_NONE},
          .copies = rows_a_step});
 }
+
+float lope_sampler_reward_clip(const lope_sampler *sampler, word player) {
+    double clip = sampler->agent->players[player].training.config.clip_rewards;
+    if (isinf(clip))
+        return sampler->envs->clips_rewards ? -1 : 0;
+    return (float)clip;
+}

@@ -63,4 +63,7 @@ void lope_record_choice(const lope_policy *policy, lope_program *program, lope_s
                         lope_address key, lope_address actions, const lope_batch *batch,
                         word rows_a_step);
 
+// The `clip` of clip_reward, for one of the agent's players.
+float lope_sampler_reward_clip(const lope_sampler *sampler, word player);
+
 #endif

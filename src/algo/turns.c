@@ -1,6 +1,7 @@
 #include "algo/turns_parts.h"
 
 #include "formula/random.h"
+#include "formula/trajectories.h"
 
 #include <stdlib.h>
 
@@ -76,7 +77,8 @@ static lope_status file_seat(lope_turns *self, word copy, word seat, lope_error 
     score_of(self, copy, record->player - 1)->total_return += reward;
     if (record->open == LOPE_NONE)
         return LOPE_OK;
-    self->trails[record->player - 1].steps[record->open].reward += reward;
+    self->trails[record->player - 1].steps[record->open].reward +=
+        clip_reward(reward, lope_sampler_reward_clip(&self->base, record->player - 1));
     if (!ending)
         return LOPE_OK;
     lope_close_sample(self, record);

@@ -24,27 +24,34 @@ static size_t entry_bytes(const lope_state_entry *entry) {
     return lope_shape_elements(entry->shape) * lope_dtype_size(entry->dtype);
 }
 
-// The words from a strided matrix's first element to its last.
-static size_t span_of(const lope_state_entry *entry) {
-    const size_t *sizes = entry->shape.sizes;
-    return (sizes[0] - 1) * entry->strides[0] + (sizes[1] - 1) * entry->strides[1] + 1;
+// Where a line of a strided tensor, along its last axis, begins.
+static size_t start_of_line(const lope_state_entry *entry, size_t line) {
+    size_t start = 0;
+    for (int axis = entry->shape.rank - 2; axis >= 0; axis--) {
+        start += line % entry->shape.sizes[axis] * entry->strides[axis];
+        line /= entry->shape.sizes[axis];
+    }
+    return start;
 }
 
-// Copies a strided matrix to `to`, or from `from`. The words between its elements are kept.
+// Copies a strided tensor to `to`, or from `from`. The words between its elements are kept.
 static lope_status move_strided(lope_device *device, const lope_state_entry *entry, float *to,
                                 const float *from, lope_error *error) {
-    size_t words = span_of(entry), columns = entry->shape.sizes[1];
+    int last = entry->shape.rank - 1;
+    size_t columns = entry->shape.sizes[last], step = entry->strides[last];
+    size_t lines = lope_shape_elements(entry->shape) / columns;
+    size_t words = start_of_line(entry, lines - 1) + (columns - 1) * step + 1;
     float *span = malloc(words * sizeof *span);
     if (!span)
         return lope_out_of_memory(error);
     lope_status status = lope_device_read(device, entry->address, span, words, error);
-    for (size_t row = 0; status == LOPE_OK && row < entry->shape.sizes[0]; row++) {
+    for (size_t line = 0; status == LOPE_OK && line < lines; line++) {
+        float *element = span + start_of_line(entry, line);
         for (size_t column = 0; column < columns; column++) {
-            float *element = &span[row * entry->strides[0] + column * entry->strides[1]];
             if (from)
-                *element = from[row * columns + column];
+                element[column * step] = from[line * columns + column];
             else if (to)
-                to[row * columns + column] = *element;
+                to[line * columns + column] = element[column * step];
         }
     }
     if (status == LOPE_OK && from)

@@ -22,7 +22,7 @@ typedef struct lope_state_entry {
     lope_scope scope;
     void *host;           // where it is, or NULL if it is on the device:
     lope_address address; // there,
-    size_t strides[2];    // and if these are not zero, a matrix with these steps in words
+    size_t strides[4];    // and if these are not zero, with these steps in words along each axis
     bool *changed;        // unless NULL, it is set whenever the entry is written
     bool may_be_infinite; // a user's own buffer
 } lope_state_entry;

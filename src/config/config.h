@@ -108,6 +108,7 @@ typedef struct lope_config {
     int rollout_fragment_length; // 0: auto
     lope_batch_mode batch_mode;
     lope_observation_filter observation_filter;
+    double clip_rewards; // a limit; 0: none; -1: to their sign; INFINITY: as the environment asks
     bool normalize_rewards; // divide by the running deviation of the discounted return
     bool normalize_actions; // the policy's [-1, 1] is stretched to the space's bounds
     int copies;             // derived: environment copies

@@ -42,6 +42,7 @@ typedef struct lope_option {
     lope_option_type type;
     bool above_least;    // `least` itself is not allowed
     bool allows_auto;    // the word auto is allowed, and makes the field 0
+    bool allows_switch;  // of a number: true and false are allowed, and make the field -1 and 0
     bool shapes_weights; // stored weights mean nothing under another value
     int true_means;      // unless this is 0, true stands for it and false for 0
     size_t offset, size; // of its field in lope_experiment; a size of 0 if it has none

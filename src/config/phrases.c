@@ -111,6 +111,8 @@ lope_phrase lope_option_allowed(const lope_option *option) {
     }
     if (option->true_means)
         add(&phrase, ", or true (%d) or false", option->true_means);
+    if (option->allows_switch)
+        add(&phrase, ", true, false");
     if (option->allows_auto)
         add(&phrase, ", or auto");
     if (option->null_means)

@@ -31,7 +31,6 @@ static const struct {
     {"config.use_critic", "true", "lope's PPO always has a critic"},
     {"config.explore", "true", "training always explores; see config.evaluation_config.explore"},
     {"config.clip_actions", "true false", "lope always clips actions to their bounds"},
-    {"config.clip_rewards", "false", "lope does not clip rewards; see config.normalize_rewards"},
     {"config.grad_clip_by", "\"global_norm\"", "lope clips gradients only by global_norm"},
     {"config.shuffle_sequences", "true", "lope shuffles the batch in every epoch"},
     {"config.shuffle_batch_per_epoch", "true", "lope shuffles the batch in every epoch"},

@@ -65,6 +65,12 @@ static bool read_seed(lope_node node, reading *out) {
 }
 
 static bool read_number(const lope_option *option, lope_node node, reading *out) {
+    bool is_on = false;
+    if (option->allows_switch && lope_as_boolean(node.value, &is_on)) {
+        out->field.number = is_on ? -1 : 0;
+        out->value = json_boolean(is_on);
+        return true;
+    }
     if (!read_in_range(option, node.value, &out->field.number))
         return false;
     out->value = lope_tidy_number(out->field.number);

@@ -63,6 +63,62 @@ typedef struct lope_recurrent_op {
     word state_words; // between states, each of which is the hidden state and then an LSTM's cell
 } lope_recurrent_op;
 
+#define LOPE_PADDED(count) (((count) + 15u) / 16u * 16u)
+
+// How a kernel moves along one axis of an image.
+typedef struct lope_axis {
+    word size, kernel, stride;
+    word before; // padding; there is as much after as the outputs need
+    word outputs;
+} lope_axis;
+
+// An image is a row of a matrix: [down][across][channels], with no gaps.
+typedef struct lope_sweep {
+    lope_axis down, across;
+    word channels;
+} lope_sweep;
+
+// An image that is read straight from each row's observation.
+typedef struct lope_image_bytes {
+    lope_address first; // of sample 0
+    word row_words;
+    lope_column samples; // NONE: the row's own number
+    word channels_first;
+    float scale;
+} lope_image_bytes;
+
+// CONV and CONV_BACKWARD are DENSE and DENSE_BACKWARD on each patch of the image x, which makes a
+// pixel of the image y. A patch's `inputs` are [down][across][channels]. W is
+// [inputs][LOPE_PADDED(outputs)]. The padding of the rows is left alone.
+typedef struct lope_conv_op {
+    lope_linear_op linear;
+    lope_sweep sweep;
+    lope_image_bytes bytes; // stands for x, unless `first` is NONE
+} lope_conv_op;
+
+// POOL takes each patch's maximum or mean, by channel. POOL_BACKWARD replaces x with its gradient,
+// as in lope_linear_op.
+typedef struct lope_pool_op {
+    word span; // the pixels that are written, times LOPE_PADDED(channels)
+    lope_sweep sweep;
+    word takes_mean;
+    lope_column x, y;
+    word x_stride, y_stride;
+    lope_column winners; // laid out as y: where in its patch each maximum was. May be NONE.
+    word activation;
+    lope_column kept;
+} lope_pool_op;
+
+// Makes each row [lines][length] from [length][lines], taken back through `activation`.
+typedef struct lope_transpose_op {
+    word span, lines, length;
+    lope_column from, to;
+    word stride; // of both
+    word offset; // of what is written, within its row
+    word activation;
+    lope_column kept; // laid out as `to`
+} lope_transpose_op;
+
 // Some of a rollout's samples.
 typedef struct lope_selection {
     lope_address list; // NONE: the first `count`
@@ -191,7 +247,8 @@ typedef struct lope_act_op {
 enum {
     LOPE_TERMINATED = 1,
     LOPE_TRUNCATED = 2,
-    LOPE_ABANDONED = 4 // with TRUNCATED: its runner was lost, so the episode is not counted
+    LOPE_ABANDONED = 4, // with TRUNCATED: its runner was lost, so the episode is not counted
+    LOPE_LIFE_LOST = 8  // learning sees a true ending, but the episode and its score go on
 };
 
 // The arrays through which environments are stepped, a row a copy. A copy whose episode ends
@@ -254,6 +311,7 @@ typedef struct lope_record_op {
     word cut_after;        // steps, after which every trajectory is cut
     word rest_after;       // steps, after which a copy rests once its episode ends
     float gamma;
+    float reward_clip; // see clip_reward
     // By copy, over the episode
     lope_address return_so_far, length_so_far, discounted_so_far;
     // By copy, over the rollout
@@ -416,6 +474,9 @@ typedef struct lope_adam_op {
 // so that a GPU has a thread for each. Their first field is `span`, the elements in a row.
 #define LOPE_ELEMENT_OPERATIONS(X)                                                                 \
     X(MOVE, move_elements, move)                                                                   \
+    X(TRANSPOSE, transpose_elements, transpose)                                                    \
+    X(POOL, pool_elements, pool)                                                                   \
+    X(POOL_BACKWARD, unpool_elements, pool)                                                        \
     X(ENCODE, encode_elements, encode)                                                             \
     X(CARRY, carry_state, carry)
 
@@ -430,6 +491,8 @@ enum {
     LOPE_OP_HEAD,
     LOPE_OP_DENSE_BACKWARD,
     LOPE_OP_HEAD_BACKWARD,
+    LOPE_OP_CONV,
+    LOPE_OP_CONV_BACKWARD,
     LOPE_OP_RECUR,
     LOPE_OP_RECUR_BACKWARD,
     LOPE_OP_HOST_CALL, // the pass's lope_host_call
@@ -445,6 +508,9 @@ typedef struct lope_op {
         lope_move_op move;
         lope_encode_op encode;
         lope_linear_op linear;
+        lope_conv_op conv;
+        lope_pool_op pool;
+        lope_transpose_op transpose;
         lope_recurrent_op recurrent;
         lope_pick_op pick;
         lope_observe_op observe;

@@ -15,6 +15,15 @@ FORMULA word cut_trajectory(const lope_block *block, const lope_record_op *op, w
     return LOPE_NEXT_CUT + slot;
 }
 
+// What is learned from: the reward within `clip` of 0, all of it if that is 0, or else its sign.
+FORMULA float clip_reward(float reward, float clip) {
+    if (clip < 0.0f)
+        return reward > 0.0f ? 1.0f : reward < 0.0f ? -1.0f : reward;
+    if (clip == 0.0f)
+        return reward;
+    return reward > clip ? clip : reward < -clip ? -clip : reward;
+}
+
 FORMULA void record_step(const lope_block *block, const lope_record_op *op, word row) {
     word copy = block->first + row, sample = block->step * op->samples_per_step + copy;
     if (words_at(block, op->port.resting)[copy])
@@ -25,16 +34,18 @@ FORMULA void record_step(const lope_block *block, const lope_record_op *op, word
         words_at(block, op->cuts_made)[copy] = 0;
 
     word next = LOPE_NEXT_SAMPLE;
-    if (ending & LOPE_TERMINATED)
+    if (ending & (LOPE_TERMINATED | LOPE_LIFE_LOST))
         next = LOPE_NEXT_NOTHING;
     else if (ending & LOPE_TRUNCATED)
         next = cut_trajectory(block, op, copy, op->port.final_observations);
     else if (taken == op->cut_after)
         next = cut_trajectory(block, op, copy, op->port.observations);
     words_at(block, op->next)[sample] = next;
+    ending &= ~(word)LOPE_LIFE_LOST;
 
     float reward = floats_at(block, op->port.rewards)[copy];
     float total = floats_at(block, op->return_so_far)[copy] + reward;
+    reward = clip_reward(reward, op->reward_clip);
     float discounted = floats_at(block, op->discounted_so_far)[copy] * op->gamma + reward;
     word length = words_at(block, op->length_so_far)[copy] + 1;
     floats_at(block, op->rewards)[sample] = reward;
@@ -55,8 +66,9 @@ FORMULA void record_step(const lope_block *block, const lope_record_op *op, word
 FORMULA void carry_state(const lope_block *block, const lope_carry_op *op, word row, word at) {
     word copy = block->first + row, live = live_elements(at, op->span);
     lanes state = lanes_load_first(floats_at(block, op->from + copy * op->span + at), live);
+    word ending = words_at(block, op->endings)[copy] & ~(word)LOPE_LIFE_LOST;
     lanes_scatter(floats_at(block, op->to + copy * op->span + at), 1,
-                  words_at(block, op->endings)[copy] ? lanes_of(0.0f) : state, live);
+                  ending ? lanes_of(0.0f) : state, live);
 }
 
 // Schulman et al., 2016. A cut is bootstrapped from its own observation, and a true ending is not.

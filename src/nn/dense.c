@@ -9,10 +9,6 @@ static word inputs_of(const lope_node *node) {
     return node->input_count ? node->inputs->from->width : 0;
 }
 
-static bool has_bias(const lope_node *node) {
-    return !json_is_false(json_object_get(node->fields, "bias"));
-}
-
 static lope_status define_dense(lope_graph *graph, lope_node *node, lope_error *error) {
     LOPE_TRY(lope_read_size(node, "units", 1, MOST_UNITS, &node->width, error));
     graph->products += ((double)inputs_of(node) + 1) * node->width;
@@ -45,7 +41,7 @@ static void name_parameters(lope_parameters *parameters, const lope_node *node) 
     lope_parameters_name_matrix(parameters, node->name, node->weights, node->width, inputs_of(node),
                                 node->head_of ? (size_t[]){stride, 1} : (size_t[]){1, stride},
                                 (float)lope_read_number(node, "gain", 1));
-    if (has_bias(node))
+    if (lope_has_bias(node))
         lope_parameters_name_vector(
             parameters, node->name, ".bias", node->bias, node->width, initial,
             (word)fmin(fmax(lope_read_number(node, "initial_size", 0), 0), node->width));
@@ -109,7 +105,7 @@ static void backward(lope_walk *walk, const lope_node *node) {
         return;
     lope_linear_op op = linear_op(walk, node, joint_width(node));
     op.weight_gradient = walk->gradient + node->weights;
-    op.bias_gradient = has_bias(node) ? walk->gradient + node->bias : LOPE_NONE;
+    op.bias_gradient = lope_has_bias(node) ? walk->gradient + node->bias : LOPE_NONE;
     if (node->input_count) {
         op.activation = node->inputs->from->activation;
         op.kept = node->inputs->matrix.kept;

@@ -72,29 +72,34 @@ static void observe_numbers(lope_walk *walk, const lope_node *node, lope_address
                  .padded_size = needs_padding(walk->graph, node) ? stride : node->width});
 }
 
+lope_encode_op lope_encode_leaf(const lope_walk *walk, const lope_node *node, const lope_leaf *leaf,
+                                word frame, lope_move_op into) {
+    lope_frame from = lope_frame_of(walk, node, frame);
+    return (lope_encode_op){.span = into.span,
+                            .width = into.width,
+                            .to = into.to,
+                            .kind = leaf->kind,
+                            .observations = from.observations,
+                            .row_words = from.row_words,
+                            .first_word = leaf->offset,
+                            .samples = walk->source.samples,
+                            .moments = walk->graph->filter,
+                            .moment_columns = walk->graph->observation->numbers,
+                            .byte_scale = (float)lope_read_number(node, "byte_scale", 1)};
+}
+
 static void encode_frame(lope_walk *walk, const lope_node *node, word index) {
     const lope_graph *graph = walk->graph;
     const lope_row_layout *layout = graph->observation;
-    lope_frame frame = lope_frame_of(walk, node, index);
     word offset = index * (node->width / node->frames);
     lope_address table = graph->table_address + node->first;
     for (size_t i = 0; i < leaf_count(graph, node); i++) {
         const lope_leaf *leaf = leaf_at(graph, node, i);
         lope_move_op into = lope_move_into(node->matrix.values, node->width, offset,
                                            lope_leaf_features(layout, leaf));
-        LOPE_ADD_OP(walk->program, LOPE_OP_ENCODE, encode,
-                    {.span = into.span,
-                     .width = into.width,
-                     .to = into.to,
-                     .kind = leaf->kind,
-                     .observations = frame.observations,
-                     .row_words = frame.row_words,
-                     .first_word = leaf->offset,
-                     .samples = walk->source.samples,
-                     .moments = graph->filter,
-                     .moment_columns = layout->numbers,
-                     .table = table,
-                     .byte_scale = (float)lope_read_number(node, "byte_scale", 1)});
+        lope_encode_op op = lope_encode_leaf(walk, node, leaf, index, into);
+        op.table = table;
+        LOPE_ADD_OP(walk->program, LOPE_OP_ENCODE, encode, op);
         offset += into.width;
         table += leaf->kind == LOPE_CHOICES ? 2 * into.width : 0;
     }

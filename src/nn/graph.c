@@ -1,5 +1,5 @@
 // Reading a graph, and deciding how it is laid out.
-#include "nn/layer.h"
+#include "nn/image.h"
 
 #include "config/show.h"
 
@@ -11,9 +11,10 @@ enum {
 };
 
 static const lope_layer_type *const types[] = {
-    &lope_features_layer,   &lope_dense_layer, &lope_constant_layer,
-    &lope_activation_layer, &lope_slice_layer, &lope_concat_layer,
-    &lope_add_layer,        &lope_lstm_layer,  &lope_gru_layer};
+    &lope_features_layer, &lope_dense_layer,    &lope_constant_layer, &lope_activation_layer,
+    &lope_slice_layer,    &lope_concat_layer,   &lope_add_layer,      &lope_lstm_layer,
+    &lope_gru_layer,      &lope_image_layer,    &lope_flatten_layer,  &lope_unflatten_layer,
+    &lope_conv_layer,     &lope_max_pool_layer, &lope_mean_pool_layer};
 
 static lope_node *find_node(const lope_graph *graph, const char *name) {
     for (size_t i = 0; name && i < graph->node_count; i++)
@@ -57,6 +58,7 @@ static lope_status add_node(lope_graph *graph, const json_t *fields, lope_error 
         node->learns |= node->inputs[i].from->learns;
     }
     graph->node_count++;
+    LOPE_TRY(lope_check_images(node, error));
     return node->type->define(graph, node, error);
 }
 
@@ -65,6 +67,8 @@ static lope_status add_output(lope_graph *graph, const json_t *name, int role, w
     if (add_edge(graph, name, error) != LOPE_OK)
         return lope_prefix_error(error, "an output of the model: ");
     lope_edge *edge = &graph->edges[graph->edge_count - 1];
+    if (edge->from->image.channels)
+        return lope_refuse_layer(edge->from, error, "is an image, and no output: flatten it first");
     edge->roles = role;
     *width += edge->from->width;
     graph->output_count++;

@@ -35,6 +35,10 @@ double lope_read_number(const lope_node *node, const char *field, double fallbac
     return json_is_number(value) ? json_number_value(value) : fallback;
 }
 
+bool lope_has_bias(const lope_node *node) {
+    return !json_is_false(json_object_get(node->fields, "bias"));
+}
+
 lope_status lope_read_activation(lope_node *node, lope_error *error) {
     static const char *const names[] = {
         [LOPE_TANH] = "tanh", [LOPE_RELU] = "relu", [LOPE_GELU] = "gelu", [LOPE_LINEAR] = "linear"};

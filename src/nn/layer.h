@@ -22,6 +22,11 @@ struct lope_edge {
     lope_column output, output_gradient; // of an output
 };
 
+// All 0 for a vector.
+typedef struct lope_image_shape {
+    word height, width, channels;
+} lope_image_shape;
+
 // What a pass is recorded with.
 typedef struct lope_walk {
     const lope_graph *graph;
@@ -68,8 +73,11 @@ struct lope_node {
     word state, state_words; // its part of the graph's state, from lope_reserve_state
     word first;              // of a slice's input, or of its tables
     word frames;             // from lope_read_frames
+    lope_image_shape image;
+    lope_sweep sweep;
     lope_matrix matrix;
-    bool is_taken; // a use has its matrix
+    lope_image_bytes bytes; // from lope_leave_as_bytes
+    bool is_taken;          // a use has its matrix
 };
 
 extern const lope_layer_type lope_features_layer, lope_dense_layer, lope_constant_layer,
@@ -89,6 +97,9 @@ lope_status lope_read_size(const lope_node *node, const char *field, word least,
                            word *size, lope_error *error);
 double lope_read_number(const lope_node *node, const char *field, double fallback);
 
+// True unless "bias" is false.
+bool lope_has_bias(const lope_node *node);
+
 // Reads "activation", which is linear if it is not given.
 lope_status lope_read_activation(lope_node *node, lope_error *error);
 
@@ -105,6 +116,10 @@ typedef struct lope_frame {
 } lope_frame;
 
 lope_frame lope_frame_of(const lope_walk *walk, const lope_node *node, word index);
+
+// Brings a leaf of one frame `into` a matrix. A leaf of choices still needs its `table`.
+lope_encode_op lope_encode_leaf(const lope_walk *walk, const lope_node *node, const lope_leaf *leaf,
+                                word frame, lope_move_op into);
 
 // For the graph: once its layers are defined, and once in each pass.
 void lope_reserve_frames(lope_graph *graph);

@@ -65,7 +65,9 @@ void lope_parameters_register(const lope_parameters *parameters, lope_address bl
 
 static lope_status initialise_matrix(const lope_state_entry *view, float gain, lope_device *device,
                                      lope_key key, lope_error *error) {
-    float *matrix = lope_orthogonal_matrix(view->shape.sizes[0], view->shape.sizes[1], gain, key);
+    size_t rows = view->shape.sizes[0];
+    float *matrix =
+        lope_orthogonal_matrix(rows, lope_shape_elements(view->shape) / rows, gain, key);
     if (!matrix)
         return lope_out_of_memory(error);
     lope_status status = lope_state_write(device, view, matrix, error);

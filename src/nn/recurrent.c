@@ -38,10 +38,6 @@ static side hidden_side(const lope_node *node) {
                   node->bias + stride};
 }
 
-static bool has_bias(const lope_node *node) {
-    return !json_is_false(json_object_get(node->fields, "bias"));
-}
-
 static void lay_out(const lope_graph *graph, lope_node *node) {
     lope_parameters *parameters = graph->parameters;
     size_t stride = lope_row_stride(gate_width(node));
@@ -61,7 +57,7 @@ static void lay_out(const lope_graph *graph, lope_node *node) {
                                      (size_t[]){1, stride},
                                      (float)lope_read_number(node, "gain", 1));
         lope_format(ending, sizeof ending, ".bias_%s%s", one->name, suffix);
-        if (has_bias(node))
+        if (lope_has_bias(node))
             lope_parameters_name_vector(parameters, module, ending, one->bias, gate_width(node), 0,
                                         0);
     }
@@ -79,7 +75,8 @@ static lope_linear_op linear_op(const lope_walk *walk, const lope_node *node, si
                             .weights = values + of.weights,
                             .bias = values + of.bias,
                             .weight_gradient = walk->gradient + of.weights,
-                            .bias_gradient = has_bias(node) ? walk->gradient + of.bias : LOPE_NONE,
+                            .bias_gradient =
+                                lope_has_bias(node) ? walk->gradient + of.bias : LOPE_NONE,
                             .activation = LOPE_LINEAR,
                             .kept = LOPE_NONE};
 }

@@ -1,5 +1,5 @@
 // Recording a graph's passes, forward and backward.
-#include "nn/layer.h"
+#include "nn/image.h"
 
 static lope_edge *outputs_of(const lope_graph *graph) {
     return graph->edges + graph->edge_count - graph->output_count;
@@ -28,6 +28,8 @@ static void compute(lope_walk *walk, lope_node *node) {
     }
     node->is_taken = false;
     node->matrix = (lope_matrix){LOPE_NONE, LOPE_NONE};
+    if (lope_leave_as_bytes(walk, node))
+        return;
     if (!node->head_of) {
         word stride = lope_row_stride(node->width);
         node->matrix.values = lope_program_scratch(walk->program, stride);

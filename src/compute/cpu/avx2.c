@@ -30,6 +30,10 @@ FORMULA lanes lanes_sqrt(lanes value) {
     return _mm256_sqrt_ps(value);
 }
 
+FORMULA lanes lanes_from_bytes(const unsigned char *from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)from)));
+}
+
 FORMULA lanes lanes_load_first(const float *from, word live) {
     return _mm256_maskload_ps(from, (__m256i)(lane_numbers() < live));
 }
@@ -59,6 +63,6 @@ FORMULA lanes odd_lanes(lanes first, lanes second) {
     return swap_middle_quarters(_mm256_shuffle_ps(first, second, 0xDD));
 }
 
-#include "compute/cpu/vector_kernels.h"
+#include "compute/cpu/vector_conv.h"
 
 const lope_cpu_kernels lope_avx2_kernels = KERNEL_TABLE("avx2", transpose_weights);

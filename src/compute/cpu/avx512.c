@@ -33,6 +33,10 @@ FORMULA lanes lanes_sqrt(lanes value) {
     return root * (1.5f - 0.5f * inverse * root);
 }
 
+FORMULA lanes lanes_from_bytes(const unsigned char *from) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)from)));
+}
+
 FORMULA lanes lanes_load_first(const float *from, word live) {
     return _mm512_maskz_loadu_ps((__mmask16)((1u << live) - 1), from);
 }
@@ -53,6 +57,6 @@ FORMULA lanes odd_lanes(lanes first, lanes second) {
     return _mm512_permutex2var_ps(first, (__m512i)(2 * lane_numbers() + 1), second);
 }
 
-#include "compute/cpu/vector_kernels.h"
+#include "compute/cpu/vector_conv.h"
 
 const lope_cpu_kernels lope_avx512_kernels = KERNEL_TABLE("avx512", transpose_weights);

@@ -2,13 +2,15 @@
 
 #include "base/cpu.h"
 #include "base/memory.h"
+#include "compute/cpu/conv_room.h"
 
 #include <stdlib.h>
 
 // Whole tiles and whole vectors, and few enough that a block's activations stay in cache.
 enum {
     BLOCK_ROWS = 96,
-    LEAST_GROUPS = 6 // a step of a recurrence has a row for each, and should fill a tile
+    BLOCK_WORDS = 1 << 22, // rows of images make smaller blocks
+    LEAST_GROUPS = 6       // a step of a recurrence has a row for each, and should fill a tile
 };
 
 // How one pass is shared out. Its threads each take a run of rows, in blocks.
@@ -16,6 +18,7 @@ typedef struct pass_plan {
     int first_thread, threads;
     word grain; // a thread's rows start at a multiple of this
     word block_rows, pitch;
+    size_t work_words; // for its convolutions
     float *partials; // [threads - 1][gradient_size]; the first thread sums into the gradient itself
     size_t partial_words;
 } pass_plan;
@@ -52,9 +55,20 @@ static size_t transposed_words(const lope_cpu_device *device, const lope_op *op)
     return (size_t)linear->x_stride * linear->y_stride;
 }
 
+static size_t work_words(const lope_program *program, const lope_pass *pass) {
+    size_t most = 0;
+    for (size_t i = 0; i < pass->op_count; i++) {
+        const lope_op *op = &program->ops[pass->first_op + i];
+        bool convolves = op->kind == LOPE_OP_CONV || op->kind == LOPE_OP_CONV_BACKWARD;
+        size_t words = convolves ? conv_room_of(op).words : 0;
+        most = words > most ? words : most;
+    }
+    return most;
+}
+
 static pass_plan plan_pass(const lope_program *program, size_t index, int threads) {
     const lope_pass *pass = &program->passes[index];
-    pass_plan plan = {.threads = threads, .grain = 16};
+    pass_plan plan = {.threads = threads, .grain = 16, .work_words = work_words(program, pass)};
     if (program->learns) {
         // Each network has its own threads, so less of the gradient crosses between cores.
         int passes = (int)program->pass_count, number = (int)index;
@@ -65,6 +79,8 @@ static pass_plan plan_pass(const lope_program *program, size_t index, int thread
     } else if (pass->columns == 0) {
         plan.grain = 64; // bookkeeping
     }
+    if (plan.work_words > 0)
+        plan.grain = 1; // one image is work enough for a thread
     if (pass->group > 1)
         plan.grain = pass->group;
     if (pass->op_count == 0) // a gradient that is in place already has no partial sums
@@ -75,7 +91,8 @@ static pass_plan plan_pass(const lope_program *program, size_t index, int thread
 
     size_t grains = lope_divide_up(pass->rows, plan.grain);
     size_t rows = lope_divide_up(grains, (size_t)plan.threads) * plan.grain; // of one thread
-    size_t blocks = 1 + (rows - 1) / BLOCK_ROWS;
+    size_t most = plan.work_words ? lope_round_up(1 + BLOCK_WORDS / pass->columns, 16) : BLOCK_ROWS;
+    size_t blocks = 1 + (rows - 1) / (most < BLOCK_ROWS ? most : BLOCK_ROWS);
     plan.block_rows = (word)lope_round_up(lope_divide_up(rows, blocks), 16);
     if (pass->group > 1) {
         word groups = plan.block_rows / pass->group / LEAST_GROUPS * LEAST_GROUPS;
@@ -110,7 +127,7 @@ lope_status lope_cpu_plan(lope_program *program, lope_error *error) {
         *shared = plan_pass(program, index, device->thread_count);
         plan->uses_team |= shared->first_thread + shared->threads > 1;
 
-        size_t words = (size_t)pass->columns * shared->pitch;
+        size_t words = (size_t)pass->columns * shared->pitch + shared->work_words;
         for (size_t i = 0; i < pass->op_count; i++)
             words += transposed_words(device, &program->ops[pass->first_op + i]);
         for (int i = 0; i < shared->threads; i++)
@@ -185,6 +202,7 @@ static void run_pass(const run *work, size_t index, int thread, word first_step,
         .block = {.memory = memory, .scratch = scratch, .pitch = plan->pitch},
         .gradient = memory + pass->gradient,
         .gradient_origin = pass->gradient,
+        .work = scratch + (size_t)pass->columns * plan->pitch,
     };
     if (rank > 0 && plan->partials)
         block.gradient = plan->partials + (size_t)(rank - 1) * pass->gradient_size;
@@ -196,7 +214,7 @@ static void run_pass(const run *work, size_t index, int thread, word first_step,
         block.accumulates = first > rows.begin;
         for (word step = 0; step < steps; step++) {
             block.block.step = first_step + step;
-            run_block(work, pass, &block, scratch + (size_t)pass->columns * plan->pitch);
+            run_block(work, pass, &block, block.work + plan->work_words);
         }
     }
 }

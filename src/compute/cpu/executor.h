@@ -10,7 +10,7 @@
 
 // One thread's own memory.
 typedef struct lope_cpu_thread {
-    alignas(128) float *workspace; // scratch, then transposed weights
+    alignas(128) float *workspace; // scratch, a convolution's room, transposed weights
     size_t workspace_words;
     alignas(128) float squares; // its share of the gradient's squared norm
 } lope_cpu_thread;

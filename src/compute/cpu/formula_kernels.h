@@ -73,6 +73,8 @@ static void run_adam(float *memory, const lope_adam_op *op, word step, float nor
                 [LOPE_OP_HEAD] = run_head,                                                         \
                 [LOPE_OP_DENSE_BACKWARD] = run_dense_backward,                                     \
                 [LOPE_OP_HEAD_BACKWARD] = run_head_backward,                                       \
+                [LOPE_OP_CONV] = run_conv,                                                         \
+                [LOPE_OP_CONV_BACKWARD] = run_conv_backward,                                       \
                 [LOPE_OP_RECUR] = run_recur,                                                       \
                 [LOPE_OP_RECUR_BACKWARD] = run_recur_backward,                                     \
                 LOPE_FORMULA_OPERATIONS(LIST_KERNEL)                                               \

@@ -13,6 +13,7 @@ typedef struct lope_cpu_block {
     lope_address gradient_origin; // the words from here
     bool accumulates;             // false in a thread's first block, which overwrites them
     const float *transposed;      // DENSE_BACKWARD: its weights as [outputs][x_stride]
+    float *work;                  // what a convolution works in; see conv_room.h
 } lope_cpu_block;
 
 static inline float *lope_gradient_at(const lope_cpu_block *block, lope_address address) {

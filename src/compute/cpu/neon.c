@@ -29,6 +29,12 @@ FORMULA lanes lanes_sqrt(lanes value) {
     return vsqrtq_f32(value);
 }
 
+FORMULA lanes lanes_from_bytes(const unsigned char *from) {
+    word packed;
+    memcpy(&packed, from, sizeof packed);
+    return lanes_from_words(words_of(packed) >> 8 * lane_numbers() & 255u);
+}
+
 FORMULA lanes lanes_load_first(const float *from, word live) {
     if (live == LANES)
         return lanes_load(from);
@@ -65,6 +71,6 @@ FORMULA lanes odd_lanes(lanes first, lanes second) {
     return vuzp2q_f32(first, second);
 }
 
-#include "compute/cpu/vector_kernels.h"
+#include "compute/cpu/vector_conv.h"
 
 const lope_cpu_kernels lope_neon_kernels = KERNEL_TABLE("neon", transpose_weights);

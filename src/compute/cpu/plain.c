@@ -1,6 +1,7 @@
 // The reference: every kernel as plain loops, with sums in double precision. It also serves
 // processors that have none of the other instruction sets.
 #include "compute/cpu/formula_kernels.h"
+#include "compute/cpu/plain_conv.h"
 #include "compute/cpu/plain_recurrence.h"
 
 // Where the elements of a DENSE or HEAD operation are.

@@ -6,6 +6,7 @@
 #include "formula/elementary.h"
 
 #define TILE_ROWS 6
+#define PANEL_WORDS 6144 // of b, that the first cache keeps while the rows go by
 #define UNROLLED _Pragma("GCC unroll 16")
 
 // c = start + a b. The columns of b, c and start run on into their padding, to a whole vector.

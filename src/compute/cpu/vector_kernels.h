@@ -79,6 +79,15 @@ FORMULA void activate_rows(const lope_block *block, const lope_linear_op *op, wo
     }
 }
 
+FORMULA void activate(const lope_block *block, const lope_linear_op *op) {
+    if (op->activation == LOPE_TANH)
+        activate_rows(block, op, LOPE_TANH);
+    else if (op->activation == LOPE_RELU)
+        activate_rows(block, op, LOPE_RELU);
+    else if (op->activation == LOPE_GELU)
+        activate_rows(block, op, LOPE_GELU);
+}
+
 static void run_dense(const lope_cpu_block *shared, const lope_op *any) {
     const lope_block *block = &shared->block;
     const lope_linear_op *op = &any->as.linear;
@@ -93,12 +102,7 @@ static void run_dense(const lope_cpu_block *shared, const lope_op *any) {
                         .columns = op->outputs,
                         .depth = op->inputs,
                         .start = floats_at(block, op->bias)});
-    if (op->activation == LOPE_TANH)
-        activate_rows(block, op, LOPE_TANH);
-    else if (op->activation == LOPE_RELU)
-        activate_rows(block, op, LOPE_RELU);
-    else if (op->activation == LOPE_GELU)
-        activate_rows(block, op, LOPE_GELU);
+    activate(block, op);
 }
 
 #if LANES > 8

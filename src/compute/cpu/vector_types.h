@@ -19,6 +19,7 @@ FORMULA bool lanes_any(lane_mask mask);
 FORMULA lanes lanes_at_most(lanes value, float limit);
 FORMULA lanes lanes_at_least(lanes value, float limit);
 FORMULA lanes lanes_sqrt(lanes value);
+FORMULA lanes lanes_from_bytes(const unsigned char *from);
 FORMULA lanes lanes_load_first(const float *from, word live);
 FORMULA void lanes_store_first(float *to, lanes value, word live);
 FORMULA lane_words words_gather(const word *from, lane_words index);
