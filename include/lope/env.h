@@ -14,16 +14,29 @@ extern "C" {
 // A plugin built against one version works with every later lope.
 #define LOPE_ENV_ABI_VERSION 1
 
-// `create` fills this in, the same for every copy. What it leaves alone has the stated default.
+// A space is JSON text, such as {"type": "Discrete", "n": 3}. docs/plugins.md gives each kind, and
+// how its values lie in a row of floats.
+typedef struct lope_env_agent {
+    const char *name;
+    const char *observation_space, *action_space; // NULL: as the spec says
+} lope_env_agent;
+
+// `create` fills this in, the same for every copy. What it leaves alone has the stated default, and
+// what it points to stays valid until `destroy`.
 typedef struct lope_env_spec {
     int32_t observation_size;
     int32_t discrete_actions;   // the number of choices, or 0 (default) and then
     int32_t continuous_actions; // the number of dimensions
-    const float *action_low;    // one for each dimension, valid until `destroy`; NULL (default):
+    const float *action_low;    // one for each dimension; NULL (default):
     const float *action_high;   // unbounded
     int32_t max_episode_steps;  // lope truncates an episode here; 0 (default): never
     double reward_threshold;    // the mean return that counts as solved; NAN (default): none
     size_t state_size;          // bytes that `save` writes
+
+    const char *observation_space; // in place of observation_size
+    const char *action_space;      // in place of the four fields about actions
+    const lope_env_agent *agents;  // with step_agents: all that may ever take part
+    int32_t agent_count;
 } lope_env_spec;
 
 // Zeroed before each step.
@@ -32,6 +45,17 @@ typedef struct lope_env_outcome {
     bool terminated; // the task itself ended: nothing follows
     bool truncated;  // it was cut short: the last observation still has a value
 } lope_env_outcome;
+
+// One for each of the spec's agents, in the same order.
+typedef struct lope_env_turn {
+    const float *action; // NULL unless it was asked to act
+    float *observation;  // its latest, or zeros. Write it if it is to act, or is truncated.
+    bool present;        // it is in the episode. Set this, or `acts`, for it to join.
+    bool acts;           // set this to have its action in the next step
+    // Its reward goes to its last action, whoever moved. If it ends, it leaves, and may return in a
+    // later step.
+    lope_env_outcome outcome;
+} lope_env_turn;
 
 // A function that returns text returns NULL if all went well, and otherwise says what went wrong.
 // The text must stay valid until the next call for that copy. Different copies are stepped from
@@ -54,6 +78,11 @@ typedef struct lope_env_plugin {
     // Optional, both or neither. With them a run resumes exactly; without, its episodes restart.
     void (*save)(const void *env, void *state);
     void (*load)(void *env, const void *state);
+
+    // For several agents, in place of `reset` and `step`. The episode goes on until `episode` ends
+    // it, with every agent that is left. Its reward goes to each agent that was present.
+    const char *(*reset_agents)(void *env, uint64_t seed, lope_env_turn *turns);
+    const char *(*step_agents)(void *env, lope_env_turn *turns, lope_env_outcome *episode);
 } lope_env_plugin;
 
 #if defined(_WIN32)

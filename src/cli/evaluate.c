@@ -107,6 +107,9 @@ static int evaluate(const lope_arguments *arguments, lope_console *console) {
                    lope_show_score(result.return_std).text, lope_show_score(result.return_min).text,
                    lope_show_score(result.return_max).text,
                    lope_show_score(result.length_mean).text);
+        for (int i = 0; result.policy_count > 1 && i < result.policy_count; i++)
+            lope_print(stdout, "  policy %s: mean return %s", result.policies[i].name,
+                       lope_show_score(result.policies[i].return_mean).text);
     }
     return lope_report_output(console, lope_evaluation_json(&result));
 }

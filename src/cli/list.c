@@ -10,13 +10,15 @@
 // false if memory ran out.
 
 static bool list_envs(const lope_console *console, json_t *entries) {
-    static const char format[] = "%-26s%-14s%-14s%-12s%s";
+    static const char format[] = "%-26s%-8s%-14s%-14s%-12s%s";
     if (!console->json)
-        lope_print(stdout, format, "ID", "OBSERVATIONS", "ACTIONS", "STEP LIMIT", "THRESHOLD");
+        lope_print(stdout, format, "ID", "AGENTS", "OBSERVATIONS", "ACTIONS", "STEP LIMIT",
+                   "THRESHOLD");
     lope_catalog_entry env;
     for (int i = 0; lope_catalog_entry_at(i, &env); i++) {
-        char observations[16], actions[32], limit[16], threshold[32] = "-";
+        char agents[16], observations[16], actions[32], limit[16], threshold[32] = "-";
         bool has_threshold = !isnan(env.reward_threshold);
+        lope_format(agents, sizeof agents, "%d", env.agents);
         lope_format(observations, sizeof observations, "%d", env.observations);
         lope_format(actions, sizeof actions, "%d %s", env.actions,
                     env.discrete ? "choices" : "continuous");
@@ -24,11 +26,11 @@ static bool list_envs(const lope_console *console, json_t *entries) {
         if (has_threshold)
             lope_format(threshold, sizeof threshold, "%g", env.reward_threshold);
         if (!console->json)
-            lope_print(stdout, format, env.id, observations, actions, limit, threshold);
+            lope_print(stdout, format, env.id, agents, observations, actions, limit, threshold);
         json_t *entry =
-            json_pack("{s:s, s:i, s:i, s:b, s:i, s:o}", "id", env.id, "observations",
-                      env.observations, "actions", env.actions, "discrete", env.discrete,
-                      "max_episode_steps", env.max_episode_steps, "reward_threshold",
+            json_pack("{s:s, s:i, s:i, s:i, s:b, s:i, s:o}", "id", env.id, "agents", env.agents,
+                      "observations", env.observations, "actions", env.actions, "discrete",
+                      env.discrete, "max_episode_steps", env.max_episode_steps, "reward_threshold",
                       has_threshold ? json_real(env.reward_threshold) : json_null());
         if (json_array_append_new(entries, entry) != 0)
             return false;

@@ -13,6 +13,7 @@ static const struct {
     {"episode_reward_mean", "episode_return_mean"},
     {"episode_reward_min", "episode_return_min"},
     {"episode_reward_max", "episode_return_max"},
+    {"policy_reward_mean", "module_episode_returns_mean"},
     {"timesteps_total", "num_env_steps_sampled_lifetime"},
     {"num_env_steps_sampled", "num_env_steps_sampled_lifetime"},
     {"episodes_total", "num_episodes_lifetime"},

@@ -2,6 +2,7 @@
 
 #include "config/scalar.h"
 #include "config/show.h"
+#include "env/hosted.h"
 #include "formula/builtin_envs.h"
 
 #include <stdlib.h>
@@ -106,6 +107,25 @@ static void record_step(lope_envs *base, lope_program *program) {
 static const lope_envs_kind builtin_kind = {
     .destroy = destroy, .attach = attach, .reset = reset, .record_step = record_step};
 
+static lope_status refuse_key(const lope_builtin *builtin, const char *key, lope_error *error) {
+    lope_set_error(error, LOPE_INVALID, "%s is not an option of %s. Allowed: %s",
+                   lope_show_text(key).text, builtin->entry.id,
+                   builtin->option ? builtin->option : "none");
+    if (!builtin->plugin)
+        lope_extend_error(error, ". Gymnasium's own version, which may take more, is gymnasium:%s",
+                          builtin->entry.id);
+    return LOPE_INVALID;
+}
+
+static lope_status read_count(const char *key, const json_t *value, double *count,
+                              lope_error *error) {
+    if (lope_as_number(value, count) && *count == floor(*count) && *count >= 1 &&
+        *count <= LOPE_MAX_AGENTS)
+        return LOPE_OK;
+    return lope_fail(error, LOPE_INVALID, "%s is %s. Allowed: an integer from 1 to %d", key,
+                     lope_show_value(value).text, LOPE_MAX_AGENTS);
+}
+
 lope_status lope_builtin_option(const lope_builtin *builtin, const json_t *config, double *option,
                                 lope_error *error) {
     *option = builtin->option_default;
@@ -113,11 +133,11 @@ lope_status lope_builtin_option(const lope_builtin *builtin, const json_t *confi
     json_t *value = NULL;
     json_object_foreach((json_t *)config, key, value) {
         if (!builtin->option || strcmp(key, builtin->option) != 0)
-            return lope_fail(error, LOPE_INVALID,
-                             "%s is not an option of %s. Allowed: %s. Gymnasium's own version, "
-                             "which may take more, is gymnasium:%s",
-                             lope_show_text(key).text, builtin->entry.id,
-                             builtin->option ? builtin->option : "none", builtin->entry.id);
+            return refuse_key(builtin, key, error);
+        if (builtin->plugin) {
+            LOPE_TRY(read_count(key, value, option, error));
+            continue;
+        }
         bool flag = false;
         if (builtin->option_is_flag ? !lope_as_boolean(value, &flag)
                                     : !lope_as_number(value, option))
@@ -129,17 +149,22 @@ lope_status lope_builtin_option(const lope_builtin *builtin, const json_t *confi
     return LOPE_OK;
 }
 
-lope_status lope_builtin_envs_create(const lope_builtin *builtin, const json_t *config, word copies,
+lope_status lope_builtin_envs_create(const lope_builtin *builtin, const lope_envs_request *request,
                                      lope_envs **created, lope_error *error) {
     double option = 0;
-    LOPE_TRY(lope_builtin_option(builtin, config, &option, error));
+    LOPE_TRY(lope_builtin_option(builtin, request->training->env_config, &option, error));
+    if (builtin->plugin) {
+        char count[16];
+        lope_format(count, sizeof count, "%.0f", option);
+        return lope_hosted_envs_create(builtin->plugin, NULL, count, request, created, error);
+    }
     builtin_envs *envs = calloc(1, sizeof *envs);
     if (!envs)
         return lope_out_of_memory(error);
     const lope_catalog_entry *entry = &builtin->entry;
     envs->base = (lope_envs){
         .kind = &builtin_kind,
-        .copies = copies,
+        .copies = request->copies,
         .time_limit = (word)entry->max_episode_steps,
         .reward_threshold = entry->reward_threshold,
     };

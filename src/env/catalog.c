@@ -4,24 +4,27 @@
 #include "env/builtin.h"
 #include "env/external.h"
 
+#define FLAG(name) .option = (name), .option_is_flag = true
+
 static const lope_builtin builtins[] = {
-    {{"CartPole-v0", 4, 2, true, 200, 195}, "sutton_barto_reward", 0, true, LOPE_CART_POLE, {0}},
-    {{"CartPole-v1", 4, 2, true, 500, 475}, "sutton_barto_reward", 0, true, LOPE_CART_POLE, {0}},
-    {{"StatelessCartPole-v1", 2, 2, true, 500, 475},
-     "sutton_barto_reward",
-     0,
-     true,
-     LOPE_CART_POLE,
-     {0}},
-    {{"Pendulum-v1", 3, 1, false, 200, NAN}, "g", 10, false, LOPE_PENDULUM, {-2, 2}},
-    {{"Acrobot-v1", 6, 3, true, 500, -100}, NULL, 0, false, LOPE_ACROBOT, {0}},
-    {{"MountainCar-v0", 2, 3, true, 200, -110}, "goal_velocity", 0, false, LOPE_MOUNTAIN_CAR, {0}},
-    {{"MountainCarContinuous-v0", 2, 1, false, 999, 90},
+    {{"CartPole-v0", 4, 2, true, 200, 195, 1}, FLAG("sutton_barto_reward"), .kind = LOPE_CART_POLE},
+    {{"CartPole-v1", 4, 2, true, 500, 475, 1}, FLAG("sutton_barto_reward"), .kind = LOPE_CART_POLE},
+    {{"StatelessCartPole-v1", 2, 2, true, 500, 475, 1},
+     FLAG("sutton_barto_reward"),
+     .kind = LOPE_CART_POLE},
+    {{"Pendulum-v1", 3, 1, false, 200, NAN, 1},
+     "g",
+     10,
+     .kind = LOPE_PENDULUM,
+     .action_bounds = {-2, 2}},
+    {{"Acrobot-v1", 6, 3, true, 500, -100, 1}, .kind = LOPE_ACROBOT},
+    {{"MountainCar-v0", 2, 3, true, 200, -110, 1}, "goal_velocity", .kind = LOPE_MOUNTAIN_CAR},
+    {{"MountainCarContinuous-v0", 2, 1, false, 999, 90, 1},
      "goal_velocity",
-     0,
-     false,
-     LOPE_MOUNTAIN_CAR_CONTINUOUS,
-     {-1, 1}},
+     .kind = LOPE_MOUNTAIN_CAR_CONTINUOUS,
+     .action_bounds = {-1, 1}},
+    {{"MultiAgentCartPole", 4, 2, true, 500, 950, 2}, "num_agents", 2, .plugin = &lope_cart_poles},
+    {{"ConnectFour", 91, 7, true, 42, NAN, 2}, .plugin = &lope_connect_four},
 };
 
 bool lope_catalog_entry_at(int index, lope_catalog_entry *entry) {

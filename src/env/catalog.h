@@ -14,6 +14,7 @@ typedef struct lope_catalog_entry {
     bool discrete;
     int max_episode_steps;
     double reward_threshold; // NAN if there is none
+    int agents; // by default. The spaces are each one's, and the threshold their sum's.
 } lope_catalog_entry;
 
 // Describes built-in environment number `index`. False past the last.

@@ -9,16 +9,14 @@
 
 static lope_status create(const lope_envs_request *request, lope_envs **envs, lope_error *error) {
     const char *env = request->training->env;
-    const json_t *config = request->training->env_config;
-    word copies = request->copies;
     bool is_external = false;
     LOPE_TRY(lope_env_is_external(request->training, request->listener, &is_external, error));
     if (is_external)
         return lope_external_envs_create(request, envs, error);
     LOPE_TRY(lope_env_check_name(env, NULL, error));
     if (lope_env_is_plugin(env))
-        return lope_plugin_envs_create(env, config, copies, envs, error);
-    return lope_builtin_envs_create(lope_builtin_named(env), config, copies, envs, error);
+        return lope_plugin_envs_create(request, envs, error);
+    return lope_builtin_envs_create(lope_builtin_named(env), request, envs, error);
 }
 
 lope_status lope_envs_create(const lope_envs_request *request, lope_envs **envs,
@@ -64,7 +62,10 @@ void lope_envs_attach(lope_envs *envs, lope_device *device, lope_state *state) {
     port->final_observations = lope_device_reserve(device, copies * size);
     port->rewards = lope_device_reserve(device, copies);
     port->endings = lope_device_reserve(device, copies);
-    lope_envs_register(envs, state, "observations", LOPE_F32, size, port->observations, NULL);
+    const lope_row_layout *layout = &envs->spaces.observation;
+    bool has_bytes = size > (size_t)layout->numbers + layout->choices; // which may look like a NaN
+    lope_envs_register(envs, state, "observations", has_bytes ? LOPE_U32 : LOPE_F32, size,
+                       port->observations, NULL);
     envs->kind->attach(envs, state);
 }
 

@@ -8,7 +8,7 @@
 
 // Takes over `library`, even on failure. It may be NULL.
 lope_status lope_hosted_envs_create(const lope_env_plugin *plugin, lope_library *library,
-                                    const char *config, word copies, lope_envs **created,
-                                    lope_error *error);
+                                    const char *config, const lope_envs_request *request,
+                                    lope_envs **created, lope_error *error);
 
 #endif

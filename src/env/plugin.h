@@ -4,7 +4,7 @@
 
 #include "env/envs.h"
 
-lope_status lope_plugin_envs_create(const char *path, const json_t *config, word copies,
-                                    lope_envs **envs, lope_error *error);
+lope_status lope_plugin_envs_create(const lope_envs_request *request, lope_envs **envs,
+                                    lope_error *error);
 
 #endif

@@ -18,6 +18,7 @@
 
 enum {
     LOPE_USUAL_SEATS = 16,
+    LOPE_SEAT_NAME_BYTES = 64,
     LOPE_LONGEST_WAIT = 10000 // steps of a copy in which no agent is due
 };
 
@@ -31,7 +32,8 @@ typedef struct lope_roster {
     // For messages, where seats are not fixed. The kind may point it at a word a row: the listed
     // agent that holds the seat or last held it, or LOPE_NONE.
     const word *agents;
-    word *elapsed; // by copy: the episode's steps so far
+    const char *names; // or at LOPE_SEAT_NAME_BYTES a row: the name of any such agent
+    word *elapsed;     // by copy: the episode's steps so far
 
     const char *env;
     json_t *description;

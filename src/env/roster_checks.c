@@ -13,6 +13,8 @@ static lope_status blame_agent(const lope_roster *roster, word row, lope_error *
     word seat = row % roster->seats.per_copy;
     word agent = roster->has_fixed_seats ? seat : roster->agents ? roster->agents[row] : LOPE_NONE;
     const char *name = lope_roster_agent_name(roster, agent);
+    if (!name && roster->names)
+        name = roster->names + (size_t)row * LOPE_SEAT_NAME_BYTES;
     return name ? lope_prefix_error(error, "agent %s: ", lope_show_text(name).text)
                 : lope_prefix_error(error, "the agent in seat %u: ", seat);
 }
@@ -28,9 +30,7 @@ static lope_status check_outcome(const lope_roster *roster, word row, word episo
     word before = roster->sitting[row], ending = seats->endings[row];
     if (!before)
         return LOPE_OK;
-    if (!isfinite(seats->rewards[row]))
-        return lope_fail(error, LOPE_DIVERGED, "the reward is %s",
-                         isnan(seats->rewards[row]) ? "NaN" : "infinite");
+    LOPE_TRY(lope_reward_check(seats->rewards[row], error));
     if (!ending && (episode_ending || seats->occupants[row] != before))
         return lope_fail(error, LOPE_ENVIRONMENT,
                          "it has gone, but was neither terminated nor truncated");
@@ -83,10 +83,12 @@ lope_status lope_roster_check_actions(lope_roster *roster, word copy, lope_error
     const lope_seats *seats = &roster->seats;
     for (word row = copy * seats->per_copy; row < (copy + 1) * seats->per_copy; row++) {
         word occupant = roster->sitting[row] = seats->occupants[row];
-        if (!occupant || !seats->due[row] ||
-            lope_row_check(&spaces_of(seats, occupant)->action,
-                           seats->actions + (size_t)row * seats->action_words,
-                           "the policy's action", error) == LOPE_OK)
+        if (occupant > seats->policy_count) // only a checkpoint can have put it there
+            lope_set_error(error, LOPE_INVALID, "it has no policy");
+        else if (!occupant || !seats->due[row] ||
+                 lope_row_check(&spaces_of(seats, occupant)->action,
+                                seats->actions + (size_t)row * seats->action_words,
+                                "the policy's action", error) == LOPE_OK)
             continue;
         blame_agent(roster, row, error);
         return lope_roster_blame_step(roster, copy, error);

@@ -100,3 +100,9 @@ lope_status lope_observation_check(const lope_spaces *spaces, const float *row, 
     }
     return LOPE_OK;
 }
+
+lope_status lope_reward_check(float reward, lope_error *error) {
+    if (isfinite(reward))
+        return LOPE_OK;
+    return lope_fail(error, LOPE_DIVERGED, "the reward is %s", isnan(reward) ? "NaN" : "infinite");
+}

@@ -14,4 +14,6 @@ lope_status lope_row_check(const lope_row_layout *layout, const float *row, cons
 lope_status lope_observation_check(const lope_spaces *spaces, const float *row, const char *what,
                                    lope_error *error);
 
+lope_status lope_reward_check(float reward, lope_error *error);
+
 #endif

@@ -240,15 +240,20 @@ lope_status lope_spaces_parse(const json_t *both, lope_spaces *spaces, lope_erro
     return find_mask(spaces, error);
 }
 
-lope_status lope_spaces_make_flat(word observations, word choices, word dimensions,
-                                  const float *low, const float *high, lope_spaces *spaces,
-                                  lope_error *error) {
+json_t *lope_flat_spaces_json(word observations, word choices, word dimensions, const float *low,
+                              const float *high) {
     json_t *action =
         choices ? json_pack("{ss si}", "type", "Discrete", "n", (int)choices)
                 : json_pack("{ss s[i] so so}", "type", "Box", "shape", (int)dimensions, "low",
                             bounds_json(low, dimensions), "high", bounds_json(high, dimensions));
-    json_t *both = json_pack("{s{ss s[i]} so}", "observation", "type", "Box", "shape",
-                             (int)observations, "action", action);
+    return json_pack("{s{ss s[i]} so}", "observation", "type", "Box", "shape", (int)observations,
+                     "action", action);
+}
+
+lope_status lope_spaces_make_flat(word observations, word choices, word dimensions,
+                                  const float *low, const float *high, lope_spaces *spaces,
+                                  lope_error *error) {
+    json_t *both = lope_flat_spaces_json(observations, choices, dimensions, low, high);
     lope_status status = both ? lope_spaces_parse(both, spaces, error) : lope_out_of_memory(error);
     json_decref(both);
     return status;

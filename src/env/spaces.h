@@ -32,6 +32,10 @@ lope_status lope_spaces_make_flat(word observations, word choices, word dimensio
                                   const float *low, const float *high, lope_spaces *spaces,
                                   lope_error *error);
 
+// A new reference to what that parses, or NULL.
+json_t *lope_flat_spaces_json(word observations, word choices, word dimensions, const float *low,
+                              const float *high);
+
 // Whether a leaf is an action mask, at any depth. lope's own models do not take it as an input.
 bool lope_leaf_is_mask(const lope_leaf *leaf);
 

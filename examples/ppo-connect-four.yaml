@@ -1,0 +1,15 @@
+# One policy plays both sides, against itself and against its past versions.
+run: PPO
+env: ConnectFour
+stop: {num_env_steps_sampled_lifetime: 2000000}
+config:
+  self_play: true
+  num_envs_per_env_runner: 128
+  train_batch_size: 8192
+  minibatch_size: 512
+  num_epochs: 3
+  lr: 1e-3
+  lambda: 0.8
+  entropy_coeff: 0.02
+  observation_filter: NoFilter
+  model: {fcnet_hiddens: [128, 128], fcnet_activation: relu, vf_share_layers: true}
