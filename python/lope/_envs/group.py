@@ -7,16 +7,32 @@ from typing import Any
 
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 
-from lope._envs import vectors
-from lope._envs.arrays import Arrays
-from lope._envs.copies import Copies, Stepper
+from lope._envs import atari, masks, vectors
+from lope._envs.arrays import Arrays, Sizes
+from lope._envs.copies import Copies, Stepper, start_episode
 from lope._envs.recipe import Recipe
+from lope._envs.roster import Roster, Seating, as_dictionary_style
 from lope._envs.spaces import Json, Rows, both_to_json
+from lope._envs.tables import Table
+from lope.env.multi_agent_env import MultiAgentEnv
 from lope.errors import ConfigError
 
 
 def _size(env: Any) -> int:
     return int(env.num_envs) if isinstance(env, VectorEnv) else 1
+
+
+def _spaces_of(env: Any) -> Json:
+    if isinstance(env, VectorEnv):
+        return both_to_json(env.single_observation_space, env.single_action_space)
+    return both_to_json(env.observation_space, env.action_space)
+
+
+def sizes_of(description: Json) -> Sizes:
+    """What `attach` takes."""
+    if "seating" in description:
+        return Seating(description["seating"])
+    return Rows(description["spaces"])
 
 
 def require_alike(name: str, description: Json, first: Json, copy: int) -> None:
@@ -33,6 +49,8 @@ class Group:
         self._first, self._count = first, count
         self._envs: dict[int, Any] = {}  # by the vector index of each one's first copy
         self._pieces: list[list[Stepper]] = []
+        self._roster: Roster | None = None
+        self._lifts_mask = False
         try:
             self._make()
             self.description = self._describe()
@@ -45,6 +63,7 @@ class Group:
         recipe, made = self._recipe, 0
         while made < self._count:
             env = self._envs[made] = recipe.make(self._worker_index, made, self._count)
+            env = self._envs[made] = as_dictionary_style(env)
             size = _size(env)
             if made + size > self._count and not recipe.evaluates:
                 raise ConfigError(
@@ -57,7 +76,8 @@ class Group:
             made += size
         for index, env in self._envs.items():
             prefix = "single_" if isinstance(env, VectorEnv) else ""
-            for member in ("reset", "step", f"{prefix}observation_space", f"{prefix}action_space"):
+            spaces = (f"{prefix}observation_space", f"{prefix}action_space")
+            for member in ("reset", "step", *(() if isinstance(env, MultiAgentEnv) else spaces)):
                 if getattr(env, member, None) is None:
                     raise ConfigError(
                         f"{recipe.name} gave a {type(env).__name__}, which is not a Gymnasium "
@@ -68,17 +88,31 @@ class Group:
                     f"episode callbacks need single environments or a bare SyncVectorEnv, and "
                     f"{recipe.name} gave a {type(env).__name__}"
                 )
+            if index == 0:
+                self._examine(env)
             self._envs[index] = recipe.wrap(env, self._worker_index, index)
 
+    def _examine(self, env: Any) -> None:
+        """Only a reset shows who plays first, and whether a mask comes in the info."""
+        has_agents = isinstance(env, MultiAgentEnv)
+        if not (has_agents or masks.could_lift(_spaces_of(env))):
+            return
+        try:
+            start = start_episode(env, seed=0)
+            if has_agents:
+                self._roster = Roster(self._recipe, env, start)
+        except Exception as error:
+            Stepper.blame(error, f"{self._recipe.name}, copy {self._first}, reset")
+            raise
+        self._lifts_mask = masks.is_in(start[1])
+
+    def _describe_copy(self, env: Any) -> Json:
+        if self._roster:
+            return self._roster.describe(env)
+        return {"spaces": masks.lifted(_spaces_of(env)) if self._lifts_mask else _spaces_of(env)}
+
     def _describe(self) -> Json:
-        descriptions = {
-            index: {
-                "spaces": both_to_json(env.single_observation_space, env.single_action_space)
-                if isinstance(env, VectorEnv)
-                else both_to_json(env.observation_space, env.action_space)
-            }
-            for index, env in self._envs.items()
-        }
+        descriptions = {index: self._describe_copy(env) for index, env in self._envs.items()}
         for index, description in descriptions.items():
             require_alike(self._recipe.name, description, descriptions[0], self._first + index)
         spec = getattr(self._envs[0], "spec", None)
@@ -90,19 +124,25 @@ class Group:
             "idles": any(
                 isinstance(e, VectorEnv) and vectors.idles(e) for e in self._envs.values()
             ),
+            "clips_rewards": isinstance(self._envs[0], atari.Consoles),
             "middle": min(self._envs, key=lambda index: abs(2 * index - self._count)),
         }
 
-    def attach(self, rows: Rows, arrays: Arrays, middle: int = 0) -> None:
+    def attach(self, rows: Sizes, arrays: Arrays, middle: int = 0) -> None:
         """`arrays` are the whole batch's. With the description's `middle`, it has two pieces."""
         bounds = [0, middle, self._count] if middle else [0, self._count]
         self._pieces = [
             self._steppers(start, end, rows, arrays) for start, end in itertools.pairwise(bounds)
         ]
 
-    def _steppers(self, start: int, end: int, rows: Rows, arrays: Arrays) -> list[Stepper]:
+    def _steppers(self, start: int, end: int, rows: Sizes, arrays: Arrays) -> list[Stepper]:
         name, steppers = self._recipe.name, list[Stepper]()
         indices = [index for index in self._envs if start <= index < end]
+        if self._roster:
+            places = {self._first + index: self._envs[index] for index in indices}
+            roster = self._roster
+            return [Table(env, name, at, roster, arrays.cut(at, 1)) for at, env in places.items()]
+        assert isinstance(rows, Rows)
         for is_vector, run in itertools.groupby(
             indices, lambda index: isinstance(self._envs[index], VectorEnv)
         ):
@@ -111,7 +151,8 @@ class Group:
                 for index in members:
                     env, first = self._envs[index], self._first + index
                     own = arrays.cut(first, min(_size(env), end - index))
-                    steppers.append(vectors.Vector(env, name, first, rows, own))
+                    kind = atari.Arcade if isinstance(env, atari.Consoles) else vectors.Vector
+                    steppers.append(kind(env, name, first, rows, own))
             else:
                 envs, first = [self._envs[index] for index in members], self._first + members[0]
                 steppers.append(Copies(envs, name, first, rows, arrays.cut(first, len(envs))))

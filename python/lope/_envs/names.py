@@ -13,10 +13,11 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
+from lope._envs import atari
 from lope._objects import Objects, is_name
 from lope.errors import ConfigError
 
-Creator = EnvSpec | Callable[..., Any]
+Creator = EnvSpec | atari.Game | Callable[..., Any]
 
 _VERSIONED = re.compile(r"(.*)-v(\d+)")
 
@@ -72,6 +73,8 @@ def _find(env: str, objects: Objects) -> object:
         return objects.envs[env]
     if is_name(env):
         return objects.decode(env)
+    if game := atari.find(env):
+        return game
     # Whatever imports a module here must count in lope_env_runs_code (src/env/catalog.h).
     module, colon, member = env.partition(":")
     if not colon:
@@ -93,7 +96,7 @@ def _find(env: str, objects: Objects) -> object:
 
 def resolve(env: str, objects: Objects) -> Creator:
     found = _find(env, objects)
-    if isinstance(found, EnvSpec) or callable(found):
+    if isinstance(found, EnvSpec | atari.Game) or callable(found):
         return found
     raise ConfigError(
         f"the environment {env} is an instance of {type(found).__name__}, and lope makes its own "

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
+from lope._envs.atari import Game
 from lope._envs.names import resolve
 from lope._objects import Objects, is_name
 from lope.env import EnvContext
@@ -59,7 +60,9 @@ class Recipe:
         self.creator = resolve(env, objects)
         self.options, self.evaluates = options, evaluates
         self.has_callbacks = has_callbacks
-        needed = options | {"model": None} if self.has_callbacks else options["env_config"]
+        needed: object = [options["env_config"], options["policy_mapping_fn"]]
+        if self.has_callbacks:
+            needed = options | {"model": None, "policies": None}
         self.objects = Objects()
         self.objects.envs, self.objects.models = {}, {}
         self.objects.named = {name: objects.decode(name) for name in _names_in(needed)}
@@ -68,6 +71,8 @@ class Recipe:
         config = self.objects.decode(self.options["env_config"])
         if isinstance(self.creator, EnvSpec):
             return self._make_registered(self.creator, config)
+        if isinstance(self.creator, Game):
+            return self.creator.make(config, num_envs, self.options)
         runners = self.options["num_env_runners"]
         context = EnvContext(
             config, worker_index, vector_index, num_workers=runners, num_envs=num_envs

@@ -32,10 +32,13 @@ def check(host: Host, env: str) -> None:
 def open_batch(
     host: Host, env: str, options: dict[str, Any], copies: int, evaluates: bool
 ) -> "Batch":
+    from lope._envs.atari import Game
     from lope._envs.batch import LocalBatch
     from lope._envs.recipe import Recipe
 
     recipe = Recipe(env, host.objects, options, evaluates, wants_episodes(host, options))
+    if isinstance(recipe.creator, Game) and not evaluates:
+        host.say(False, recipe.creator.describe(options["env_config"]))
     batch: Batch
     if evaluates or not options["num_env_runners"]:
         batch = LocalBatch(host, recipe)
