@@ -37,7 +37,7 @@ static lope_status serve(lope_searcher *searcher, const lope_space *space, doubl
 }
 
 static lope_status search(const lope_space *space, uint64_t seed, int startup, lope_error *error) {
-    lope_search_config config = {LOPE_SEARCH_TPE, startup, CANDIDATES};
+    lope_search_config config = {LOPE_SEARCH_TPE, startup, CANDIDATES, NULL};
     lope_searcher *searcher;
     LOPE_TRY(lope_searcher_create(&config, space, seed, &searcher, error));
     double *point = calloc((size_t)space->count + 1, sizeof *point);

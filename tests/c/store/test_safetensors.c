@@ -181,7 +181,7 @@ static void a_header_must_make_sense_as_well_as_match(void **state) {
         {"[0,4]", "\"F8\"", "[4]", "'w' has an unknown type"},
         {"[0,4]", "8", "[4]", "unknown type"},
         {"[0,4]", "\"U8\"", "[-2,-2]", "impossible shape"},
-        {"[0,4]", "\"U8\"", "[1,1,1,1,4]", "impossible shape"},
+        {"[0,4]", "\"U8\"", "[1,1,1,1,1,1,1,1,4]", "impossible shape"},
         {"[0,4]", "\"F32\"", "[4611686018427387905]", "impossible shape"},
         {"[0,4]", "\"F32\"", "null", "impossible shape"},
         {"[0,4]", "\"U8\"", "[5]", "offsets"},

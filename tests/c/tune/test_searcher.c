@@ -36,7 +36,7 @@ static lope_space parse(const char *config) {
 }
 
 static lope_searcher *create(lope_search_kind kind, const lope_space *space, uint64_t seed) {
-    lope_search_config config = {kind, STARTUP, 24};
+    lope_search_config config = {kind, STARTUP, 24, NULL};
     lope_searcher *searcher;
     SUCCEEDS(lope_searcher_create(&config, space, seed, &searcher, &error));
     return searcher;
