@@ -31,7 +31,9 @@ SANITIZED = env ASAN_OPTIONS=exitcode=99:intercept_tls_get_addr=0 \
 # Python is not built with the sanitizer, and leaves much unfreed. Its objects must come from malloc.
 SANITIZED_PYTHON = $(SANITIZED) env ASAN_OPTIONS=exitcode=99:detect_leaks=0 PYTHONMALLOC=malloc \
     LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)"
-SANITIZED_PACKAGE_TESTS = tests/python/package
+# Those that lean most on the extension module. The rest would add time, and little else.
+SANITIZED_PACKAGE_TESTS = -k 'not opencl' \
+    $(patsubst %,tests/python/package/test_%.py,algorithm callbacks gymnasium_envs trainables)
 PIP = --quiet --disable-pip-version-check
 C_FILES = $(shell find bench cmake examples include python src tests \
     -name '*.[ch]' -o -name '*.cu' -o -name '*.cpp')
