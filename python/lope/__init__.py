@@ -3,10 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from lope import _aliases
 from lope._cluster import get_gpu_ids, init, is_initialized, shutdown
 from lope._native import VERSION as __version__
 
 __all__ = ["Policy", "__version__", "get_gpu_ids", "init", "is_initialized", "shutdown"]
+
+_aliases.install()
 
 if TYPE_CHECKING:
     from lope.policy import Policy

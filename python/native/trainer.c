@@ -311,6 +311,7 @@ PyObject *lope_trainer_lend(lope_bridge *bridge, lope_learner *learner) {
     if (self) {
         lope_bridge_close(&self->own);
         self->bridge = bridge;
+        self->session.listener = bridge->listener;
         self->session.learner = learner;
         self->iterations = lope_learner_progress(learner).iterations;
         self->is_lent = true;

@@ -42,11 +42,11 @@ static lope_status pack(void *context, const json_t *document, lope_buffer *parc
 }
 
 static lope_status compute(void *context, const json_t *document, const json_t *parameters,
-                           json_t **computed, lope_error *error) {
+                           bool explores, json_t **computed, lope_error *error) {
     PyGILState_STATE lock = PyGILState_Ensure();
-    PyObject *result =
-        lope_python_call("lope._tuning.computed", "compute", "(ONN)", host_of(context),
-                         lope_python_of_json(document), lope_python_of_json(parameters));
+    PyObject *result = lope_python_call("lope._tuning.computed", "compute", "(ONNN)",
+                                        host_of(context), lope_python_of_json(document),
+                                        lope_python_of_json(parameters), PyBool_FromLong(explores));
     *computed = result ? lope_json_of_python(result) : NULL;
     return lope_bridge_leave(context, result, lock, LOPE_INVALID, error);
 }

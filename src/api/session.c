@@ -19,7 +19,9 @@ lope_status lope_session_create(lope_session *session, const lope_sources *sourc
             "the experiment has a search space, a command or a setting of the tuner's, but a "
             "trainer trains one config; give it plain values, or tune with lope train");
     LOPE_TRY(lope_anchor_plugin(&session->experiment, error));
-    return prepare(session, error);
+    LOPE_TRY(prepare(session, error));
+    const char *restore = session->experiment.restore;
+    return restore ? lope_session_restore(session, restore, error) : LOPE_OK;
 }
 
 static lope_status take_state(lope_session *session, const lope_snapshot *snapshot,

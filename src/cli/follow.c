@@ -6,6 +6,7 @@
 #include "cli/view.h"
 
 #include <math.h>
+#include <string.h>
 
 // Whole numbers as counts, and others with the digits that a threshold may need.
 static lope_amount show_value(double value) {
@@ -30,9 +31,10 @@ static void tell_default_goal(lope_console *console, const lope_goal *goal) {
 
 static lope_amount show_reason(const lope_trial *trial) {
     const lope_rule *rule = lope_trial_reached(trial);
-    lope_amount reason;
-    lope_format(reason.text, sizeof reason.text, "%s %s %s", rule->name,
-                rule->below ? "fell to" : "reached", show_value(rule->value).text);
+    lope_amount reason = {"a callback ended it"};
+    if (strcmp(rule->name, LOPE_ENDED_BY_CALLBACK) != 0)
+        lope_format(reason.text, sizeof reason.text, "%s %s %s", rule->name,
+                    rule->below ? "fell to" : "reached", show_value(rule->value).text);
     return reason;
 }
 

@@ -172,7 +172,10 @@ static void report_no_effect(const lope_listener *listener, const lope_given *gi
 static void report_idle_kl(const lope_draft *draft, const lope_config *config,
                            const lope_listener *listener) {
     static const char *const paths[] = {"config.kl_coeff", "config.kl_target"};
-    if (config->use_kl_loss || config->kl_coeff == 0)
+    // One that spells out use_kl_loss: false, as a trial's filled-in config does, knows already.
+    int use = lope_option_find(draft->algorithm, "config.use_kl_loss", &(lope_option){0});
+    bool is_declined = use >= 0 && draft->options[use].layer && !draft->options[use].layer->stored;
+    if (config->use_kl_loss || config->kl_coeff == 0 || is_declined)
         return;
     for (size_t index = 0; index < LOPE_COUNT(paths); index++) {
         int number = lope_option_find(draft->algorithm, paths[index], &(lope_option){0});

@@ -62,6 +62,7 @@ typedef struct lope_experiment {
     lope_order mode;
     const char *metric;
     double time_budget_s; // INFINITY: none
+    const char *restore;  // a checkpoint's path, or NULL
     lope_checkpoint_config checkpoint;
     json_t *document; // owned: experiment.json, which loads back to the same experiment
     json_t *origins;  // owned: where each key was given

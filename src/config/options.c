@@ -50,6 +50,8 @@ static const lope_option experiment_options[] = {
     {"time_budget_s", LOPE_OPTION_NUMBER, FIELD(time_budget_s), POSITIVE,
      .null_means = "no limit", .fallback = "null",
      .help = "Seconds after which training stops, in all trials together."},
+    {"restore", LOPE_OPTION_TEXT, FIELD(restore), .null_means = "none", .fallback = "null",
+     .help = "A checkpoint that each trial starts from, until it has one of its own."},
     {"command", LOPE_OPTION_COMMAND, .offset = offsetof(lope_experiment, tuning.command),
      .size = sizeof(const json_t *), .null_means = "none", .fallback = "null",
      .help = "A program to run as each trial, in place of run and env. No shell reads it."},
@@ -139,6 +141,9 @@ static const lope_option scheduler_options[] = {
     {"scheduler.hyperparam_mutations", LOPE_OPTION_MAPPING, .fallback = "{}", .only_for = "pbt",
      .help = "PBT: keys of config, each with a list of values or a search space. With none, "
              "every tuned option that the weights can follow."},
+    {"scheduler.custom_explore_fn", LOPE_OPTION_TEXT, SCHEDULER(custom_explore_fn),
+     .null_means = "none", .fallback = "null", .only_for = "pbt",
+     .help = "PBT: names the function that lope.tune was given, which amends each mutated config."},
 };
 
 static const lope_option checkpoint_options[] = {

@@ -39,6 +39,7 @@ typedef struct lope_scheduler_config {
     double quantile_fraction, resample_probability;
     double perturbation_factors[2];
     bool synch;
+    const char *custom_explore_fn; // names a function of the host's, or NULL
     // Shaped as a trial's parameters, {"config": {...}}, with a space at each leaf: a plain list
     // has become a `choice`. With no hyperparam_mutations, it is every tuned option that may be
     // mutated.

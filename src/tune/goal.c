@@ -93,6 +93,9 @@ static bool is_known(lope_rule *rule, const json_t *result) {
 
 const lope_rule *lope_goal_reached(const lope_goal *goal, const json_t *result,
                                    bool window_is_full) {
+    static const lope_rule by_callback = {.name = LOPE_ENDED_BY_CALLBACK};
+    if (json_is_true(json_object_get(result, LOPE_ENDED_BY_CALLBACK)))
+        return &by_callback;
     for (int i = 0; i < goal->count; i++) {
         lope_rule rule = goal->rules[i];
         if (!window_is_full && strcmp(rule.metric.path, LOPE_RETURN_METRIC) == 0)

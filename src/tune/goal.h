@@ -10,6 +10,8 @@
 #define LOPE_RETURN_METRIC "env_runners/episode_return_mean"
 #define LOPE_EPISODES_METRIC "env_runners/num_episodes_lifetime"
 #define LOPE_STEPS_METRIC "num_env_steps_sampled_lifetime"
+// True if a callback set "done", which by itself marks every last row.
+#define LOPE_ENDED_BY_CALLBACK "ended_by_callback"
 
 typedef struct lope_rule {
     const char *name; // as the user gave it

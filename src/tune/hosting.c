@@ -5,6 +5,8 @@ const char *lope_hosted_key(const lope_tuning *tuning) {
         return "trainable";
     if (tuning->search.kind == LOPE_SEARCH_HOSTED)
         return "search.type";
+    if (tuning->scheduler.custom_explore_fn)
+        return "scheduler.custom_explore_fn";
     return lope_holds_computed(tuning->space.tree) ||
                    lope_holds_computed(tuning->scheduler.mutations)
                ? "sample_from"

@@ -47,9 +47,10 @@ typedef struct lope_trial_source {
     // Adds the objects that `document` names to a parcel, which each worker is sent once.
     lope_status (*pack)(void *context, const json_t *document, lope_buffer *parcel,
                         lope_error *error);
-    // Gives a new reference to `parameters`, with a value in place of each sample_from.
+    // Gives a new reference to `parameters`, with a value in place of each sample_from. With
+    // `explores`, the scheduler's custom_explore_fn then amends them.
     lope_status (*compute)(void *context, const json_t *document, const json_t *parameters,
-                           json_t **computed, lope_error *error);
+                           bool explores, json_t **computed, lope_error *error);
     lope_answer (*hear)(void *context, const lope_news *news);
     // Once interrupted: whether the user will not wait for checkpoints.
     bool (*is_impatient)(void *context);

@@ -106,9 +106,10 @@ lope_status lope_record_begin(lope_record *record, json_t *params, int64_t itera
                                 : lope_out_of_memory(error);
     if (status == LOPE_OK)
         status = lope_shelf_tidy(record->shelf, error);
+    // One that started from another's checkpoint never had the earlier rows.
+    const lope_listener *listener = record->experiment->restore ? NULL : &record->listener;
     if (status == LOPE_OK)
-        status =
-            lope_logs_open(folder, params, iterations, &record->listener, &record->logs, error);
+        status = lope_logs_open(folder, params, iterations, listener, &record->logs, error);
     json_decref(params);
     record->saved_at = lope_seconds();
     return status;

@@ -83,6 +83,15 @@ static lope_status restore(lope_reporter *self, const lope_job *job, lope_error 
     return inheritance ? lope_path_set(&self->restore, inheritance, error) : LOPE_OK;
 }
 
+// Any folder will do, since only the code knows what it should hold.
+static lope_status start_from(lope_reporter *self, const char *folder, lope_error *error) {
+    lope_path_kind kind = LOPE_PATH_MISSING;
+    LOPE_TRY(lope_path_kind_of(folder, &kind, error));
+    if (kind != LOPE_PATH_FOLDER)
+        return lope_fail(error, LOPE_INVALID, "restore: %s is not a checkpoint's folder", folder);
+    return lope_path_absolute(&self->restore, folder, error);
+}
+
 lope_status lope_reporter_open(lope_reporter *self, const lope_job *job,
                                const lope_listener *listener, lope_error *error) {
     lope_record *record = &self->record;
@@ -97,6 +106,8 @@ lope_status lope_reporter_open(lope_reporter *self, const lope_job *job,
         return LOPE_OK;
     if (lope_shelf_latest(record->shelf))
         LOPE_TRY(restore(self, job, error));
+    else if (job->experiment->restore)
+        LOPE_TRY(start_from(self, job->experiment->restore, error));
     return lope_record_find_end(record, error);
 }
 

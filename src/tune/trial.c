@@ -1,6 +1,7 @@
 #include "tune/trial.h"
 
 #include "tune/plugins.h"
+#include "tune/stored.h"
 #include "tune/trainable.h"
 
 #include <stdlib.h>
@@ -103,12 +104,24 @@ static lope_status restore_checkpoint(lope_trial *trial, const char *inheritance
     return lope_record_check_name(&trial->record, position_of(trial), error);
 }
 
+static lope_status start_from(lope_trial *trial, const char *path, lope_error *error) {
+    lope_snapshot snapshot = {0};
+    lope_path file;
+    lope_status status = lope_stored_load(path, &trial->record.listener, &snapshot, &file, error);
+    if (status == LOPE_OK)
+        status = take_own(trial, &snapshot, file.text, error);
+    lope_snapshot_release(&snapshot);
+    return status == LOPE_OK ? LOPE_OK : lope_prefix_error(error, "restore: ");
+}
+
 static lope_status restore(lope_trial *trial, const lope_job *job, lope_error *error) {
     lope_record *record = &trial->record;
     record->stops_at = job->stops_at;
     LOPE_TRY(lope_record_open(record, job->folder, error));
     if (lope_shelf_latest(record->shelf))
         LOPE_TRY(restore_checkpoint(trial, lope_due_inheritance(record, job), error));
+    else if (record->experiment->restore)
+        LOPE_TRY(start_from(trial, record->experiment->restore, error));
     return lope_record_find_end(record, error);
 }
 

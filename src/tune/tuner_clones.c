@@ -80,7 +80,7 @@ static lope_status mutated_parameters(const lope_tuner *tuner, int trial, int do
     json_t *parameters = stored ? json_loads(stored, 0, NULL) : NULL;
     json_t *mutated =
         parameters ? lope_scheduler_explore(tuner->scheduler, trial, parameters) : NULL;
-    lope_status status = lope_tuner_compute(tuner, &mutated, error);
+    lope_status status = lope_tuner_compute(tuner, &mutated, true, error);
     if (status == LOPE_OK)
         *text = lope_json_text(can_run(tuner, trial, mutated) ? mutated : parameters, JSON_COMPACT);
     json_decref(parameters);

@@ -10,15 +10,17 @@ lope_status lope_tuner_send_objects(lope_tuner *tuner, lope_error *error) {
     return parcel->failed ? lope_out_of_memory(error) : LOPE_OK;
 }
 
-lope_status lope_tuner_compute(const lope_tuner *tuner, json_t **parameters, lope_error *error) {
+lope_status lope_tuner_compute(const lope_tuner *tuner, json_t **parameters, bool is_mutated,
+                               lope_error *error) {
     if (!*parameters)
         return lope_out_of_memory(error);
-    if (!lope_holds_computed(*parameters))
+    bool explores = is_mutated && lope_tuning_of(tuner)->scheduler.custom_explore_fn;
+    if (!explores && !lope_holds_computed(*parameters))
         return LOPE_OK;
     const lope_host *host = lope_host_of(&tuner->home.listener);
     json_t *computed = NULL;
     lope_status status = host->trials->compute(host->context, tuner->home.experiment.document,
-                                               *parameters, &computed, error);
+                                               *parameters, explores, &computed, error);
     json_decref(*parameters);
     *parameters = computed;
     return status;

@@ -85,7 +85,8 @@ void lope_seek_metric(lope_sought_metric *sought, const json_t *row);
 // tuner_host.c
 lope_status lope_tuner_send_objects(lope_tuner *tuner, lope_error *error);
 // Replaces the reference, which the caller releases whatever the status. NULL is a lack of memory.
-lope_status lope_tuner_compute(const lope_tuner *tuner, json_t **parameters, lope_error *error);
+lope_status lope_tuner_compute(const lope_tuner *tuner, json_t **parameters, bool is_mutated,
+                               lope_error *error);
 // Fills in the folder. True if the trial is to stop.
 bool lope_tuner_tell(lope_tuner *tuner, int trial, lope_news news);
 bool lope_tuner_is_abandoned(const lope_tuner *tuner);

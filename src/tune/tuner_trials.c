@@ -97,7 +97,7 @@ static lope_status draw_trial(lope_tuner *tuner, lope_error *error) {
                         sizeof(lope_trial_record)))
         return lope_out_of_memory(error);
     json_t *parameters = lope_space_realise(space, tuner->point);
-    lope_status status = lope_tuner_compute(tuner, &parameters, error);
+    lope_status status = lope_tuner_compute(tuner, &parameters, false, error);
     char *text = status == LOPE_OK ? lope_json_text(parameters, JSON_COMPACT) : NULL;
     json_decref(parameters);
     LOPE_TRY(status);

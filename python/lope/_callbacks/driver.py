@@ -89,12 +89,14 @@ class Driver:
         """The hook sees the older names too, and only what it adds is kept."""
         shown = with_aliases(result)
         shown.setdefault("custom_metrics", {})
+        older = {}
+        if keyword == "result":
+            shown["done"], older = False, {"trainer": algorithm}
         before = _as_json(shown, "")
-        older = {"trainer": algorithm} if keyword == "result" else {}
         self.call(name, algorithm, **{keyword: shown}, **older)
         added = _additions(before, _as_json(shown, ""))
         if added.pop("done", None):
-            self._host.say(True, 'callbacks: result["done"] stops nothing; use a key of stop.')
+            added["ended_by_callback"] = True
         for key in ("training_iteration", "trial_id", "checkpoint"):  # the logs rely on these
             added.pop(key, None)
         _merge(result, added)

@@ -1,4 +1,4 @@
-"""Calling the functions of sample_from, for a trial that is being drawn or mutated."""
+"""Calling sample_from's functions and custom_explore_fn, as a trial is drawn or mutated."""
 
 import inspect
 from collections.abc import Iterator, Mapping
@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from lope._host import Host
-from lope._objects import Objects
+from lope._objects import Objects, is_name
+from lope.algorithms._settings import Settings
 from lope.errors import ConfigError
+from lope.tune._spaces import SPACE_KEYWORDS
 from lope.tune.search.sample import Domain
 
 _UNDER_WAY = object()
@@ -34,7 +36,7 @@ class _View(Mapping[str, Any]):
     def __getitem__(self, key: str) -> Any:
         value = self._drawn[key] if key in self._drawn else self._fixed[key]
         if isinstance(value, dict) and not _is_computed(value):
-            is_branch = key in self._drawn and not _is_space(self._fixed.get(key))
+            is_branch = key in self._drawn and _is_branch(self._fixed.get(key))
             return _View(self._drawing, self._fixed.get(key) if is_branch else None, value)
         if key in self._drawn:
             value = self._drawing.settle(self._drawn, key)
@@ -46,10 +48,6 @@ class _View(Mapping[str, Any]):
         if key == "config":  # Tune's older functions take a spec, and its newer the config
             return self
         raise AttributeError(f"the config has no key {key!r}")
-
-
-def _is_space(value: Any) -> bool:
-    return isinstance(value, dict) and list(value) in (["choice"], ["grid_search"], ["sample_from"])
 
 
 class _Drawing:
@@ -82,21 +80,69 @@ class _Drawing:
             value = function()
         if isinstance(value, Domain):
             value = value.sample(self._config)
-        return self._as_json(value, key)
+        return self.as_json(value, f"the sample_from of {key}")
 
-    def _as_json(self, value: Any, key: Any) -> Any:
+    def as_json(self, value: Any, source: str) -> Any:
         """An object that the settings already hold has a name that a resume knows, too."""
         trying = Objects()
         trying.named = dict(self.objects.named)
         encoded = trying.encode(value.tolist() if isinstance(value, np.ndarray) else value)
         if len(trying.named) > len(self.objects.named):
             raise ConfigError(
-                f"the sample_from of {key} gave {value!r}, but a trial's values are stored, so it "
+                f"{source} gave {value!r}, but a trial's values are stored, so it "
                 "must give finite numbers, text, lists or dicts; tune.choice takes any object"
             )
         return encoded
 
 
-def compute(host: Host, document: dict[str, Any], parameters: dict[str, Any]) -> dict[str, Any]:
-    _Drawing(host.objects, document, parameters).settle([parameters], 0)
+def _is_branch(fixed: Any) -> bool:
+    """Whether it is a dict of settings, and not a space."""
+    return isinstance(fixed, dict) and not (len(fixed) == 1 and fixed.keys() <= SPACE_KEYWORDS)
+
+
+def _whole(fixed: dict[str, Any], drawn: dict[str, Any]) -> dict[str, Any]:
+    return fixed | {
+        key: _whole(fixed[key], value) if _is_branch(fixed.get(key)) else value
+        for key, value in drawn.items()
+    }
+
+
+def _explore(drawing: _Drawing, document: dict[str, Any], drawn: dict[str, Any]) -> None:
+    """Amends `drawn`, the tuned part of a config, by what custom_explore_fn does to the whole."""
+
+    def config() -> Any:
+        whole = drawing.objects.decode(_whole(document["config"], drawn))
+        return Settings.unchecked(document["run"], whole) if "run" in document else whole
+
+    def take(fixed: Any, tuned: dict[str, Any], before: Any, after: Any, prefix: str) -> None:
+        for key, value in after.items():
+            earlier = before.get(key)
+            if value is earlier or repr(value) == repr(earlier):
+                continue
+            if key not in tuned:
+                raise ConfigError(
+                    f"custom_explore_fn changed {prefix}{key}, which is the same in every trial: "
+                    "list it in hyperparam_mutations, or give it a search space"
+                )
+            if _is_branch(fixed.get(key)) and isinstance(value, Mapping):
+                take(fixed[key], tuned[key], earlier, value, f"{prefix}{key}.")
+            else:
+                tuned[key] = drawing.as_json(value, "custom_explore_fn")
+
+    name = document["scheduler"]["custom_explore_fn"]
+    if not is_name(name):
+        raise ConfigError("scheduler.custom_explore_fn is for a function that lope.tune is given")
+    amended = drawing.objects.decode(name)(config())
+    if not isinstance(amended, Mapping):
+        raise ConfigError(f"custom_explore_fn must return the config, but gave {amended!r:.80}")
+    take(document["config"], drawn, config(), amended, "")
+
+
+def compute(
+    host: Host, document: dict[str, Any], parameters: dict[str, Any], explores: bool
+) -> dict[str, Any]:
+    drawing = _Drawing(host.objects, document, parameters)
+    drawing.settle([parameters], 0)
+    if explores:
+        _explore(drawing, document, parameters["config"])
     return parameters

@@ -15,6 +15,7 @@ from typing import Any
 
 from lope._tuning import reports
 from lope._tuning.trainables import SAVES_WHEN_IT_CHOOSES, Step
+from lope.agents._session import old_arguments
 from lope.errors import ConfigError
 from lope.tune import session
 
@@ -46,7 +47,7 @@ class _Call:
             self.steps.put(Step(has_ended=True) if is_clean_exit else error)
 
     def _call(self, function: Callable[..., Any], config: dict[str, Any]) -> Step:
-        returned = function(config, **session.old_arguments(function, self.trial.restore))
+        returned = function(config, **old_arguments(function, self.trial.restore))
         if inspect.isgenerator(returned):
             with contextlib.closing(returned):
                 for metrics in returned:

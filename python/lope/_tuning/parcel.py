@@ -70,7 +70,9 @@ def _gymnasium_specs(env: Any) -> dict[str, Any]:
 
 
 def pack(objects: Objects, document: dict[str, Any], *, reuse_actors: bool) -> bytes:
-    used = set(_texts([value for key, value in document.items() if key != "search"]))
+    scheduler = dict(document.get("scheduler", {}))
+    objects.decode(scheduler.pop("custom_explore_fn", None))  # it stays here, but must be known
+    used = set(_texts(document | {"search": None, "scheduler": scheduler}))
     named = {name: objects.decode(name) for name in sorted(used) if is_name(name)}
     if "trainable" in document:
         from lope._tuning import trainables

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from lope._objects import Objects, is_name
 from lope._tuning import reports
+from lope.agents._session import old_arguments
 from lope.errors import ConfigError
 from lope.tune import session
 from lope.tune.trainable import Trainable
@@ -69,7 +70,7 @@ def _check_function(function: Any, name: str) -> None:
     except ValueError:  # compiled code
         return
     try:
-        signature.bind({}, **session.old_arguments(function, None))
+        signature.bind({}, **old_arguments(function, None))
     except TypeError as error:
         raise ConfigError(
             f"the trainable {name} is called with its config alone, but takes {signature}: "

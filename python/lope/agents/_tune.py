@@ -2,10 +2,11 @@
 
 import dataclasses
 import datetime
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lope._checkpoints import PathLike
+from lope._checkpoints import PathLike, local_path
 from lope._host import Host
 from lope.algorithms import AlgorithmConfig
 from lope.errors import ConfigError, TrialError
@@ -30,7 +31,6 @@ _WITHOUT_EFFECT = {
     *("sync_on_checkpoint", "sync_to_driver", "with_server", "server_port"),
 }
 _UNSUPPORTED = {
-    "restore": "call restore(path) on an algorithm, inside a function that you tune",
     "export_formats": "load the checkpoint afterwards",
     "storage_filesystem": "lope stores only to a mounted folder",
     "upload_dir": "lope stores only to a mounted folder",
@@ -90,6 +90,7 @@ def run(
     verbose: int | None = None,
     max_failures: int = 0,
     fail_fast: bool | str = False,
+    restore: PathLike | None = None,
     resume: bool | str | None = None,
     raise_on_failed_trial: bool = True,
     callbacks: Sequence[Callback] | None = None,
@@ -136,6 +137,10 @@ def run(
         tuner = Tuner.restore(folder, trainable, resume_errored=_RESUMES[resume], **settings)
     else:
         tuner = Tuner(trainable, **settings)
+        if restore:
+            tuner._document["restore"] = start = local_path(restore)
+            if not os.path.exists(start):
+                raise ConfigError(f"restore: {start} does not exist")
     results = tuner.fit()
     if raise_on_failed_trial and (errors := results.errors):
         raise TrialError(

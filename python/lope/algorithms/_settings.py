@@ -93,6 +93,18 @@ class Settings(dict[str, Any]):
         self.run = run
         self._prefix = f"{section}." if section else ""
 
+    @classmethod
+    def unchecked(cls, run: str, config: Mapping[str, Any], section: str = "") -> Self:
+        """From a config that has the current names, and whose values need not be legal."""
+        settings = cls(run, section)
+        for key, value in config.items():
+            path = settings._prefix + key
+            is_section = path in _sections(run) and isinstance(value, Mapping)
+            dict.__setitem__(
+                settings, key, cls.unchecked(run, value, path) if is_section else value
+            )
+        return settings
+
     def _locate(self, key: str) -> tuple[str, Option | None]:
         """The current path of `key`, from this section."""
         if not isinstance(key, str):

@@ -182,7 +182,8 @@ class Algorithm:
         """What `train` does, for a subclass to extend."""
         with self._deferring_interrupts():
             row = self._access.trainer.train()
-            self._last_result = with_aliases(row) | {"done": False, "config": self.config.to_dict()}
+            done = "ended_by_callback" in row
+            self._last_result = with_aliases(row) | {"done": done, "config": self.config.to_dict()}
         return self._last_result
 
     def evaluate(self, episodes: int | None = None) -> dict[str, Any]:

@@ -97,6 +97,9 @@ class AlgorithmConfig:
         vars(twin).update(vars(self), _settings=self._settings.copy(), _is_frozen=bool(copy_frozen))
         return twin
 
+    def __copy__(self) -> Self:
+        return self.copy(self._is_frozen)
+
     def freeze(self) -> None:
         vars(self)["_is_frozen"] = True
 

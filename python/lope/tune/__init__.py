@@ -1,10 +1,11 @@
 """Hyperparameter tuning, with Tune's names. docs/python-tuning.md describes it."""
 
+from lope._aliases import lookup_for as _lookup_for
 from lope.agents._tune import run
 from lope.errors import TrialError as TuneError
 from lope.tune import logger, registry, schedulers, search, stopper
 from lope.tune._config import CheckpointConfig, FailureConfig, RunConfig, TuneConfig
-from lope.tune._wrappers import with_parameters, with_resources
+from lope.tune._wrappers import PlacementGroupFactory, with_parameters, with_resources
 from lope.tune.analysis import ExperimentAnalysis
 from lope.tune.callback import Callback
 from lope.tune.checkpoint import Checkpoint
@@ -27,7 +28,7 @@ from lope.tune.search.sample import (
     sample_from,
     uniform,
 )
-from lope.tune.session import checkpoint_dir, get_checkpoint, get_context, report
+from lope.tune.session import get_checkpoint, get_context, report
 from lope.tune.stopper import Stopper
 from lope.tune.trainable import Trainable
 from lope.tune.tuner import Tuner
@@ -40,6 +41,7 @@ __all__ = [
     "ExperimentAnalysis",
     "FailureConfig",
     "JupyterNotebookReporter",
+    "PlacementGroupFactory",
     "Result",
     "ResultGrid",
     "RunConfig",
@@ -48,7 +50,6 @@ __all__ = [
     "TuneConfig",
     "TuneError",
     "Tuner",
-    "checkpoint_dir",
     "choice",
     "get_checkpoint",
     "get_context",
@@ -77,3 +78,5 @@ __all__ = [
     "with_parameters",
     "with_resources",
 ]
+
+globals()["__getattr__"] = _lookup_for(__name__)  # so written that type checkers still see typos

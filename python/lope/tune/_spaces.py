@@ -14,6 +14,7 @@ _KEYWORDS = {
     *("uniform", "quniform", "loguniform", "qloguniform"),
     *("randint", "qrandint", "lograndint", "qlograndint"),
 }
+SPACE_KEYWORDS = {"grid_search", *_KEYWORDS}
 # An algorithm passes these on to the user's code.
 _USERS_OPTIONS = ("env_config", "custom_model_config")
 

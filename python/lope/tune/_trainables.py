@@ -1,7 +1,6 @@
 """What may be tuned: an algorithm, a function or a Trainable class."""
 
 import dataclasses
-import difflib
 import inspect
 import re
 from collections.abc import Mapping
@@ -13,15 +12,6 @@ from lope.errors import ConfigError
 from lope.tune import _spaces, registry
 from lope.tune._wrappers import WithResources
 from lope.tune.trainable import Trainable
-
-
-def _named(name: str) -> Any:
-    known = Algorithm._by_name | registry._trainables
-    if name in known:
-        return known[name]
-    nearest = difflib.get_close_matches(name.upper(), known, n=1)
-    hint = f"did you mean {nearest[0]}?" if nearest else f"there are: {', '.join(known)}"
-    raise ConfigError(f"no algorithm or registered trainable is named {name!r}; {hint}")
 
 
 def _refuse_overrides(algorithm: type[Algorithm]) -> None:
@@ -47,7 +37,7 @@ class Subject:
         if isinstance(trainable, WithResources):
             return cls(cls.of(trainable.trainable).code, trainable.resources)
         if isinstance(trainable, str):
-            return cls.of(_named(trainable))
+            return cls.of(registry.get_trainable_cls(trainable))
         if hasattr(trainable, "run_name") and Algorithm in getattr(trainable, "__mro__", ()):
             _refuse_overrides(trainable)
         elif not (

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lope.errors import ConfigError
@@ -13,6 +13,16 @@ from lope.tune.trainable import Trainable
 class WithResources:
     trainable: Any
     resources: dict[str, float]  # as resources_per_trial
+
+
+class PlacementGroupFactory(dict[str, float]):
+    """The sum of its bundles, since a trial lies on one machine whatever the strategy."""
+
+    def __init__(self, bundles: Iterable[Mapping[str, float]] = (), strategy: str = "PACK") -> None:
+        super().__init__()
+        for bundle in bundles:
+            for key, amount in bundle.items():
+                self[key.lower()] = self.get(key.lower(), 0) + amount
 
 
 def with_resources(trainable: Any, resources: Mapping[str, float]) -> WithResources:

@@ -1,9 +1,12 @@
 """Names for environments and trainables."""
 
+import difflib
 from collections.abc import Callable
 from typing import Any
 
 from lope import _objects
+from lope.algorithms import Algorithm
+from lope.errors import ConfigError
 
 _trainables: dict[str, Any] = {}
 
@@ -21,3 +24,13 @@ def register_env(name: str, env_creator: Callable[..., Any]) -> None:
 def register_trainable(name: str, trainable: Any) -> None:
     """Lets `name` stand for a function or a Trainable class."""
     _trainables[name] = trainable
+
+
+def get_trainable_cls(name: str) -> Any:
+    """An algorithm's class, or what was registered."""
+    known = Algorithm._by_name | _trainables
+    if name in known:
+        return known[name]
+    nearest = difflib.get_close_matches(name.upper(), known, n=1)
+    hint = f"did you mean {nearest[0]}?" if nearest else f"there are: {', '.join(known)}"
+    raise ConfigError(f"no algorithm or registered trainable is named {name!r}; {hint}")

@@ -1,12 +1,9 @@
 """What a trainable calls while it runs as a trial."""
 
-import contextlib
 import dataclasses
-import inspect
 import os
 import shutil
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from lope.errors import ConfigError
@@ -105,25 +102,3 @@ def get_context() -> TuneContext:
 
 def trial_dir() -> str | None:
     return current.context.get_trial_dir() if current else None
-
-
-@contextlib.contextmanager
-def checkpoint_dir(step: int | None = None) -> Iterator[str]:
-    """2021's way to save: an empty folder, which is the checkpoint of the next report."""
-    if current is None:
-        with tempfile.TemporaryDirectory() as folder:
-            yield folder
-        return
-    current.tidy()
-    os.mkdir(current.scratch)
-    yield current.scratch
-    current.written = current.scratch
-
-
-def old_arguments(function: Callable[..., Any], restore: str | None) -> dict[str, Any]:
-    """2021's functions are given the folder to go on from."""
-    with contextlib.suppress(ValueError):  # compiled code
-        is_bound = "checkpoint_dir" in getattr(function, "keywords", ())
-        if "checkpoint_dir" in inspect.signature(function).parameters and not is_bound:
-            return {"checkpoint_dir": restore}
-    return {}

@@ -210,3 +210,9 @@ def test_a_long_list_of_settings_with_no_meaning_is_cut_between_keys(capfd):
     PPO(dict.fromkeys(keys, 1), "CartPole-v1").stop()
     listed = ", ".join(f"config.{key}" for key in keys[:6])
     assert f"no effect comes of {listed} and more." in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_has_its_own_settings(duplicate):
+    config = PPOConfig().training(lr=0.5)
+    assert (duplicate(config).training(lr=0.25).lr, config.lr) == (0.25, 0.5)

@@ -247,3 +247,20 @@ def test_the_command_runs_callbacks_and_imports_stored_ones_only_with_trust(pyth
 
     said = python_lope(*train, "--stop={scoer: 20}", "--out=typo", status=1).stderr
     assert "nearest known one is score" in said
+
+
+@pytest.mark.parametrize("settings", [{}, {"num_samples": 2}], ids=["alone", "in workers"])
+def test_a_callback_ends_a_trial_for_good(settings):
+    def end(*, result):
+        result["done"] = result["done"] or result["training_iteration"] == 2
+
+    config = small("CartPole-v1").callbacks(on_train_result=end)
+    with config.build_algo() as algorithm:
+        assert [algorithm.train()["done"] for _ in range(3)] == [False, True, False]
+    for resume in (False, True):
+        analysis = tune.run(
+            "PPO", "run", config=config, stop={"training_iteration": 5}, resume=resume, **settings
+        )
+        for trial in analysis.trials:
+            assert (trial.status, trial.last_result["training_iteration"]) == ("TERMINATED", 2)
+            assert trial.checkpoint.path.endswith("checkpoint_000002")

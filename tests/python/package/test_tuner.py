@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from lope import air, train, tune
@@ -343,6 +344,88 @@ class OwnRule(FIFOScheduler):
 class OnSave(tune.Callback):
     def on_checkpoint(self, **info):
         pass
+
+
+def test_a_run_restored_from_a_checkpoint_equals_one_that_never_stopped(capfd):
+    def weights(iterations, **settings):
+        analysis = tune.run("PPO", config=TINY, stop={TRAINING_ITERATION: iterations}, **settings)
+        return analysis, PPO.from_checkpoint(analysis.best_trial.checkpoint).get_weights()
+
+    first, whole = weights(2)[0], weights(4)[1]
+    for settings in ({}, {"max_concurrent_trials": 1}):  # in this process, and in a worker
+        later = weights(3, name="later", restore=first.best_trial.checkpoint, **settings)[0]
+        found = weights(4, name="later", resume=True, **settings)[1]
+        np.testing.assert_equal(found, whole)
+        rows = Path(later.best_logdir, "result.json").read_text().splitlines()
+        assert [json.loads(row)[TRAINING_ITERATION] for row in rows] == [3, 4]
+    assert "rows up to the checkpoint" not in capfd.readouterr().err
+
+
+def test_a_trainable_starts_from_the_checkpoint_to_restore():
+    Path("start").mkdir()
+    Path("start/total").write_text("40")
+
+    def count(config, checkpoint_dir=None):
+        return {"total": int(Path(checkpoint_dir, "total").read_text()) + 2}
+
+    assert tune.run(count, restore="start").best_result["total"] == 42
+    saved = make_counter()({"step": 5})
+    saved.train()
+    analysis = tune.run(make_counter(), config={"step": 1}, stop=ONCE, restore=saved.save("five"))
+    assert analysis.best_result["total"] == 6
+
+
+def exploring(function, trainable, config, mutations, metric):
+    pbt = PopulationBasedTraining(
+        perturbation_interval=1,
+        hyperparam_mutations=mutations,
+        resample_probability=0,
+        perturbation_factors=(2, 2),
+        custom_explore_fn=function,
+        synch=True,
+    )
+    settings = {"metric": metric, "mode": "max", "stop": {TRAINING_ITERATION: 2}, "name": "pbt"}
+    return tune.run(trainable, config=config, scheduler=pbt, **settings)
+
+
+def test_custom_explore_fn_amends_a_mutated_config():
+    def explore(config):
+        config["step"] += config["fixed"]["bonus"]
+        return config
+
+    config = {"step": tune.grid_search([1, 3]), "fixed": {"bonus": 10}}
+    analysis = exploring(explore, make_counter(), config, {"step": tune.randint(1, 99)}, "total")
+    assert [trial.last_result["total"] for trial in analysis.trials] == [3 + 3 * 2 + 10, 3 + 3]
+    with pytest.raises(ConfigError, match="explore>, and lope stores no code"):
+        tune.Tuner.restore(analysis.experiment_path, make_counter()).fit()
+    with pytest.raises(ConfigError, match="changed fixed, which is the same in every trial"):
+        exploring(lambda old: old | {"fixed": 1}, make_counter(), config, {"step": [1, 3]}, "total")
+
+
+def test_custom_explore_fn_mends_an_algorithms_illegal_value_under_older_names():
+    def explore(config):
+        config["num_sgd_iter"] = round(10 * config["lambda"])
+        config["lambda"] = min(config["lambda"], 1)
+        return config
+
+    config = TINY | {"lambda": 0.6, "seed": tune.grid_search([1, 2]), "num_sgd_iter": 1}
+    mutations = {"lambda": lambda: 0.6, "num_sgd_iter": [1, 2]}
+    analysis = exploring(explore, "PPO", config, mutations, "episode_reward_mean")
+    found = {(trial.config["lambda"], trial.config["num_epochs"]) for trial in analysis.trials}
+    assert found == {(0.6, 1), (1, 12)}
+
+
+def test_a_placement_group_is_the_sum_of_its_bundles():
+    group = tune.PlacementGroupFactory([{"CPU": 0.5}, {"CPU": 0.25, "GPU": 0}])
+    analysis = tune.run(
+        lambda config: tune.get_context().get_trial_resources(), resources_per_trial=group
+    )
+    assert (analysis.best_result["CPU"], analysis.best_result["GPU"]) == (0.75, 0)
+
+
+def test_a_trials_config_builds_an_algorithm_without_a_warning(capfd):
+    PPOTrainer(tune.run("PPO", config=TINY, stop=ONCE).best_config).stop()
+    assert "warning" not in capfd.readouterr().err
 
 
 def run_ppo(**settings):

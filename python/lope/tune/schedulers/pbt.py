@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from lope.tune._arguments import require
+from lope.errors import ConfigError
 from lope.tune.schedulers.trial_scheduler import TrialScheduler
 
 
@@ -11,7 +11,8 @@ class PopulationBasedTraining(TrialScheduler):
     """Replaces the worst trials with mutated copies of the best.
 
     A mutation is a list of values, a search space, a function that draws a value, or a dict of
-    mutations. `log_config` and `require_attrs` have no effect: the lineage is always stored.
+    mutations. `custom_explore_fn` takes each mutated config, and gives it back amended.
+    `log_config` and `require_attrs` have no effect: the lineage is always stored.
     """
 
     _type = "pbt"
@@ -32,13 +33,13 @@ class PopulationBasedTraining(TrialScheduler):
         require_attrs: bool = True,
         synch: bool | None = None,
     ) -> None:
-        require(
-            "PopulationBasedTraining",
-            "custom_explore_fn",
-            custom_explore_fn,
-            None,
-            "give the limits as ranges in hyperparam_mutations, which no mutation leaves",
-        )
+        if custom_explore_fn is not None and not (
+            callable(custom_explore_fn) and hyperparam_mutations
+        ):
+            raise ConfigError(
+                "custom_explore_fn must be a function, and needs hyperparam_mutations to list "
+                "the keys that change"
+            )
         super().__init__(
             metric,
             mode,
@@ -50,4 +51,5 @@ class PopulationBasedTraining(TrialScheduler):
             resample_probability=resample_probability,
             perturbation_factors=perturbation_factors,
             synch=synch,
+            custom_explore_fn=custom_explore_fn,
         )
