@@ -80,4 +80,4 @@ class _Importer:
 
 
 def install() -> None:
-    sys.meta_path.append(_Importer())  # type: ignore[arg-type]
+    sys.meta_path.append(_Importer())

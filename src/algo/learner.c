@@ -51,7 +51,7 @@ static lope_status tell_host(lope_learner *learner, lope_learner_event event, js
         return LOPE_OK;
     if (!host->results)
         return lope_fail(error, LOPE_INVALID,
-                         "config.callbacks names Python code, which needs lope's Python package");
+                         "config.callbacks runs in Python: use the lope command that pip installs");
     return host->results->tell(host->context, event, learner, training, result, error);
 }
 

@@ -158,6 +158,13 @@ def test_the_c_command_hands_over(lope):
         assert "pip install" in lope.refuses(command, "run", "--trust")
 
 
+def test_it_hands_a_trainable_over(lope, tmp_path):
+    (tmp_path / "tasks.py").write_text("def task(config):\n    return {'loss': 0.25}\n")
+    words = ["train", "--set", "trainable=tasks:task", "--set", "metric=loss"]
+    assert "pip installs" in lope.refuses(*words)
+    assert lope.json(*words, env=HANDING_OVER)["trials"][0]["last"]["loss"] == 0.25
+
+
 def test_it_looks_for_python_in_the_path(lope, monkeypatch):
     monkeypatch.delenv("LOPE_PYTHON")
     done = lope(*training("my_envs:Steady"), env={"PATH": os.path.dirname(sys.executable)})
