@@ -232,7 +232,26 @@ static lope_status make_database_again(lope_tuner *tuner, lope_error *error) {
     return lope_home_make_database(&tuner->home, error);
 }
 
-static lope_status carry_on(lope_tuner *tuner, const json_t *changes, lope_error *error) {
+// The database holds each trial's tuned values, and these may name code as experiment.json may.
+static lope_status require_trust_in_trials(const lope_tuner *tuner, const lope_sources *amendments,
+                                           bool trust, lope_error *error) {
+    lope_experiment tuned = tuner->home.experiment; // borrowed
+    lope_status status = LOPE_OK;
+    for (size_t trial = 0; trial < tuner->trials.count && status == LOPE_OK; trial++) {
+        const char *text = tuner->trials.records[trial].parameters;
+        json_error_t problem;
+        tuned.document = json_loads(text ? text : "{}", 0, &problem);
+        if (tuned.document) // damage is reported when the trial starts
+            status = lope_require_trust(&tuned, NULL, amendments, trust, error);
+        else if (json_error_code(&problem) == json_error_out_of_memory)
+            status = lope_out_of_memory(error);
+        json_decref(tuned.document);
+    }
+    return status;
+}
+
+static lope_status carry_on(lope_tuner *tuner, const lope_sources *amendments, bool trust,
+                            const json_t *changes, lope_error *error) {
     lope_home *home = &tuner->home;
     if (!home->database)
         LOPE_TRY(make_database_again(tuner, error));
@@ -240,6 +259,7 @@ static lope_status carry_on(lope_tuner *tuner, const json_t *changes, lope_error
     LOPE_TRY(lope_ledger_seconds(home->database, &seconds, error));
     tuner->clock_origin -= seconds;
     LOPE_TRY(lope_database_trials(home->database, &tuner->trials, error));
+    LOPE_TRY(require_trust_in_trials(tuner, amendments, trust, error));
     LOPE_TRY(restore_scheduler(tuner, error));
     if (home->experiment.tuning.trial_count < (int64_t)tuner->trials.count) { // none is taken back
         home->experiment.tuning.trial_count = (int64_t)tuner->trials.count;
@@ -273,7 +293,7 @@ lope_status lope_tuner_resume(const char *folder, const lope_sources *amendments
     if (status == LOPE_OK)
         status = assemble(made, worker, error);
     if (status == LOPE_OK)
-        status = carry_on(made, changes, error);
+        status = carry_on(made, amendments, trust, changes, error);
     json_decref(changes);
     if (status == LOPE_OK)
         *tuner = made;

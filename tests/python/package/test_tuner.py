@@ -1,8 +1,10 @@
 """Tuner and tune.run: how Tune's settings become an experiment, and carrying one on."""
 
+import contextlib
 import datetime
 import json
 import signal
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -373,6 +375,28 @@ def test_a_trainable_starts_from_the_checkpoint_to_restore():
     saved.train()
     analysis = tune.run(make_counter(), config={"step": 1}, stop=ONCE, restore=saved.save("five"))
     assert analysis.best_result["total"] == 6
+
+
+@pytest.mark.parametrize(
+    ("space", "forged"),
+    [
+        ({"env": tune.grid_search(["CartPole-v1"])}, {"env": "planted:Env"}),
+        (
+            {"callbacks": tune.grid_search([None])},
+            {"config": {"callbacks": "planted:Callbacks"}},
+        ),
+    ],
+)
+def test_a_module_that_only_the_database_names_is_not_imported(space, forged, monkeypatch):
+    Path("planted.py").write_text("open('imported', 'w')")
+    monkeypatch.syspath_prepend(".")
+    folder = tune.run("PPO", config=TINY | space, stop=ONCE).experiment_path
+    with contextlib.closing(sqlite3.connect(Path(folder, "experiment.db"))) as database, database:
+        database.execute("UPDATE tuning SET parameters = ?", [json.dumps(forged)])
+    further = tune.RunConfig(stop={TRAINING_ITERATION: 2})
+    with pytest.raises(ConfigError, match=r"planted.* runs its code"):
+        tune.Tuner.restore(folder, "PPO", run_config=further).fit()
+    assert not Path("imported").exists()
 
 
 def exploring(function, trainable, config, mutations, metric):
