@@ -17,11 +17,7 @@ typedef struct python_batch {
 // Ends a host function: takes over what Python returned, and gives up the GIL.
 static lope_status finish(lope_bridge *bridge, PyObject *result, PyGILState_STATE lock,
                           lope_error *error) {
-    lope_status status =
-        PyErr_Occurred() ? lope_bridge_fail(bridge, LOPE_ENVIRONMENT, error) : LOPE_OK;
-    Py_XDECREF(result);
-    PyGILState_Release(lock);
-    return status;
+    return lope_bridge_leave(bridge, result, lock, LOPE_ENVIRONMENT, error);
 }
 
 static lope_status claims(void *context, const lope_training *training, bool *claimed,

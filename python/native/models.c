@@ -18,9 +18,7 @@ typedef struct python_model {
 
 // Lets go of the GIL, after a call into Python that left an exception if it failed.
 static lope_status leave(lope_bridge *bridge, PyGILState_STATE lock, lope_error *error) {
-    lope_status status = PyErr_Occurred() ? lope_bridge_fail(bridge, LOPE_INVALID, error) : LOPE_OK;
-    PyGILState_Release(lock);
-    return status;
+    return lope_bridge_leave(bridge, NULL, lock, LOPE_INVALID, error);
 }
 
 static Py_ssize_t output_bytes(const python_model *model) {

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from lope.algorithms._live_policy import LivePolicy
     from lope.tune.checkpoint import Checkpoint
 
+__all__ = ["Algorithm"]
+
 
 class SavedCheckpoint(str):
     """A checkpoint's folder. RLlib's `save` once gave a path, and now gives `.checkpoint.path`."""

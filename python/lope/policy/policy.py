@@ -16,6 +16,8 @@ from lope._host import Host
 from lope._objects import is_name, recall
 from lope.errors import ConfigError, EnvError
 
+__all__ = ["Policy"]
+
 _NOT_WANTED = bytearray()
 
 

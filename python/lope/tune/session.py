@@ -9,6 +9,8 @@ from typing import Any
 from lope.errors import ConfigError
 from lope.tune.checkpoint import Checkpoint
 
+__all__ = ["TuneContext", "get_checkpoint", "get_context", "report"]
+
 
 class TuneContext:
     """Which trial this is. Outside one, it describes the working directory."""

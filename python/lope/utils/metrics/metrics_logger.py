@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from lope.errors import ConfigError
 
+__all__ = ["MetricsLogger"]
+
 Key = str | tuple[str, ...]
 
 _NOT_GIVEN: Any = object()
