@@ -145,6 +145,7 @@ class _LoadedPolicy(Policy):
         host = Host(recall(stored.file), quiet=True)
         training = stored.training()
         training["config"]["device"] = device
+        training = _native.fill_in(host, stored.file, training)  # each key in its one spelling
         model = training["config"].get("model")
         name = model.get("custom_model") if isinstance(model, dict) else None
         is_module = isinstance(name, str) and ":" in name and not is_name(name)

@@ -33,12 +33,13 @@ def test_a_state_dict_acts_as_its_module_does_and_loads_only_with_consent(conver
     assert len(set(expected)) == 2
     saved = algorithm.save(tmp_path)
 
-    for load in (Policy.load, PPO.from_checkpoint):
+    # A converted model acts from its stored layers, and so imports nothing.
+    for load in [PPO.from_checkpoint] if converts else [PPO.from_checkpoint, Policy.load]:
         with pytest.raises(ConfigError, match="runs its code"):
             load(saved)
     for policy in (
         algorithm.get_policy(),
-        Policy.load(saved, trust=True),
+        Policy.load(saved, trust=not converts),
         Policy.load(saved, custom_model=TwoHeads),
         PPO.from_checkpoint(saved, model={"custom_model": name}).get_policy(),
     ):

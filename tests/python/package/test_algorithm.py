@@ -15,6 +15,7 @@ import pytest
 from gymnasium import spaces
 
 from lope import Policy, tune
+from lope._checkpoints import Stored
 from lope.agents.ppo import DEFAULT_CONFIG, PPOTrainer
 from lope.algorithms.algorithm import Algorithm
 from lope.algorithms.ppo import PPO, PPOConfig
@@ -330,3 +331,14 @@ def test_the_manuals_examples_run():
     assert examples
     for example in examples:
         exec(example, {"__name__": "example"})
+
+
+def test_a_policy_imports_no_model_however_its_checkpoint_spells_the_key(monkeypatch, tmp_path):
+    with PPOConfig().environment("CartPole-v1").build_algo() as algorithm:
+        path = algorithm.save_to_path(tmp_path / "saved")
+    training = Stored(path).training()
+    del training["config"]["model"]["custom_model"]
+    training["config"]["model.custom_model"] = "planted:Model"
+    monkeypatch.setattr(Stored, "training", lambda self: training)
+    with pytest.raises(ConfigError, match=r"names the model 'planted:Model'.*trust=True"):
+        Policy.load(path)
