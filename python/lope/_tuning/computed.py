@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lope._host import Host
-from lope._objects import Objects, is_name
+from lope._objects import Objects
 from lope.algorithms._settings import Settings
 from lope.errors import ConfigError
 from lope.tune._spaces import SPACE_KEYWORDS
@@ -129,10 +129,7 @@ def _explore(drawing: _Drawing, document: dict[str, Any], drawn: dict[str, Any])
             else:
                 tuned[key] = drawing.as_json(value, "custom_explore_fn")
 
-    name = document["scheduler"]["custom_explore_fn"]
-    if not is_name(name):
-        raise ConfigError("scheduler.custom_explore_fn is for a function that lope.tune is given")
-    amended = drawing.objects.decode(name)(config())
+    amended = drawing.objects.decode(document["scheduler"]["custom_explore_fn"])(config())
     if not isinstance(amended, Mapping):
         raise ConfigError(f"custom_explore_fn must return the config, but gave {amended!r:.80}")
     take(document["config"], drawn, config(), amended, "")

@@ -71,7 +71,9 @@ def _gymnasium_specs(env: Any) -> dict[str, Any]:
 
 def pack(objects: Objects, document: dict[str, Any], *, reuse_actors: bool) -> bytes:
     scheduler = dict(document.get("scheduler", {}))
-    objects.decode(scheduler.pop("custom_explore_fn", None))  # it stays here, but must be known
+    explore = scheduler.pop("custom_explore_fn", None)  # it stays here, but must be known
+    if explore is not None and not callable(objects.decode(explore)):
+        raise ConfigError("scheduler.custom_explore_fn is for a function that lope.tune is given")
     used = set(_texts(document | {"search": None, "scheduler": scheduler}))
     named = {name: objects.decode(name) for name in sorted(used) if is_name(name)}
     if "trainable" in document:

@@ -100,7 +100,8 @@ static lope_status pack(void *context, const json_t *document, lope_buffer *parc
 }
 
 static lope_status compute(void *context, const json_t *document, const json_t *parameters,
-                           json_t **computed, lope_error *error) {
+                           bool explores, json_t **computed, lope_error *error) {
+    assert_false(explores);
     (void)context, (void)document, (void)parameters, (void)error;
     *computed = json_pack("{s{si}}", "config", "rate", 1000);
     return LOPE_OK;
