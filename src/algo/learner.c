@@ -35,7 +35,7 @@ lope_status lope_learner_tell_host(lope_learner *learner, lope_learner_event eve
         return LOPE_OK;
     if (!host->results)
         return lope_fail(error, LOPE_INVALID,
-                         "config.callbacks names Python code, which needs lope's Python package");
+                         "config.callbacks runs in Python: use the lope command that pip installs");
     return host->results->tell(host->context, event, learner, training, result, error);
 }
 

@@ -16,6 +16,8 @@ from lope._host import Host
 from lope._objects import is_name, recall
 from lope.errors import ConfigError, EnvError
 
+__all__ = ["Policy"]
+
 _NOT_WANTED = bytearray()
 
 
@@ -176,6 +178,7 @@ class _LoadedPolicy(Policy):
         host = Host(recall(stored.file), quiet=True)
         training = stored.training()
         training["config"]["device"] = device
+        training = _native.fill_in(host, stored.file, training)  # each key in its one spelling
         model = training["config"].get("model")
         name = model.get("custom_model") if isinstance(model, dict) else None
         is_module = isinstance(name, str) and ":" in name and not is_name(name)
