@@ -4,6 +4,7 @@
 #include "algo/inheritance.h"
 #include "algo/model.h"
 #include "algo/transfer.h"
+#include "config/policies.h"
 
 // Of the models that were converted, by policy.
 static lope_status put_graphs(const lope_agent *agent, lope_snapshot *snapshot, lope_error *error) {
@@ -46,9 +47,13 @@ static const char *reason_to_restart(const lope_learner *learner, const lope_sna
     bool same_config =
         json_equal(json_object_get(json_object_get(training, "config"), "env_config"),
                    learner->training.env_config);
+    bool same_policies =
+        lope_policies_agree(json_object_get(training, "config"), learner->training.options);
     json_decref(training);
     if (!same_env || !same_config)
         return "the environment or its env_config has changed";
+    if (learner->agent.envs->seats && !same_policies)
+        return "policies or policy_mapping_fn has changed";
     if (learner->agent.envs->why_not_restorable)
         return learner->agent.envs->why_not_restorable;
     if (!lope_copies_fit(&learner->agent.state, snapshot))

@@ -53,6 +53,12 @@ static void tell_results(lope_console *console, const lope_run *run) {
     else if (row)
         lope_console_tell(console, "  return      %s over the last %s", lope_show_score(score).text,
                           lope_show_plural(episodes, "episode").text);
+    json_t *returns = lope_policy_returns_of(row), *value = NULL;
+    const char *policy = NULL;
+    json_object_foreach(returns, policy, value) {
+        lope_console_tell(console, "    %-9s %s", policy,
+                          lope_show_score(lope_result_number(returns, policy)).text);
+    }
     if (row)
         lope_console_tell(console, "  trained     %s", lope_show_work(row).text);
 

@@ -31,6 +31,12 @@ static double steps_so_far(const lope_view *view) {
     return (double)lope_learner_progress(lope_trial_learner(view->trial)).steps;
 }
 
+json_t *lope_policy_returns_of(const json_t *row) {
+    json_t *returns =
+        json_object_get(json_object_get(row, "env_runners"), "module_episode_returns_mean");
+    return json_object_size(returns) > 1 ? returns : NULL;
+}
+
 void lope_view_start(lope_view *view, lope_console *console, const lope_trial *trial) {
     double now = lope_seconds();
     *view = (lope_view){.console = console,
@@ -133,6 +139,19 @@ static void add_chart(frame *into, const lope_curve *curve) {
     }
 }
 
+// As many as fit on one line.
+static void add_policies(frame *into, const json_t *row) {
+    json_t *returns = lope_policy_returns_of(row), *value = NULL;
+    const char *name = NULL;
+    json_object_foreach(returns, name, value) {
+        lope_amount score = lope_show_score(lope_result_number(returns, name));
+        if (into->used + 4 + (int)(strlen(name) + strlen(score.text)) <= into->width)
+            add_item(into, "%s %s", name, score.text);
+    }
+    if (into->used > 0)
+        end_line(into);
+}
+
 static void draw(lope_view *view, lope_terminal terminal, const figures *now) {
     frame next = {.terminal = terminal, .width = (int)fmin(terminal.columns - 1, WIDEST)};
     if (!isnan(now->fraction)) {
@@ -146,6 +165,7 @@ static void draw(lope_view *view, lope_terminal terminal, const figures *now) {
     add_item(&next, "%s steps", now->steps.text);
     add_item(&next, "%s steps/s", now->rate.text);
     end_line(&next);
+    add_policies(&next, lope_trial_row(view->trial));
     add_chart(&next, &view->returns);
     if (!next.text.failed && next.rows + 2 <= terminal.rows)
         lope_console_draw(view->console, &next.text, next.rows);

@@ -20,4 +20,7 @@ void lope_view_start(lope_view *view, lope_console *console, const lope_trial *t
 // Call it after every iteration. Most calls only read the clock.
 void lope_view_update(lope_view *view);
 
+// Borrows {POLICY: its mean return} from a result, or gives NULL unless there are several.
+json_t *lope_policy_returns_of(const json_t *row);
+
 #endif

@@ -58,6 +58,32 @@ json_t *lope_experiment_changes(const lope_experiment *before, const lope_experi
     return NULL;
 }
 
+// A policy's own value of an option, or else the run's. `policy` may be NULL.
+static json_t *value_for(const json_t *document, const char *policy, const char *path) {
+    const json_t *policies = lope_tree_get(document, LOPE_POLICIES_KEY);
+    json_t *own = policy ? lope_tree_get(json_object_get(policies, policy), path) : NULL;
+    return own ? own : lope_tree_get(document, path);
+}
+
+static lope_status keep_value(const lope_experiment *experiment, const json_t *trained,
+                              const char *policy, const char *path, lope_error *error) {
+    json_t *before = value_for(trained, policy, path),
+           *after = value_for(experiment->document, policy, path);
+    if (!before || !after || lope_holds_space(after) || json_equal(before, after))
+        return LOPE_OK;
+    // What lope chooses may be `false` too. If it is not, the tensors will not fit.
+    if ((json_is_null(before) && json_is_false(after)) ||
+        (json_is_false(before) && json_is_null(after)))
+        return LOPE_OK;
+    lope_set_error(error, LOPE_INVALID,
+                   "cannot change from %s to %s, since the stored weights were learned for it; "
+                   "train a new run instead",
+                   show(before).text, show(after).text);
+    if (policy)
+        lope_prefix_error(error, "%s of %s ", path, policy);
+    return lope_experiment_blame(experiment, policy ? LOPE_POLICIES_KEY : path, error);
+}
+
 lope_status lope_experiment_fit_weights(const lope_experiment *experiment, const json_t *trained,
                                         lope_error *error) {
     int algorithm = 0;
@@ -66,19 +92,12 @@ lope_status lope_experiment_fit_weights(const lope_experiment *experiment, const
     LOPE_TRY(lope_algorithm_find(experiment->training.run, &algorithm, error));
     lope_option option;
     for (int index = 0; lope_option_at(algorithm, index, &option); index++) {
-        json_t *before = option.shapes_weights ? lope_tree_get(trained, option.path) : NULL;
-        json_t *after = lope_tree_get(experiment->document, option.path);
-        if (!before || !after || lope_holds_space(after) || json_equal(before, after))
+        if (!option.shapes_weights)
             continue;
-        // What lope chooses may be `false` too. If it is not, the tensors will not fit.
-        if ((json_is_null(before) && json_is_false(after)) ||
-            (json_is_false(before) && json_is_null(after)))
-            continue;
-        lope_set_error(error, LOPE_INVALID,
-                       "cannot change from %s to %s, since the stored weights were learned for it; "
-                       "train a new run instead",
-                       show(before).text, show(after).text);
-        return lope_experiment_blame(experiment, option.path, error);
+        LOPE_TRY(keep_value(experiment, trained, NULL, option.path, error));
+        json_t *policies = lope_tree_get(experiment->document, LOPE_POLICIES_KEY);
+        for (void *at = json_object_iter(policies); at; at = json_object_iter_next(policies, at))
+            LOPE_TRY(keep_value(experiment, trained, json_object_iter_key(at), option.path, error));
     }
     return LOPE_OK;
 }

@@ -70,6 +70,22 @@ lope_status lope_policy_of_agent(const lope_training *training, const char *agen
                      lope_show_text(agent).text);
 }
 
+static bool same_keys(json_t *first, json_t *second) {
+    void *one = json_object_iter(first), *other = json_object_iter(second);
+    while (one && other && !strcmp(json_object_iter_key(one), json_object_iter_key(other))) {
+        one = json_object_iter_next(first, one);
+        other = json_object_iter_next(second, other);
+    }
+    return !one && !other;
+}
+
+bool lope_policies_agree(const json_t *options, const json_t *others) {
+    json_t *mapping = json_object_get(options, "policy_mapping_fn"),
+           *other = json_object_get(others, "policy_mapping_fn");
+    return json_equal(mapping, other) && same_keys(mapping, other) &&
+           same_keys(json_object_get(options, "policies"), json_object_get(others, "policies"));
+}
+
 // RLlib's files for one agent often spell out these defaults.
 static bool names_only_the_default(json_t *value) {
     const char *first = json_is_array(value) ? json_string_value(json_array_get(value, 0))

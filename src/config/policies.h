@@ -17,6 +17,9 @@ const char *lope_mapping_function(const lope_training *training);
 lope_status lope_policy_of_agent(const lope_training *training, const char *agent,
                                  const char **policy, lope_error *error);
 
+// Whether two trainings' `options` give the same agents the same policies, in the same order.
+bool lope_policies_agree(const json_t *options, const json_t *others);
+
 // For an environment with one agent: fails if the config has settings that need several.
 lope_status lope_refuse_several_agents(const lope_training *training, const char *env,
                                        lope_error *error);
