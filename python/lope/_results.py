@@ -40,6 +40,9 @@ def _add_aliases(result: dict[str, Any]) -> None:
         return
     _add_old_names(sampling)
     _add_old_names(result)
+    if isinstance(by_policy := sampling.get("module_episode_returns_mean"), dict):
+        for section in (sampling, result):
+            section.setdefault("policy_reward_mean", by_policy)
     for key, value in sampling.items():
         if key in _CURRENT_NAMES or key in ("episode_len_mean", "custom_metrics"):
             result.setdefault(key, value)

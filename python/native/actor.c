@@ -70,26 +70,28 @@ static void destroy(PyObject *object) {
     Py_DECREF(type);
 }
 
-static lope_status load(actor_object *self, const char *path, const json_t *training, uint64_t seed,
-                        lope_error *error) {
+static lope_status load(actor_object *self, const char *path, const json_t *training,
+                        const char *policy, uint64_t seed, lope_error *error) {
     lope_snapshot snapshot = {0};
     lope_path file;
     LOPE_TRY(lope_training_from_json(training, path, &self->training, error));
     lope_status status = lope_stored_load(path, &self->bridge.listener, &snapshot, &file, error);
     if (status == LOPE_OK)
-        status = lope_actor_open(&self->training, &snapshot, NULL, seed, &self->bridge.listener,
+        status = lope_actor_open(&self->training, &snapshot, policy, seed, &self->bridge.listener,
                                  &self->actor, error);
     lope_snapshot_release(&snapshot);
     return status;
 }
 
-// Actor(host, path, training, seed)
+// Actor(host, path, training, policy, seed)
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     PyObject *host = NULL, *given = NULL;
     lope_path path;
     unsigned long long seed = 0;
-    if (!PyArg_ParseTuple(arguments, "OO&OK", &host, lope_path_of_python, &path, &given, &seed))
+    const char *policy = NULL;
+    if (!PyArg_ParseTuple(arguments, "OO&OsK", &host, lope_path_of_python, &path, &given, &policy,
+                          &seed))
         return NULL;
     actor_object *self = (actor_object *)PyType_GenericAlloc(type, 0);
     json_t *training =
@@ -97,7 +99,7 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
     if (training) {
         lope_error error;
         PyThreadState *thread = PyEval_SaveThread();
-        lope_status status = load(self, path.text, training, seed, &error);
+        lope_status status = load(self, path.text, training, policy, seed, &error);
         PyEval_RestoreThread(thread);
         json_decref(training);
         if (status == LOPE_OK)

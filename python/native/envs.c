@@ -2,6 +2,7 @@
 #include "bridge.h"
 
 #include "env/external.h"
+#include "env/roster.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -120,6 +121,22 @@ const lope_env_source lope_python_envs = {.claims = claims,
                                           .receive = receive_part,
                                           .close = close_batch};
 
+// Takes over `value`, which is NULL if memory ran out. A refusal is a ConfigError.
+static PyObject *answer_with(lope_status status, json_t *value, const lope_error *error) {
+    PyObject *result = value ? lope_python_of_json(value) : NULL;
+    if (status == LOPE_INVALID) {
+        PyObject *refusal = lope_python_call("lope.errors", "ConfigError", "(s)", error->message);
+        if (refusal)
+            PyErr_SetObject((PyObject *)Py_TYPE(refusal), refusal);
+        Py_XDECREF(refusal);
+    } else if (!value) {
+        PyErr_NoMemory();
+    }
+    json_decref(value);
+    return result;
+}
+
+// The rows' layout, and as "spaces" the spaces as the library keeps them.
 static PyObject *spaces_layout(PyObject *module, PyObject *both) {
     (void)module;
     json_t *json = lope_json_of_python(both);
@@ -129,19 +146,54 @@ static PyObject *spaces_layout(PyObject *module, PyObject *both) {
     lope_error error;
     lope_status status = lope_spaces_parse(json, &spaces, &error);
     json_t *layout = status == LOPE_OK ? lope_spaces_layout_json(&spaces) : NULL;
-    PyObject *result = layout ? lope_python_of_json(layout) : NULL;
-    if (status == LOPE_INVALID) {
-        PyObject *refusal = lope_python_call("lope.errors", "ConfigError", "(s)", error.message);
-        if (refusal)
-            PyErr_SetObject((PyObject *)Py_TYPE(refusal), refusal);
-        Py_XDECREF(refusal);
-    } else if (!layout) {
-        PyErr_NoMemory();
+    if (layout && json_object_set_new(layout, "spaces", lope_spaces_json(&spaces)) != 0) {
+        json_decref(layout);
+        layout = NULL;
     }
-    json_decref(layout);
     lope_spaces_release(&spaces);
     json_decref(json);
+    return answer_with(status, layout, &error);
+}
+
+// seating(options, env, description) gives lope_roster_json.
+static PyObject *seating(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *given_options = NULL, *given = NULL, *result = NULL;
+    const char *env = NULL;
+    if (!PyArg_ParseTuple(arguments, "OsO", &given_options, &env, &given))
+        return NULL;
+    json_t *options = lope_json_of_python(given_options);
+    json_t *description = options ? lope_json_of_python(given) : NULL;
+    if (description) {
+        lope_training training = {.options = options};
+        training.config.max_agents =
+            (int)json_integer_value(json_object_get(options, "max_agents"));
+        lope_roster roster = {0};
+        lope_error error;
+        lope_status status = lope_roster_create(&roster, &training, env, description, 1, &error);
+        result = answer_with(status, status == LOPE_OK ? lope_roster_json(&roster) : NULL, &error);
+        lope_roster_release(&roster);
+    }
+    json_decref(description);
+    json_decref(options);
     return result;
+}
+
+// policy_of_agent(options, agent)
+static PyObject *policy_of_agent(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *given = NULL;
+    const char *agent = NULL, *policy = NULL;
+    json_t *options =
+        PyArg_ParseTuple(arguments, "Os", &given, &agent) ? lope_json_of_python(given) : NULL;
+    if (!options)
+        return NULL;
+    lope_error error;
+    lope_status status =
+        lope_policy_of_agent(&(lope_training){.options = options}, agent, &policy, &error);
+    json_t *name = status == LOPE_OK ? json_string(policy) : NULL;
+    json_decref(options);
+    return answer_with(status, name, &error);
 }
 
 // Copies an array of floats or doubles into a row of `rows`, if it has that row's shape.
@@ -168,6 +220,9 @@ static bool copy_observation(PyObject *observation, const Py_buffer *rows, Py_ss
 static bool file_result(PyObject *result, const Py_buffer *observations, Py_ssize_t row,
                         float *reward) {
     if (!observations->obj || !PyTuple_Check(result) || PyTuple_Size(result) != 5)
+        return false;
+    PyObject *info = PyTuple_GetItem(result, 4);
+    if (PyDict_Check(info) && PyDict_Size(info) > 0 && PyDict_GetItemString(info, "action_mask"))
         return false;
     *reward = (float)PyFloat_AsDouble(PyTuple_GetItem(result, 1));
     bool filed = !PyErr_Occurred() && PyObject_IsTrue(PyTuple_GetItem(result, 2)) == 0 &&
@@ -213,6 +268,8 @@ static PyObject *step_copies(PyObject *module, PyObject *arguments) {
 
 int lope_native_add_envs(PyObject *module) {
     static PyMethodDef functions[] = {{"spaces_layout", spaces_layout, METH_O, NULL},
+                                      {"seating", seating, METH_VARARGS, NULL},
+                                      {"policy_of_agent", policy_of_agent, METH_VARARGS, NULL},
                                       {"step_copies", step_copies, METH_VARARGS, NULL},
                                       {NULL, NULL, 0, NULL}};
     return PyModule_AddFunctions(module, functions);

@@ -267,36 +267,41 @@ static PyObject *set_weights(PyObject *object, PyObject *given) {
     return finish(self, thread, status, NULL, &error);
 }
 
-static lope_status find_actor(const trainer *self, lope_actor **actor, lope_error *error) {
+static lope_status find_actor(const trainer *self, const char *policy, lope_actor **actor,
+                              lope_error *error) {
     LOPE_TRY(lope_session_check(&self->session, error));
-    return lope_learner_actor(self->session.learner, NULL, actor, error);
+    return lope_learner_actor(self->session.learner, policy, actor, error);
 }
 
-static PyObject *spaces(PyObject *object, PyObject *unused) {
-    (void)unused;
+static PyObject *spaces(PyObject *object, PyObject *name) {
     trainer *self = (trainer *)object;
-    PyThreadState *thread = enter(self, false);
+    const char *policy = PyUnicode_AsUTF8AndSize(name, NULL);
+    PyThreadState *thread = policy ? enter(self, false) : NULL;
     if (!thread)
         return NULL;
     lope_actor *actor = NULL;
     lope_error error;
-    lope_status status = find_actor(self, &actor, &error);
+    lope_status status = find_actor(self, policy, &actor, &error);
     leave(self, thread);
     return status == LOPE_OK ? lope_python_of_spaces(actor)
                              : lope_bridge_raise(self->bridge, &error);
 }
 
+// act(policy, the arguments of an Actor's)
 static PyObject *act(PyObject *object, PyObject *arguments) {
     trainer *self = (trainer *)object;
     lope_acting_call call;
-    if (!lope_acting_parse(arguments, &call))
+    const char *policy = NULL;
+    PyObject *rest = NULL;
+    if (!PyArg_ParseTuple(arguments, "sO!", &policy, &PyTuple_Type, &rest) ||
+        !lope_acting_parse(rest, &call))
         return NULL;
     PyObject *answer = NULL;
     PyThreadState *thread = enter(self, false);
     if (thread) {
         lope_actor *actor = NULL;
         lope_error error;
-        lope_status status = find_actor(self, &actor, &error);
+        lope_status status = find_actor(self, policy, &actor, &error);
         if (status == LOPE_OK)
             status = lope_acting_run(actor, &call, &error);
         answer = finish(self, thread, status, NULL, &error);
@@ -344,7 +349,7 @@ int lope_native_add_trainer(PyObject *module) {
                                     {"iterations", iterations, METH_NOARGS, NULL},
                                     {"get_weights", get_weights, METH_NOARGS, NULL},
                                     {"set_weights", set_weights, METH_O, NULL},
-                                    {"spaces", spaces, METH_NOARGS, NULL},
+                                    {"spaces", spaces, METH_O, NULL},
                                     {"act", act, METH_VARARGS, NULL},
                                     {NULL, NULL, 0, NULL}};
     static PyType_Slot slots[] = {{Py_tp_new, (void *)allocate},

@@ -1,3 +1,4 @@
+#include "algo/model.h"
 #include "base/signals.h"
 #include "cli/amounts.h"
 #include "cli/command.h"
@@ -59,6 +60,16 @@ static lope_status hand_over(const lope_snapshot *snapshot, lope_sources sources
     return status;
 }
 
+static bool is_all_converted(const lope_snapshot *snapshot) {
+    json_t *graphs = lope_snapshot_get(snapshot, LOPE_GRAPHS_KEY),
+           *spaces = lope_snapshot_get(snapshot, "spaces");
+    size_t policies = json_object_size(json_object_get(spaces, "policies"));
+    bool is_all = json_object_size(graphs) == (policies ? policies : 1);
+    json_decref(graphs);
+    json_decref(spaces);
+    return is_all;
+}
+
 static lope_status play(const lope_arguments *arguments, lope_console *console,
                         lope_snapshot *snapshot, lope_evaluation *evaluation, lope_error *error) {
     lope_listener listener = lope_console_listener(console);
@@ -69,7 +80,7 @@ static lope_status play(const lope_arguments *arguments, lope_console *console,
 
     lope_sources amendments = lope_arguments_sources(arguments);
     // Nothing here reports the callbacks' metrics, and a converted model needs no module.
-    amendments.config = json_object_get(snapshot->metadata, "model")
+    amendments.config = is_all_converted(snapshot)
                             ? "{callbacks: null, model: {custom_model: converted}}"
                             : "{callbacks: null}";
     amendments.seed = NULL; // it seeds the episodes

@@ -1,4 +1,4 @@
-#include "env/external.h"
+#include "env/external_parts.h"
 
 #include "config/show.h"
 #include "env/builtin.h"
@@ -8,41 +8,32 @@
 
 #include <stdlib.h>
 
-typedef struct external_envs {
-    lope_envs base;
-    const lope_env_source *source;
-    void *context;
-    lope_env_batch batch;
-    lope_host_call port; // for the address and the width of each array
-    bool rests;          // whether `resting` is ever set
-} external_envs;
-
-static void *row_of(const external_envs *envs, int array, word copy) {
+static void *row_of(const lope_external_envs *envs, int array, word copy) {
     size_t width = array < LOPE_PORT_ARRAYS ? envs->port.arrays[array].width : 1;
     return (word *)envs->batch.arrays[array] + copy * width;
 }
 
 // Moves the rows of one of the port's arrays between the host and the device.
-static lope_status download(const external_envs *envs, int array, word first, word end, void *to,
-                            lope_error *error) {
+static lope_status download(const lope_external_envs *envs, int array, word first, word end,
+                            void *to, lope_error *error) {
     word width = envs->port.arrays[array].width;
     return lope_device_read(envs->base.device, envs->port.arrays[array].address + first * width, to,
                             (size_t)(end - first) * width, error);
 }
 
-static lope_status upload(const external_envs *envs, int array, word first, word end,
+static lope_status upload(const lope_external_envs *envs, int array, word first, word end,
                           lope_error *error) {
     word width = envs->port.arrays[array].width;
     return lope_device_write(envs->base.device, envs->port.arrays[array].address + first * width,
                              row_of(envs, array, first), (size_t)(end - first) * width, error);
 }
 
-static lope_status blame_step(const external_envs *envs, word copy, lope_error *error) {
+static lope_status blame_step(const lope_external_envs *envs, word copy, lope_error *error) {
     return lope_prefix_error(error, "%s, copy %u, step %u of its episode: ", envs->base.name, copy,
                              *(word *)row_of(envs, LOPE_BATCH_ELAPSED, copy) + 1);
 }
 
-static lope_status check_start(const external_envs *envs, word copy, lope_error *error) {
+static lope_status check_start(const lope_external_envs *envs, word copy, lope_error *error) {
     *(word *)row_of(envs, LOPE_BATCH_ELAPSED, copy) = 0;
     if (lope_observation_check(&envs->base.spaces, row_of(envs, LOPE_PORT_OBSERVATIONS, copy),
                                "the observation", error) == LOPE_OK)
@@ -50,8 +41,8 @@ static lope_status check_start(const external_envs *envs, word copy, lope_error 
     return lope_prefix_error(error, "%s, copy %u, reset: ", envs->base.name, copy);
 }
 
-static lope_status check_step(const external_envs *envs, word copy, lope_error *error) {
-    word ending = *(word *)row_of(envs, LOPE_PORT_ENDINGS, copy);
+static lope_status check_step(const lope_external_envs *envs, word copy, lope_error *error) {
+    word ending = *(word *)row_of(envs, LOPE_PORT_ENDINGS, copy) & ~(word)LOPE_LIFE_LOST;
     if (*(word *)row_of(envs, LOPE_PORT_RESTING, copy) || ending & LOPE_ABANDONED)
         return check_start(envs, copy, error);
     float reward = *(float *)row_of(envs, LOPE_PORT_REWARDS, copy);
@@ -72,7 +63,7 @@ static lope_status check_step(const external_envs *envs, word copy, lope_error *
 }
 
 static lope_status send(lope_envs *base, word part, lope_error *error) {
-    external_envs *envs = (external_envs *)base;
+    lope_external_envs *envs = (lope_external_envs *)base;
     word first = base->part_first[part], end = base->part_first[part + 1];
     LOPE_TRY(download(envs, LOPE_PORT_ACTIONS, first, end, row_of(envs, LOPE_PORT_ACTIONS, first),
                       error));
@@ -87,7 +78,7 @@ static lope_status send(lope_envs *base, word part, lope_error *error) {
 }
 
 static lope_status receive(lope_envs *base, word part, lope_error *error) {
-    external_envs *envs = (external_envs *)base;
+    lope_external_envs *envs = (lope_external_envs *)base;
     word first = base->part_first[part], end = base->part_first[part + 1];
     LOPE_TRY(envs->source->receive(envs->context, envs->batch.handle, part, error));
     word first_cut = end, last_cut = first; // only a truncated episode's last observation is used
@@ -112,10 +103,14 @@ static lope_status receive(lope_envs *base, word part, lope_error *error) {
 // A copy is seeded once, and its later episodes go on with its own generator: seeding costs as much
 // as several cheap steps, and a vector environment that resets itself cannot be seeded again. Seeds
 // are consecutive, as a vector environment makes them, and fit the int32 of some simulators.
-static lope_status reset(lope_envs *base, lope_key key, lope_error *error) {
-    external_envs *envs = (external_envs *)base;
+lope_status lope_external_start(lope_external_envs *envs, lope_key key, lope_error *error) {
     word seed = random_key(key, 0, 0).low >> 2;
-    LOPE_TRY(envs->source->reset(envs->context, envs->batch.handle, seed, error));
+    return envs->source->reset(envs->context, envs->batch.handle, seed, error);
+}
+
+static lope_status reset(lope_envs *base, lope_key key, lope_error *error) {
+    lope_external_envs *envs = (lope_external_envs *)base;
+    LOPE_TRY(lope_external_start(envs, key, error));
     for (word copy = 0; copy < base->copies; copy++)
         LOPE_TRY(check_start(envs, copy, error));
     return upload(envs, LOPE_PORT_OBSERVATIONS, 0, base->copies, error);
@@ -123,22 +118,29 @@ static lope_status reset(lope_envs *base, lope_key key, lope_error *error) {
 
 static void attach(lope_envs *base, lope_state *state) {
     (void)state;
-    ((external_envs *)base)->port = lope_envs_host_call(base, NULL);
+    ((lope_external_envs *)base)->port = lope_envs_host_call(base, NULL);
 }
 
-static void destroy(lope_envs *base) {
-    external_envs *envs = (external_envs *)base;
+void lope_external_destroy(lope_envs *base) {
+    lope_external_envs *envs = (lope_external_envs *)base;
     if (envs->batch.handle)
         envs->source->close(envs->context, envs->batch.handle);
+    lope_roster_release(&envs->roster);
+    free(envs->is_lost);
     json_decref(envs->batch.description);
     free(envs);
 }
 
-static const lope_envs_kind external_kind = {
-    .destroy = destroy, .attach = attach, .reset = reset, .send = send, .receive = receive};
+static const lope_envs_kind external_kind = {.destroy = lope_external_destroy,
+                                             .attach = attach,
+                                             .reset = reset,
+                                             .send = send,
+                                             .receive = receive};
 
-static lope_status adopt_description(lope_envs *base, const json_t *description,
+static lope_status adopt_description(lope_external_envs *envs, const lope_training *training,
                                      lope_error *error) {
+    lope_envs *base = &envs->base;
+    const json_t *description = envs->batch.description;
     const json_t *parts = json_object_get(description, "parts"),
                  *threshold = json_object_get(description, "reward_threshold");
     base->parts = (word)json_array_size(parts);
@@ -150,7 +152,10 @@ static lope_status adopt_description(lope_envs *base, const json_t *description,
     base->part_first[base->parts] = base->copies;
     base->time_limit = (word)json_integer_value(json_object_get(description, "time_limit"));
     base->reward_threshold = json_is_number(threshold) ? json_number_value(threshold) : NAN;
+    base->clips_rewards = json_is_true(json_object_get(description, "clips_rewards"));
     base->idles = json_is_true(json_object_get(description, "idles"));
+    if (json_object_get(description, "roster"))
+        return lope_external_take_seats(envs, training, error);
     return lope_spaces_parse(json_object_get(description, "spaces"), &base->spaces, error);
 }
 
@@ -168,7 +173,7 @@ lope_status lope_env_is_external(const lope_training *training, const lope_liste
 
 lope_status lope_external_envs_create(const lope_envs_request *request, lope_envs **created,
                                       lope_error *error) {
-    external_envs *envs = calloc(1, sizeof *envs);
+    lope_external_envs *envs = calloc(1, sizeof *envs);
     if (!envs)
         return lope_out_of_memory(error);
     const lope_host *host = lope_host_of(request->listener);
@@ -190,7 +195,7 @@ lope_status lope_external_envs_create(const lope_envs_request *request, lope_env
     envs->rests = own.evaluates || config->batch_mode == LOPE_COMPLETE_EPISODES;
     lope_status status = envs->source->open(envs->context, &own, &envs->batch, error);
     if (status == LOPE_OK)
-        status = adopt_description(&envs->base, envs->batch.description, error);
+        status = adopt_description(envs, request->training, error);
     if (status == LOPE_OK)
         *created = &envs->base;
     else

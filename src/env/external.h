@@ -5,16 +5,22 @@
 
 #include "env/envs.h"
 
-// A batch's arrays, a row a copy: the port's, and then this one.
+// A batch's arrays, a row a copy: the port's, and then these. With several agents, a row holds a
+// copy's seats as in env/seats.h, but the port's endings are the episodes'.
 enum {
     LOPE_BATCH_ELAPSED = LOPE_PORT_ARRAYS, // words that lope keeps: the episode's steps so far
+    LOPE_BATCH_SEAT_ENDINGS,               // from here on, empty with one agent
+    LOPE_BATCH_OCCUPANTS,
+    LOPE_BATCH_DUE,
+    LOPE_BATCH_NAMES, // as in lope_roster
     LOPE_BATCH_ARRAYS
 };
 
 typedef struct lope_env_batch {
     void *handle;
     // Owned by the caller of `open`: {"spaces": as lope_spaces_parse takes them, "parts": the first
-    // copy of each, "time_limit", "reward_threshold", "idles"}. The last three may be left out.
+    // copy of each, "time_limit", "reward_threshold", "idles", "clips_rewards"}. The last four may
+    // be left out. With several agents, "roster" (env/roster.h) takes the place of "spaces".
     json_t *description;
     void *arrays[LOPE_BATCH_ARRAYS]; // zeroed, and valid until `close`
 } lope_env_batch;

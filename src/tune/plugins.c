@@ -57,14 +57,25 @@ static bool is_function(const char *name) {
     return strpbrk(name, ":<") != NULL;
 }
 
+// The run's, or any policy's own.
+static bool has_custom_model(json_t *config) {
+    bool found =
+        find_env(json_object_get(json_object_get(config, "model"), "custom_model"), is_any);
+    const char *name = NULL;
+    json_t *policy = NULL;
+    json_object_foreach(json_object_get(config, "policies"), name, policy) {
+        found = found || has_custom_model(json_object_get(policy, "config"));
+    }
+    return found;
+}
+
 bool lope_needs_python(const lope_experiment *experiment) {
     json_t *config = json_object_get(experiment->document, "config");
-    json_t *model = json_object_get(config, "model");
     if (lope_hosted_key(&experiment->tuning))
         return true;
     return !experiment->tuning.user_code &&
            (find_env(json_object_get(experiment->document, "env"), lope_env_needs_python) ||
-            find_env(json_object_get(model, "custom_model"), is_any) ||
+            has_custom_model(config) ||
             find_env(json_object_get(config, "policy_mapping_fn"), is_function) ||
             find_env(json_object_get(config, "callbacks"), is_any));
 }

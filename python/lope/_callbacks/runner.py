@@ -1,6 +1,7 @@
 """The hooks that run beside the environments, in whichever process steps them."""
 
 import weakref
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
@@ -9,6 +10,7 @@ from lope._callbacks.episode import Episode
 from lope._hooks import IN_RUNNERS, Hooks
 from lope._objects import Objects
 from lope.env.env_context import EnvContext
+from lope.env.multi_agent_env import MultiAgentEnv
 from lope.utils.metrics.metrics_logger import Entry, MetricsLogger
 
 
@@ -73,6 +75,8 @@ class _Observed(gymnasium.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._runner = runner
         self._index = len(runner.env.envs)
+        self.new_episode: Callable[[], Episode] = Episode
+        self._has_agents = isinstance(env, MultiAgentEnv)
         self._episode = Episode()
         runner.env.envs.append(env)
 
@@ -89,23 +93,34 @@ class _Observed(gymnasium.Wrapper[Any, Any, Any, Any]):
         if not runner.is_announced:  # by now it has all its copies
             runner.is_announced = True
             runner.call("on_environment_created", env_context=runner.context(0))
-        self._episode = Episode()
+        self._episode = self.new_episode()
         self._call("on_episode_created")
         outcome = self.env.reset(**arguments)
-        if _has_length(outcome, 2):
+        if self._is_whole(outcome, 2):
             self._episode.add_env_reset(*outcome)
             self._call("on_episode_start")
         return outcome
 
     def step(self, action: Any) -> Any:
         outcome = self.env.step(action)
-        if _has_length(outcome, 5):
+        if self._is_whole(outcome, 5):
             self._episode.add_env_step(action, outcome)
             self._call("on_episode_step")
-            if self._episode.is_done:
-                self._call("on_episode_end", prev_episode_chunks=[])
-                self._runner.log_episode(self._episode)
+            if self._episode.is_done and not self._has_agents:
+                self.end_episode(self._episode.is_terminated)
         return outcome
+
+    def end_episode(self, is_terminated: bool) -> None:
+        """With several agents, whoever steps it says when."""
+        self._episode.is_terminated = is_terminated
+        self._call("on_episode_end", prev_episode_chunks=[])
+        self._runner.log_episode(self._episode)
+
+    def _is_whole(self, outcome: object, length: int) -> bool:
+        """An outcome of another form is passed on, for lope._envs to report."""
+        if not isinstance(outcome, tuple | list) or len(outcome) != length:
+            return False
+        return not self._has_agents or all(isinstance(part, Mapping) for part in outcome)
 
     def take_logged(self) -> list[Entry]:
         """All that the runner's hooks have logged since any of its copies was last asked."""
@@ -113,11 +128,6 @@ class _Observed(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._runner.logged.clear()
         self._runner.metrics.reduce()
         return entries
-
-
-def _has_length(outcome: object, length: int) -> bool:
-    """An outcome of another form is passed on, for lope._envs to report."""
-    return isinstance(outcome, tuple | list) and len(outcome) == length
 
 
 # The runner that is being filled. Its copies keep it alive, and are made in order.

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from lope._envs.arrays import Arrays, lay_out, size_of
-from lope._envs.group import Group
+from lope._envs.arrays import Arrays, Sizes, lay_out, size_of
+from lope._envs.group import Group, sizes_of
 from lope._envs.recipe import Recipe
-from lope._envs.spaces import Json, Rows
+from lope._envs.spaces import Json
 from lope.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -40,9 +40,9 @@ class Batch:
     def close(self) -> None:
         self.host.batches.remove(self)
 
-    def _rows(self) -> Rows:
+    def _rows(self) -> Sizes:
         try:
-            return Rows(self.description["spaces"])
+            return sizes_of(self.description)
         except ConfigError as error:
             raise ConfigError(f"{self.recipe.name}: {error}") from None
 

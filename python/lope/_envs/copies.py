@@ -32,7 +32,7 @@ def unpack_step(result: Any) -> Any:
 
 
 def start_episode(env: Any, **arguments: Any) -> Any:
-    """Resets it, and gives the observation."""
+    """Resets it, and gives the observation and the info."""
     try:
         result = env.reset(**arguments)
     except TypeError as error:
@@ -42,7 +42,7 @@ def start_episode(env: Any, **arguments: Any) -> Any:
         raise
     if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], dict)):
         raise EnvError(f"it returned {_count(result)}, and no info. {_OLD_API}")
-    return result[0]
+    return result
 
 
 def as_numbers(value: Any, what: str, count: int = 1) -> Any:
@@ -56,8 +56,8 @@ def as_numbers(value: Any, what: str, count: int = 1) -> Any:
 class Stepper:
     """A run of copies, with their own rows of the arrays."""
 
-    def __init__(self, name: str, first: int, rows: Rows, arrays: Arrays) -> None:
-        self.name, self.first, self.rows, self.arrays = name, first, rows, arrays
+    def __init__(self, name: str, first: int, arrays: Arrays) -> None:
+        self.name, self.first, self.arrays = name, first, arrays
 
     def reset(self, seed: int) -> None:
         """`seed` is that of the batch's first copy."""
@@ -81,8 +81,8 @@ class Stepper:
 
 class Copies(Stepper):
     def __init__(self, envs: list[Any], name: str, first: int, rows: Rows, arrays: Arrays) -> None:
-        super().__init__(name, first, rows, arrays)
-        self._envs = envs
+        super().__init__(name, first, arrays)
+        self._envs, self.rows = envs, rows
         self._steps = [env.step for env in envs]
         self._read_actions = rows.action_reader(arrays.actions)
         self._plain = rows.plain_observations(arrays.observations)
@@ -100,8 +100,8 @@ class Copies(Stepper):
 
     def _start(self, row: int, **arguments: Any) -> None:
         try:
-            observation = start_episode(self._envs[row], **arguments)
-            self.rows.pack_observation(observation, self._observations[row])
+            observation, info = start_episode(self._envs[row], **arguments)
+            self.rows.pack_observation(observation, self._observations[row], info)
         except Exception as error:
             self.blame(error, self.place(row, resets=True))
             raise
@@ -125,7 +125,7 @@ class Copies(Stepper):
     def _file(self, row: int, result: Any) -> None:
         """Whatever the native loop leaves: an ending, any other kind of space, or a mistake."""
         try:
-            observation, reward, terminated, truncated, _ = unpack_step(result)
+            observation, reward, terminated, truncated, info = unpack_step(result)
             if not isinstance(reward, float | int):
                 reward = as_numbers(reward, "the reward")[0]
             if not isinstance(terminated, bool) or not isinstance(truncated, bool):
@@ -133,7 +133,7 @@ class Copies(Stepper):
                 truncated = as_numbers(truncated, "truncated")[0]
             ending = (TERMINATED if terminated else 0) | (TRUNCATED if truncated else 0)
             rows = self._final_observations if ending else self._observations
-            self.rows.pack_observation(observation, rows[row])
+            self.rows.pack_observation(observation, rows[row], None if ending else info or {})
         except EnvError as error:
             self._blame_step(error, row)
             raise

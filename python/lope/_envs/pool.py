@@ -67,8 +67,9 @@ class RunnerBatch(Batch):
             return _pickling.dumps(self.recipe)
         except Exception as error:
             raise ConfigError(
-                f"{self.recipe.name}, its env_config or the callbacks cannot be sent to a runner "
-                f"({error}): make that object inside the environment, or set num_env_runners to 0"
+                f"{self.recipe.name}, its env_config, policy_mapping_fn or the callbacks cannot "
+                f"be sent to a runner ({error}): make that object inside the environment, "
+                "or set num_env_runners to 0"
             ) from None
 
     def _name(self, runner: _Runner) -> str:

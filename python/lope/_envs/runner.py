@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from lope._envs.arrays import lay_out
-from lope._envs.group import Group
+from lope._envs.group import Group, sizes_of
 from lope._envs.link import Failure, Link, LostError
-from lope._envs.spaces import Json, Rows
+from lope._envs.spaces import Json
 
 
 class Service:
@@ -34,7 +34,7 @@ class Service:
         return self._group.description
 
     def attach(self, copies: int, middle: int) -> None:
-        rows = Rows(self._group.description["spaces"])
+        rows = sizes_of(self._group.description)
         self._group.attach(rows, lay_out(mmap.mmap(self._memory, 0), rows, copies), middle)
 
     def reset(self, seed: int) -> None:

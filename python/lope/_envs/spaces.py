@@ -9,6 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from lope import _native
+from lope._envs import masks
 from lope.errors import EnvError
 
 Json = dict[str, Any]
@@ -215,21 +216,50 @@ class Rows:
     of the wrong form is an EnvError. The library checks the numbers themselves.
     """
 
+    seats = 0
+
     def __init__(self, spaces_json: Json) -> None:
         """From {"observation": SPACE, "action": SPACE}. ConfigError if lope cannot use them."""
         self.layout = _native.spaces_layout(spaces_json)
         self.observation_words: int = self.layout["observation"]["words"]
         self.action_words: int = self.layout["action"]["words"]
-        self._observation, self._action = (
-            _tree(spaces_json[role], iter(self.layout[role]["leaves"]), role)
-            for role in ("observation", "action")
-        )
+        self.spaces, own = spaces_json, masks.own_space(spaces_json["observation"])
+        leaves = self.layout["observation"]["leaves"]
+        self._observation = _tree(own, iter(leaves), "observation")
+        self._action = _tree(spaces_json["action"], iter(self.layout["action"]["leaves"]), "action")
+        self._masks = [
+            _Leaf({"type": "Box"}, leaf, masks.KEY)
+            for leaf in leaves
+            if leaf["path"].partition(".")[0] == masks.KEY
+        ]
+        self.has_mask = bool(self._masks)
+        self.lifts_mask = own is not spaces_json["observation"]  # from the info
+        self._could_lift = masks.could_lift(spaces_json)
 
-    def pack_observation(self, observation: Any, row: Floats) -> None:
+    def pack_observation(self, observation: Any, row: Floats, info: Any = None) -> None:
+        """`info` is None for an observation that no action follows."""
         self._observation.pack(observation, row)
+        if self.lifts_mask and info is not None and not masks.is_in(info):
+            raise EnvError(f"the info has no {masks.KEY}, though that of the first reset had one")
+        self.lift_mask(info, row)
 
-    def pack_observations(self, batch: Any, rows: Floats) -> None:
+    def pack_observations(self, batch: Any, rows: Floats, info: Any = None) -> None:
         self._observation.pack(batch, rows)
+        self.lift_mask(info, rows)
+
+    def lift_mask(self, info: Any, rows: Floats) -> None:
+        if self.lifts_mask:
+            view, action = self._masks[0].view(rows), self.spaces["action"]
+            view[...] = masks.is_in(info) and masks.flatten(info[masks.KEY], action, view.shape)
+        elif info and self._could_lift and masks.is_in(info):
+            raise EnvError(f"the info has an {masks.KEY}, so that of reset must have one too")
+
+    def allow(self, actions: Floats, observations: Floats) -> Floats:
+        """`actions`, with each choice replaced by the first that its observation's mask allows."""
+        count, options = len(actions), masks.option_counts(self.spaces["action"])
+        mask = np.hstack([leaf.view(observations).reshape(count, -1) for leaf in self._masks]) != 0
+        firsts = [part.argmax(axis=1) for part in np.split(mask, np.cumsum(options)[:-1], axis=1)]
+        return np.column_stack([actions[:, : -len(options)], *firsts]).astype(np.float32)
 
     def unpack_action(self, row: Floats) -> Any:
         """In the declared structure and types, sharing no memory with `row`."""
@@ -253,4 +283,6 @@ class Rows:
     def plain_observations(self, rows: Floats) -> Floats | None:
         """`rows` in the shape of the observations, if each is one array of numbers."""
         leaf = self._observation
-        return leaf.view(rows) if isinstance(leaf, _Leaf) and leaf.kind == "numbers" else None
+        if self.lifts_mask or not isinstance(leaf, _Leaf) or leaf.kind != "numbers":
+            return None
+        return leaf.view(rows)

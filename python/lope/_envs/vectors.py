@@ -35,7 +35,8 @@ class Vector(Stepper):
     """In evaluation it may have more copies than rows. Those play on unseen, as resting ones do."""
 
     def __init__(self, env: Any, name: str, first: int, rows: Rows, arrays: Arrays) -> None:
-        super().__init__(name, first, rows, arrays)
+        super().__init__(name, first, arrays)
+        self.rows = rows
         self._env, self._mode, self._idles = env, _mode(env), idles(env)
         self._count, self._used = env.num_envs, len(arrays.rewards)
         self._seen = np.zeros((self._count, rows.observation_words), np.float32)
@@ -54,7 +55,8 @@ class Vector(Stepper):
             arguments["options"] = {"reset_mask": which.copy()}
         fresh = np.zeros_like(self._seen)
         try:
-            self.rows.pack_observations(start_episode(self._env, **arguments), fresh)
+            observations, info = start_episode(self._env, **arguments)
+            self.rows.pack_observations(observations, fresh, info)
         except Exception as error:
             self.blame(error, self._place("reset"))
             raise
@@ -69,7 +71,7 @@ class Vector(Stepper):
         if not is_playing.any():
             return
         try:
-            ended = self._take_step()
+            ended = self._take_step(is_playing)
         except Exception as error:
             self.blame(error, self._place("step"))
             raise
@@ -79,16 +81,21 @@ class Vector(Stepper):
             self._start(np.ones(self._count, bool))
         elif self._idles:
             self._is_restarting = ended
+            if self.rows.has_mask:  # a last one may allow nothing, and the next action is unused
+                self._seen[:used][ended[:used]] = arrays.observations[ended[:used]]
         elif ended.any() and not resets_itself:
             self._start(ended)
         arrays.observations[:] = self._seen[:used]
 
-    def _take_step(self) -> Mask:
+    def _take_step(self, is_playing: Mask) -> Mask:
         """Fills all but the observations, and tells whose episodes ended."""
         arrays, count, used = self.arrays, self._count, self._used
-        actions = self.rows.unpack_actions(arrays.actions[self._action_rows])
+        chosen = arrays.actions[self._action_rows]
+        if self.rows.has_mask and not is_playing.all():
+            chosen[~is_playing] = self.rows.allow(chosen, self._seen)[~is_playing]
+        actions = self.rows.unpack_actions(chosen)
         observations, rewards, terminated, truncated, info = unpack_step(self._env.step(actions))
-        self.rows.pack_observations(observations, self._seen)
+        self.rows.pack_observations(observations, self._seen, info)
         endings = np.where(as_numbers(terminated, "terminated", count), TERMINATED, 0)
         endings |= np.where(as_numbers(truncated, "truncated", count), TRUNCATED, 0)
         ended: Mask = (endings != 0) & ~self._is_restarting

@@ -51,17 +51,20 @@ def create(
         raise ConfigError("model.custom_model needs PyTorch: pip install torch")
     source = _find(host, options["model"]["custom_model"])
 
+    from lope._envs.masks import option_counts, own_space
     from lope._envs.spaces import from_json
     from lope._torch.building import Request
     from lope._torch.model import Model
 
+    own = own_space(spaces["observation"])
     request = Request(
         model_config=host.objects.decode(options["model"]),
-        observation_space=from_json(spaces["observation"]),
+        observation_space=from_json(own),
         action_space=from_json(spaces["action"]),
         outputs=outputs,
         numbers=numbers,
         seed=seed,
+        unseen=0 if own is spaces["observation"] else sum(option_counts(spaces["action"])),
     )
     threads = options.get("threads")
     return Model(host, source, request, device, threads if isinstance(threads, int) else None)

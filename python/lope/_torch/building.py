@@ -24,6 +24,7 @@ class Request:
     outputs: int  # with the log standard deviations
     numbers: int  # of the action
     seed: int
+    unseen: int = 0  # features that follow the observation's
 
 
 def _fresh(settings: Any) -> Any:

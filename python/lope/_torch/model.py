@@ -57,7 +57,7 @@ class Model:
     def __init__(
         self, host: Host, source: Any, request: Request, device: str | None, threads: int | None
     ) -> None:
-        self._observations = Observations(request.observation_space)
+        self._observations = Observations(request.observation_space, request.unseen)
         self._randomness = Randomness()
         self._threads = threads
         self._device = torch.device("cpu")

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from torch import Tensor
 
+from lope._torch.graph import Leaf
 from lope.models.modelv2 import restore_original_dimensions
 
 
@@ -29,15 +30,22 @@ def _option_counts(leaf: spaces.Space[Any]) -> list[int]:
 
 
 class Observations:
-    def __init__(self, space: spaces.Space[Any]) -> None:
-        self.space = space
+    def __init__(self, space: spaces.Space[Any], unseen: int = 0) -> None:
+        """The last `unseen` features are a mask from the info, which is not for the model."""
+        self.space, self._unseen = space, unseen
         self.features = 0
+        self.leaves: list[Leaf] = []
         # The engine makes a bit one-hot like any other choice. A model sees only its second half.
         shown: list[int] = []
         for leaf in _leaves(space):
             first, has_bits = self.features, isinstance(leaf, spaces.MultiBinary)
             self.features += sum(_option_counts(leaf))
+            is_box = isinstance(leaf, spaces.Box)
+            options = () if is_box else tuple(_option_counts(leaf))
+            has_bytes = is_box and leaf.dtype == np.uint8
+            self.leaves.append(Leaf(first, self.features, leaf.shape or (), options, has_bytes))
             shown += range(first + has_bits, self.features, 1 + has_bits)
+        self.features += unseen
         self._shown = torch.tensor(shown) if len(shown) < self.features else None
 
     def rllib_space(self) -> spaces.Space[Any]:
@@ -69,4 +77,5 @@ class Observations:
             else:
                 for count in _option_counts(leaf):
                     parts.append(generator.integers(count, size=(rows, 1)) == np.arange(count))
+        parts.append(np.ones((rows, self._unseen)))
         return torch.tensor(np.concatenate(parts, axis=1), dtype=torch.float32)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lope import _native
 from lope._checkpoints import Arrays, arrays, weights_in
 from lope.errors import ConfigError
 from lope.policy import Policy
@@ -19,18 +18,22 @@ if TYPE_CHECKING:
 class LivePolicy(Policy):
     """It follows the training."""
 
-    def __init__(self, access: Access) -> None:
-        self._access = access
+    def __init__(self, access: Access, name: str) -> None:
+        self._access, self._name = access, name
 
-    def _actor(self) -> _native.Trainer:
-        return self._access.trainer
+    def _read_spaces(self) -> dict[str, Any]:
+        return self._access.trainer.spaces(self._name)
+
+    def _call(self, *arguments: Any) -> None:
+        self._access.trainer.act(self._name, arguments)
 
     def get_weights(self) -> Arrays:
-        return weights_in(arrays(self._actor().get_weights()))
+        return weights_in(arrays(self._access.trainer.get_weights()), self._name)
 
     def set_weights(self, weights: Mapping[str, Any]) -> None:
         """Those that are left out stay as they are. A mistake changes nothing."""
-        current = self.get_weights()
+        tensors = arrays(self._access.trainer.get_weights())
+        current = weights_in(tensors, self._name)
         for name, given in weights.items():
             if name not in current:
                 raise ConfigError(f"the model has no {name}; it has {', '.join(current)}")
@@ -43,4 +46,4 @@ class LivePolicy(Policy):
                 current[name][...] = array
             if not np.isfinite(current[name]).all():
                 raise ConfigError(f"{name} holds a NaN or an infinity")
-        self._actor().set_weights(b"".join(array.tobytes() for array in current.values()))
+        self._access.trainer.set_weights(b"".join(array.tobytes() for array in tensors.values()))

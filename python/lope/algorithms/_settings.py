@@ -14,6 +14,7 @@ from lope import _native
 from lope._hooks import CallbackSet
 from lope._host import Host
 from lope._objects import Objects
+from lope.algorithms._policies import names_to_train, plain_policies
 from lope.errors import ConfigError
 
 _TABLE = _native.option_table()
@@ -153,6 +154,10 @@ class Settings(dict[str, Any]):
         path, option = self._locate(key)
         if option and option.path == "callbacks" and not is_search_space(value):
             value = CallbackSet.of(value).simplest()
+        if option and option.path == "policies" and not is_search_space(value):
+            value = plain_policies(value, self._spell)
+        if option and option.path == "policies_to_train" and not is_search_space(value):
+            value = names_to_train(value, dict.get(self, "policies"))
         if option and option.takes_none and isinstance(value, float) and value == math.inf:
             value = None
         if option and value is None and not option.takes_none:
@@ -166,6 +171,11 @@ class Settings(dict[str, Any]):
         else:
             self._check(self._prefix + key if option else self._prefix + path, option, value)
             super().__setitem__(path, _copied(value))
+
+    def _spell(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        spelled = Settings(self.run)
+        spelled.update(overrides)
+        return {key: dict(at) if isinstance(at, Settings) else at for key, at in spelled.items()}
 
     def _merge(self, section: str, values: Mapping[str, Any]) -> None:
         if is_search_space(values):
@@ -188,7 +198,7 @@ class Settings(dict[str, Any]):
     def update(self, values: Any = (), /, **more: Any) -> None:
         """Sections such as `model` are merged. A schedule wins over a constant beside it."""
         given = dict(values, **more)
-        for key in sorted(given, key=lambda key: str(key).endswith("_schedule")):
+        for key in sorted(given, key=lambda key: str(key).endswith(("_schedule", "_to_train"))):
             self[key] = given[key]
 
     def copy(self) -> Self:

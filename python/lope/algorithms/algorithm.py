@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from lope import _native
-from lope._checkpoints import POLICY, Arrays, PathLike, Stored, check_policy_id, local_path
+from lope._checkpoints import Arrays, PathLike, Stored, choose_policy, local_path, policies_of
 from lope._host import Host
 from lope._objects import recall, remember
 from lope._results import with_aliases
@@ -88,17 +88,19 @@ class Algorithm:
         self.config = own
         self._attach(Host())
         document = {"run": self.run_name, "config": own._encode(self._host.objects)}
-        self._access.trainer.create(f"{self.run_name}Config", document)
+        self._adopt(self._access.trainer.create(f"{self.run_name}Config", document))
 
     def _attach(self, host: Host) -> None:
         self._host = host
         self._access = Access(_native.Trainer(host))
         self._last_result: dict[str, Any] = {}
         self._evaluations = 0
+        self._policies: dict[str, LivePolicy] = {}
         host.algorithm = weakref.ref(self)
 
     def _adopt(self, training: dict[str, Any]) -> None:
         """Takes its config from the library's document, unless it was given one."""
+        self._policy_names = policies_of(training)
         if "config" not in vars(self):
             settings = training["config"] | {key: training[key] for key in ("env", "seed")}
             given = {key: value for key, value in settings.items() if value != "auto"}
@@ -248,17 +250,14 @@ class Algorithm:
 
     load_checkpoint = restore_from_path
 
-    @functools.cached_property
-    def _policy(self) -> LivePolicy:
+    def get_policy(self, policy_id: str | None = None) -> LivePolicy:
+        """Without an id, the only one, or else default_policy."""
         from lope.algorithms._live_policy import LivePolicy
 
-        return LivePolicy(self._access)
+        name = choose_policy(policy_id, self._policy_names)
+        return self._policies.setdefault(name, LivePolicy(self._access, name))
 
-    def get_policy(self, policy_id: str = POLICY) -> LivePolicy:
-        check_policy_id(policy_id)
-        return self._policy
-
-    def get_module(self, module_id: str = POLICY) -> NoReturn:
+    def get_module(self, module_id: str | None = None) -> NoReturn:
         raise ConfigError(
             "lope has no RLModule: act with compute_single_action(observation, explore=False), "
             "which applies the observation filter too"
@@ -269,38 +268,46 @@ class Algorithm:
         observation: Any,
         state: Any = None,
         *,
-        policy_id: str = POLICY,
+        policy_id: str | None = None,
         explore: bool | None = None,
         full_fetch: bool = False,
         prev_action: Any = None,
         prev_reward: Any = None,
         info: Any = None,
+        action_mask: Any = None,
     ) -> Any:
         """The action for a raw observation. As in RLlib, it explores unless told not to.
 
         With a `state` or `full_fetch`, it gives what the policy's method of this name does.
         """
         policy = self.get_policy(policy_id)
+        mask = {"action_mask": action_mask, "info": info}
         if full_fetch or (state is not None and len(state) > 0):
-            return policy.compute_single_action(observation, explore=explore)
-        return policy.act(observation, explore is None or explore)
+            return policy.compute_single_action(observation, state, explore=explore, **mask)
+        return policy.act(observation, explore is None or explore, **mask)
 
     def compute_actions(
         self, observations: Mapping[Any, Any], state: Any = None, **options: Any
     ) -> dict[Any, Any]:
-        """For each key's observation, and its state, what `compute_single_action` gives."""
+        """For each key's observation, with its state, info and mask, what `compute_single_action` gives."""
         if not isinstance(observations, Mapping):
             raise ConfigError(
                 "compute_actions takes a dict of observations; give a batch to get_policy().act"
             )
+        by_key = {name: options.pop(name, None) or {} for name in ("info", "action_mask")}
         return {
-            key: self.compute_single_action(observation, state and state[key], **options)
+            key: self.compute_single_action(
+                observation,
+                state and state[key],
+                **{name: own.get(key) for name, own in by_key.items()},
+                **options,
+            )
             for key, observation in observations.items()
         }
 
     def get_weights(self, policies: Iterable[str] | None = None) -> dict[str, Arrays]:
         """By policy: copies of the model's tensors, and of the observation filter's."""
-        names = (POLICY,) if policies is None else policies
+        names = self._policy_names if policies is None else policies
         return {name: self.get_policy(name).get_weights() for name in names}
 
     def set_weights(self, weights: Mapping[str, Mapping[str, Any]]) -> None:

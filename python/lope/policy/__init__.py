@@ -1,5 +1,5 @@
 """Acting with what an algorithm has learned."""
 
-from lope.policy.policy import Policy
+from lope.policy.policy import Policy, PolicySpec
 
-__all__ = ["Policy"]
+__all__ = ["Policy", "PolicySpec"]

@@ -10,4 +10,6 @@ ModelWeights: TypeAlias = dict[str, Any]
 AlgorithmConfigDict: TypeAlias = dict[str, Any]
 EnvConfigDict: TypeAlias = dict[str, Any]
 ResultDict: TypeAlias = dict[str, Any]
+AgentID: TypeAlias = Any
+MultiAgentDict: TypeAlias = dict[Any, Any]
 PolicyID: TypeAlias = str

@@ -1,0 +1,1 @@
+"""Other libraries' environments in the form of a MultiAgentEnv."""
