@@ -20,6 +20,8 @@ _MODULES: dict[str, str | dict[str, str]] = {
     "air.config": "air",
     "air.constants": "tune.result",
     "env.base_env": {"BaseEnv": _COPIES},
+    "env.multi_agent_episode": {"MultiAgentEpisode": "_callbacks.episode:MultiAgentEpisode"},
+    "env.pettingzoo_env": "env.wrappers.pettingzoo_env",
     "env.single_agent_episode": {"SingleAgentEpisode": _EPISODE},
     "evaluation": {"Episode": _EPISODE, "MultiAgentEpisode": _EPISODE, "RolloutWorker": _RUNNER},
     "evaluation.episode": "evaluation",
@@ -36,7 +38,12 @@ _MODULES: dict[str, str | dict[str, str]] = {
 
 # The same for names within modules that exist.
 _NAMES: dict[str, dict[str, str]] = {
-    "env": {"BaseEnv": _COPIES},
+    "env": {
+        "BaseEnv": _COPIES,
+        "MultiAgentEnv": "env.multi_agent_env:MultiAgentEnv",
+        "ParallelPettingZooEnv": "env.wrappers.pettingzoo_env:ParallelPettingZooEnv",
+        "PettingZooEnv": "env.wrappers.pettingzoo_env:PettingZooEnv",
+    },
     "tune": {
         "Analysis": "tune.analysis:ExperimentAnalysis",
         "checkpoint_dir": "agents._session:checkpoint_dir",

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lope import _native
-from lope._checkpoints import Arrays, PathLike, Stored, weights_in
+from lope._checkpoints import Arrays, PathLike, Stored, choose_policy, policies_of, weights_in
 from lope._envs import masks, spaces
 from lope._host import Host
 from lope._objects import is_name, recall
@@ -136,7 +136,9 @@ class Policy:
             )
         is_list = rows.ndim > 1 and isinstance(action_mask, list) and len(action_mask) == len(rows)
         try:
-            for mask, own in zip(action_mask, rows, strict=True) if is_list else [(action_mask, rows)]:
+            for mask, own in (
+                zip(action_mask, rows, strict=True) if is_list else [(action_mask, rows)]
+            ):
                 self._rows.lift_mask({masks.KEY: mask}, own)
         except EnvError as error:
             raise ConfigError(str(error)) from None
@@ -161,7 +163,12 @@ class Policy:
             ) from None
 
     def _act(
-        self, observation: Any, explore: bool, state: Any, mask: tuple[Any, Any], extras: dict[str, Any] | None
+        self,
+        observation: Any,
+        explore: bool,
+        state: Any,
+        mask: tuple[Any, Any],
+        extras: dict[str, Any] | None,
     ) -> tuple[Any, list[Any]]:
         rows, is_batch = self._pack(observation)
         self._pack_mask(rows if is_batch else rows[0], *mask)
@@ -180,7 +187,13 @@ class Policy:
         return self._rows.unpack_action(actions[0]), after
 
     def act(
-        self, observation: Any, explore: bool = False, *, state: list[Any] | None = None, action_mask: Any = None, info: Any = None
+        self,
+        observation: Any,
+        explore: bool = False,
+        *,
+        state: list[Any] | None = None,
+        action_mask: Any = None,
+        info: Any = None,
     ) -> Any:
         """The likeliest action, or with `explore` a sampled one.
 
@@ -196,17 +209,35 @@ class Policy:
         return action
 
     def compute_actions(
-        self, obs_batch: Any, state_batches: Any = None, *, explore: bool | None = None, action_mask: Any = None, info_batch: Any = None, **_: Any
+        self,
+        obs_batch: Any,
+        state_batches: Any = None,
+        *,
+        explore: bool | None = None,
+        action_mask: Any = None,
+        info_batch: Any = None,
+        **_: Any,
     ) -> tuple[Any, list[Any], dict[str, Any]]:
         """RLlib's form: actions, the new state, action_logp and vf_preds. Explores by default."""
         extras: dict[str, Any] = {}
         mask = action_mask, info_batch
-        return *self._act(obs_batch, explore is None or explore, state_batches, mask, extras), extras
+        return *self._act(
+            obs_batch, explore is None or explore, state_batches, mask, extras
+        ), extras
 
     def compute_single_action(
-        self, obs: Any, state: Any = None, *, explore: bool | None = None, action_mask: Any = None, info: Any = None, **_: Any
+        self,
+        obs: Any,
+        state: Any = None,
+        *,
+        explore: bool | None = None,
+        action_mask: Any = None,
+        info: Any = None,
+        **_: Any,
     ) -> tuple[Any, list[Any], dict[str, Any]]:
-        return self.compute_actions(obs, state, explore=explore, action_mask=action_mask, info_batch=info)
+        return self.compute_actions(
+            obs, state, explore=explore, action_mask=action_mask, info_batch=info
+        )
 
     def get_initial_state(self) -> list[Any]:
         """For an episode's start: one array of zeros, or nothing if the policy has no memory."""
@@ -225,20 +256,21 @@ def _model_settings(config: dict[str, Any], policy: str) -> dict[str, Any]:
 
 class _LoadedPolicy(Policy):
     def __init__(
-        self, stored: Stored, policy_id: str | None, device: str, seed: int, custom_model: Any, trust: bool
+        self,
+        stored: Stored,
+        policy_id: str | None,
+        device: str,
+        seed: int,
+        custom_model: Any,
+        trust: bool,
     ) -> None:
         host = Host(recall(stored.file), quiet=True)
         training = stored.training()
         training["config"]["device"] = device
-<<<<<<< python/lope/policy/policy.py
-        policy = stored.choose_policy(policy_id)
+        training = _native.fill_in(host, stored.file, training)  # each key in its one spelling
+        policy = choose_policy(policy_id, policies_of(training))
         model = _model_settings(training["config"], policy)
         name = model.get("custom_model")
-=======
-        training = _native.fill_in(host, stored.file, training)  # each key in its one spelling
-        model = training["config"].get("model")
-        name = model.get("custom_model") if isinstance(model, dict) else None
->>>>>>> /tmp/t/.n
         is_module = isinstance(name, str) and ":" in name and not is_name(name)
         if custom_model is not None:
             if name is None:
