@@ -10,7 +10,18 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import footprint, gpu, learning, overhead, package, schedulers, speed, tpe
+from bench import (
+    footprint,
+    gpu,
+    learning,
+    overhead,
+    package,
+    recurrent,
+    schedulers,
+    speed,
+    spread,
+    tpe,
+)
 from bench.harness import CommandFailed, Harness
 from bench.report import LeftOut, Row, markdown
 
@@ -19,6 +30,7 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "widths": speed.odd_widths,
     "peer": speed.against_the_peer,
     "solve": speed.time_to_solve,
+    "recurrent": recurrent.measure,
     "startup": footprint.startup,
     "memory": footprint.memory,
     "trial": overhead.empty_trial,
@@ -34,6 +46,7 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "function": overhead.empty_function,
     "job": package.custom_model_job,
     "box2d": learning.box2d_examples,
+    "spread": spread.critic_against_independents,
     "gpu": gpu.measure,
 }
 

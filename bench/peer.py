@@ -1,6 +1,6 @@
 """Trains Stable-Baselines3 once, and prints {"steps", "seconds", "episode_return_mean"}.
 
-Usage: python -m bench.peer (W1 | W2 | solve) STEPS THREADS SEED LOG_FOLDER
+Usage: python -m bench.peer (W1 | W2 | W1-LSTM | solve) STEPS THREADS SEED LOG_FOLDER
 """
 
 import json
@@ -12,10 +12,13 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
+from stable_baselines3.common.torch_layers import FlattenExtractor, create_mlp
 
+from bench import recurrent
 from bench.speed import SOLVED_RETURN
 from bench.workload import Workload, load
 
@@ -23,13 +26,30 @@ STEPS_PER_LOG_ROW = 4000  # as lope
 ZOO_SCHEDULE_STEPS = 100_000
 
 
-def same_as(workload: Workload, seed: int) -> Any:
+def with_layers(space: Any, widths: list[int]) -> Any:
+    """Hidden layers as a features extractor, which is what comes before sb3-contrib's LSTM."""
+    extractor = FlattenExtractor(space)
+    layers = create_mlp(extractor.features_dim, 0, widths, torch.nn.Tanh)
+    extractor.flatten, extractor._features_dim = torch.nn.Sequential(*layers), widths[-1]
+    return extractor
+
+
+def same_as(workload: Workload, seed: int, *, remembers: bool = False) -> Any:
     config = workload.config
     widths = list(workload.widths)
-    return PPO(
-        "MlpPolicy",
+    model: dict[str, Any] = {"net_arch": {"pi": widths, "vf": widths}}
+    if remembers:
+        model = {
+            "features_extractor_class": with_layers,
+            "features_extractor_kwargs": {"widths": widths},
+            "share_features_extractor": False,
+            "lstm_hidden_size": recurrent.UNITS,
+            "net_arch": [],
+        }
+    return (RecurrentPPO if remembers else PPO)(
+        "MlpLstmPolicy" if remembers else "MlpPolicy",
         make_vec_env(workload.env, config["num_envs_per_env_runner"], seed),
-        policy_kwargs={"net_arch": {"pi": widths, "vf": widths}, "activation_fn": torch.nn.Tanh},
+        policy_kwargs=model | {"activation_fn": torch.nn.Tanh},
         n_steps=config["rollout_fragment_length"],
         batch_size=config["minibatch_size"],
         n_epochs=config["num_epochs"],
@@ -76,7 +96,10 @@ def main() -> None:
     task, folder = sys.argv[1], sys.argv[5]
     steps, threads, seed = map(int, sys.argv[2:5])
     torch.set_num_threads(threads)
-    model = zoo_cartpole(steps, seed) if task == "solve" else same_as(load(task), seed)
+    if task == recurrent.TASK:
+        model = same_as(load("W1"), seed, remembers=True)
+    else:
+        model = zoo_cartpole(steps, seed) if task == "solve" else same_as(load(task), seed)
     model.set_logger(configure(folder, ["csv", "json", "tensorboard"]))
 
     def is_unsolved(*_: object) -> bool:

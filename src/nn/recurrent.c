@@ -88,7 +88,7 @@ static lope_recurrent_op recurrent_op(const lope_walk *walk, const lope_node *no
     lope_column y = node->matrix.values, gates = y + 4 * stride;
     lope_column echoes =
         node->type == &lope_lstm_layer ? gates : gates + lope_row_stride(gate_width(node));
-    lope_source source = walk->source;
+    lope_source source = node->source;
     return (lope_recurrent_op){
         .hidden = linear_op(walk, node, hidden_side(node), y + stride, echoes),
         .gate_count = gate_count(node),

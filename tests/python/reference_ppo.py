@@ -119,6 +119,8 @@ class Update:
     worked out from all the earlier samples. Each rule is a method, so that a test can break it.
     """
 
+    network = Network
+
     def __init__(self, run, number, before):
         self.run, self.config, self.number, self.before = run, run.config, number, before
         self.samples = run.batch(number)
@@ -128,7 +130,7 @@ class Update:
             self.scheduled(self.config[key]) for key in ["lr", "clip_param", "entropy_coeff"]
         )
         self.kl_coeff = before["kl_coeff/value"] if self.config["use_kl_loss"] else 0
-        self.start = Network(self.config, part(before, "model/"))
+        self.start = self.network(self.config, part(before, "model/"))
         self.x = self.filtered(self.steps["observation"])
         self.values = self.start.value(self.x)
         self.advantages = self.estimate_advantages()
@@ -232,7 +234,7 @@ class Update:
     def slopes(self, weights, rows, name, directions):
         """The loss's derivative along each of `directions`, which change the tensor `name`."""
         moved = weights[name] + STEP * np.concatenate([directions, -directions])
-        network = Network(self.config, weights | {name: moved})
+        network = self.network(self.config, weights | {name: moved})
         ahead, behind = np.split(self.terms(network, rows)["total_loss"], 2)
         return (ahead - behind).mean(-1) / (2 * STEP)
 
@@ -250,6 +252,9 @@ class Update:
         order = shuffle.epochs(probe.SEED, self.number - 1, count, self.config["num_epochs"] + 1)
         return np.reshape(order[: number * size], (number, size))
 
+    def minibatches_in_epoch(self):
+        return math.ceil(len(self.samples) / self.config["minibatch_size"])
+
     def gradient_scale(self, norm):
         return min(1, (self.config["grad_clip"] or np.inf) / norm)
 
@@ -263,7 +268,7 @@ class Update:
 
     def assess(self, weights, rows):
         """The terms, and each sample's distance from the nearest corner of the loss."""
-        network = Network(self.config, weights)
+        network = self.network(self.config, weights)
         terms = self.terms(network, rows)
         corners = [
             abs(terms["ratio"] - 1) - self.clip,
@@ -307,7 +312,7 @@ class Update:
 
     def report(self):
         """Losses are means over the last epoch's worth of minibatches, each before its step."""
-        epoch = math.ceil(len(self.samples) / self.config["minibatch_size"])
+        epoch = self.minibatches_in_epoch()
         means = {
             key: values[-epoch:].mean()
             for key, values in self.history.items()

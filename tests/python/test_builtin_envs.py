@@ -4,16 +4,41 @@ import json
 import os
 import subprocess
 from contextlib import contextmanager
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
 import pytest
 import runs
 from devices import DEVICES, on_every_device
+from gymnasium.envs.classic_control import CartPoleEnv
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*CartPole-v0 is out of date")
 
 TERMINATED, TRUNCATED = 1, 2
+
+
+class WithoutVelocities(CartPoleEnv):
+    def __init__(self):
+        super().__init__()
+        self.observation_space = gymnasium.spaces.Box(-5, 5, (2,))
+
+    def _get_obs(self):
+        return np.float32(self.state)[[0, 2]]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self._get_obs(), {}
+
+    def step(self, action):
+        _, *rest = super().step(action)
+        return self._get_obs(), *rest
+
+
+def make(env, **options):
+    if env == "StatelessCartPole-v1":
+        env = replace(gymnasium.spec("CartPole-v1"), id=env, entry_point=WithoutVelocities)
+    return gymnasium.make(env, **options)
 
 
 class Copies:
@@ -53,7 +78,7 @@ def copies_of(build_dir):
         argv = [build_dir / "tools" / "step_envs", env, json.dumps(config), device.name]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(argv, env=os.environ | device.environment, **pipes) as process:
-            yield Copies(process, count, gymnasium.make(env, **options))
+            yield Copies(process, count, make(env, **options))
         assert process.returncode == 0
 
     return start
@@ -106,6 +131,7 @@ CART_POLE = [balance, lambda states: balance(states, 0.15), lambda states: balan
 POLICIES = {
     "CartPole-v0": CART_POLE,
     "CartPole-v1": CART_POLE,
+    "StatelessCartPole-v1": CART_POLE,
     "Pendulum-v1": [lambda states: 3 * np.sign(states[:, 1]), lambda states: -states[:, 1]],
     "Acrobot-v1": [lambda states: pump(states[:, 3]), lambda states: pump(-states[:, 3])],
     "MountainCar-v0": [lambda states: pump(states[:, 1])],
@@ -129,7 +155,7 @@ def test_whole_episodes_match(copies_of, env, options, device):
     every 30 steps, and Gymnasium's state is replaced every 200.
     """
     policies, random = POLICIES[env], np.random.default_rng(1)
-    gyms = [gymnasium.make(env, **options) for _ in range(len(policies) + 1)]
+    gyms = [make(env, **options) for _ in range(len(policies) + 1)]
     # That car's state is single precision, so differences in rounding add up.
     tolerance = 2e-5 if env == "MountainCarContinuous-v0" else 2e-7
     endings = []
@@ -147,7 +173,7 @@ def test_whole_episodes_match(copies_of, env, options, device):
             for copy, gym in enumerate(gyms):
                 # In double precision, or NumPy would round the forces to single.
                 assert_same_step(gym, copies, copy, float(actions[copy]), tolerance)
-                if env == "CartPole-v1" and step % 200 == 0:
+                if env.endswith("CartPole-v1") and step % 200 == 0:
                     gym.unwrapped.state = copies.states[copy].copy()
             starting = np.flatnonzero(copies.endings)
             endings += list(copies.endings[starting])
@@ -169,8 +195,8 @@ REACH = {
 @each_variant
 def test_a_step_from_anywhere_matches(copies_of, env, options, device):
     """This reaches the walls, speed limits and wrapped angles that episodes seldom do."""
-    count, gym, random = 1001, gymnasium.make(env, **options), np.random.default_rng(2)
-    low, high = np.array(REACH[gym.spec.name])
+    count, gym, random = 1001, make(env, **options), np.random.default_rng(2)
+    low, high = np.array(REACH[gym.spec.name.removeprefix("Stateless")])
     states = low + (high - low) * random.beta(0.5, 0.5, (count, len(low)))
     actions = random_actions(gym, random, count)
     with copies_of(env, options, count, device) as copies:
@@ -187,7 +213,7 @@ def test_a_step_from_anywhere_matches(copies_of, env, options, device):
 
 @pytest.mark.parametrize("env", POLICIES)
 def test_episodes_start_as_gymnasiums_do(copies_of, env):
-    count, gym = 4000, gymnasium.make(env)
+    count, gym = 4000, make(env)
     gym.reset(seed=3)
     theirs = np.array([(gym.reset(), gym.unwrapped.state)[1] for _ in range(count)])
     with copies_of(env, {}, count, DEVICES[0]) as copies:
@@ -210,7 +236,7 @@ def test_episodes_start_as_gymnasiums_do(copies_of, env):
 def test_the_list_agrees_with_gymnasiums_registry(lope):
     expected = []
     for env in POLICIES:
-        gym = gymnasium.make(env)
+        gym = make(env)
         actions = gym.action_space
         expected.append(
             {
@@ -230,6 +256,6 @@ def test_action_bounds_are_gymnasiums(lope, env):
     lope(*runs.train("run", 1, env=env))
     action, space = (
         lope.json("inspect", "run")["spaces"]["action"],
-        gymnasium.make(env).action_space,
+        make(env).action_space,
     )
     assert (action["low"], action["high"]) == (list(space.low), list(space.high))

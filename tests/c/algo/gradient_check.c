@@ -11,6 +11,7 @@
 
 enum {
     ROWS = 120,
+    SEQUENCE = 5,
     MOST_OUTPUTS = 16
 };
 
@@ -55,6 +56,23 @@ static lope_address draw_observations(subject *self) {
     return table;
 }
 
+// Stored states, and sequences that some episodes end in.
+static lope_source draw_source(subject *self) {
+    lope_device *device = self->program.device;
+    word words = ROWS * self->graph.state_words;
+    lope_address observations = draw_observations(self);
+    lope_source source = lope_plain_source(observations, lope_device_reserve(device, words));
+    source.sequence = SEQUENCE;
+    source.next = lope_device_reserve(device, ROWS);
+    for (word at = 0; at < words; at++)
+        SUCCEEDS(lope_device_fill(device, source.states + at, draw(self) / 2, 1, &error));
+    for (word row = 0; row < ROWS; row++) {
+        word next = row % 7 == 3 ? LOPE_NEXT_NOTHING + row % 2 : LOPE_NEXT_SAMPLE;
+        SUCCEEDS(lope_device_write(device, source.next + row, &next, 1, &error));
+    }
+    return source;
+}
+
 static void record_losses(subject *self, lope_column samples, lope_column outputs,
                           lope_column gradients, word count) {
     for (word i = 0; outputs != LOPE_NONE && i < count; i++) {
@@ -71,14 +89,14 @@ static void record_losses(subject *self, lope_column samples, lope_column output
 static void record(subject *self) {
     lope_program *program = &self->program;
     const lope_graph *graph = &self->graph;
-    lope_address observations = draw_observations(self), gradient = self->optimiser.op.gradient;
+    lope_source source = draw_source(self);
+    lope_address gradient = self->optimiser.op.gradient;
     for (const lope_network *network = graph->networks;
          network < graph->networks + graph->network_count; network++) {
         lope_program_pass(program, ROWS);
         lope_column samples = lope_program_scratch(program, 1);
         LOPE_ADD_OP(program, LOPE_OP_PICK, pick,
                     {.from = {LOPE_NONE, ROWS}, .key = LOPE_NONE, .samples = samples});
-        lope_source source = lope_plain_source(observations, LOPE_NONE);
         source.samples = samples;
         lope_outputs gradients,
             outputs = lope_graph_record(graph, program, network->roles, source, &gradients);

@@ -15,9 +15,15 @@
     /* element_cases.c */                                                                          \
     X(moving)                                                                                      \
     X(encoding)                                                                                    \
+    /* image_cases.c */                                                                            \
+    X(convolving)                                                                                  \
+    X(pooling)                                                                                     \
+    X(transposing)                                                                                 \
     /* network_cases.c */                                                                          \
     X(going_forward)                                                                               \
     X(going_backward)                                                                              \
+    X(normalising)                                                                                 \
+    X(embedding)                                                                                   \
     X(optimising)                                                                                  \
     X(meeting_a_nan)                                                                               \
     /* policy_cases.c */                                                                           \
@@ -26,6 +32,9 @@
     X(policy_losses)                                                                               \
     X(value_losses)                                                                                \
     X(adapting_kl)                                                                                 \
+    /* recurrent_cases.c */                                                                        \
+    X(picking_sequences)                                                                           \
+    X(recurring)                                                                                   \
     /* rollout_cases.c */                                                                          \
     X(stepping_environments)                                                                       \
     X(recording_steps)                                                                             \
@@ -34,6 +43,13 @@
 
 #define DECLARE_CASE(name) case_function name;
 EACH_CASE(DECLARE_CASE)
+
+// In network_cases.c, for other cases too.
+lope_adam_op reserve_adam(rig *self, word size, float learning_rate);
+void draw_moments(rig *self, const lope_adam_op *adam);
+// Between a matrix and a table with a row for each of the pass's.
+void move_table(rig *self, lope_address table, lope_column matrix, word stride, word width,
+                bool to_matrix);
 
 // In network_cases.c, and played only for GPUs, at sizes of their own.
 case_function wide_layers, many_rows;

@@ -290,7 +290,14 @@ REFUSED = {
     ),
     "has no parameter to learn": {"custom_model": Wired(4, 2, plain).requires_grad_(False)},
     "forward must take only the observations": {"custom_model": nn.Bilinear(2, 2, 2)},
-    "has a recurrent state": variant(get_initial_state=lambda self: [torch.zeros(4)]),
+    "must return a list of tensors": variant(get_initial_state=lambda self: torch.zeros(4)),
+    "so it must define get_initial_state": variant(
+        forward=lambda self, inputs, *_: (Classic.forward(self, inputs, *_)[0], [inputs["obs"]])
+    ),
+    r"new state must be a list of tensors of shapes \[3, 2\]": variant(
+        get_initial_state=lambda self: [torch.zeros(2)],
+        forward=lambda self, inputs, *_: (Classic.forward(self, inputs, *_)[0], [inputs["obs"]]),
+    ),
     "has a custom_loss": variant(custom_loss=lambda self, loss, inputs: loss),
     "must define value_function": variant(value_function=TorchModelV2.value_function),
     r"must return \(outputs, state\)": variant(forward=lambda self, inputs, *_: inputs["obs"]),
