@@ -38,6 +38,19 @@ static lope_status check(void *context, const char *env, lope_error *error) {
                   error);
 }
 
+static lope_status map_agents(void *context, const lope_training *training, const json_t *agents,
+                              json_t **policies, lope_error *error) {
+    lope_bridge *bridge = context;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    PyObject *answer =
+        lope_python_call(package, "map_agents", "(OsN)", bridge->object,
+                         lope_mapping_function(training), lope_python_of_json(agents));
+    *policies = answer ? lope_json_of_python(answer) : NULL;
+    if (!*policies)
+        Py_CLEAR(answer);
+    return finish(bridge, answer, lock, error);
+}
+
 // Sets an exception if it fails.
 static void take_up(python_batch *self, lope_env_batch *batch) {
     self->send = PyObject_GetAttrString(self->object, "send");
@@ -115,6 +128,7 @@ static void close_batch(void *context, void *handle) {
 
 const lope_env_source lope_python_envs = {.claims = claims,
                                           .check = check,
+                                          .map_agents = map_agents,
                                           .open = open_batch,
                                           .reset = reset,
                                           .send = send_part,

@@ -31,6 +31,10 @@ typedef struct lope_env_source {
                           lope_error *error);
     // LOPE_INVALID unless `env` names one of its environments. It makes none.
     lope_status (*check)(void *context, const char *env, lope_error *error);
+    // For an environment of lope's: calls the training's lope_mapping_function for a list of AGENT,
+    // as in env/roster.h, and gives a new reference to a list of the policies' names.
+    lope_status (*map_agents)(void *context, const lope_training *training, const json_t *agents,
+                              json_t **policies, lope_error *error);
     // `close` follows whenever this has set the handle, even if it failed.
     lope_status (*open)(void *context, const lope_envs_request *request, lope_env_batch *batch,
                         lope_error *error);

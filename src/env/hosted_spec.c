@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "config/show.h"
+#include "env/external.h"
 
 #include <stdlib.h>
 
@@ -103,6 +104,21 @@ static lope_status add_agent(const lope_env_spec *spec, int number, json_t *agen
     return LOPE_OK;
 }
 
+// Without a host that can call the function, the roster explains.
+static lope_status ask_for_policies(const lope_envs_request *request, json_t *agents,
+                                    lope_error *error) {
+    const lope_host *host = lope_host_of(request->listener);
+    if (!lope_mapping_function(request->training) || !host->envs)
+        return LOPE_OK;
+    json_t *policies = NULL;
+    LOPE_TRY(host->envs->map_agents(host->context, request->training, agents, &policies, error));
+    int failed = 0;
+    for (size_t i = 0; i < json_array_size(agents); i++)
+        failed |= json_object_set(json_array_get(agents, i), "policy", json_array_get(policies, i));
+    json_decref(policies);
+    return failed ? lope_out_of_memory(error) : LOPE_OK;
+}
+
 static lope_status adopt_agents(lope_hosted *envs, const lope_env_spec *spec,
                                 const lope_envs_request *request, json_t *description,
                                 lope_error *error) {
@@ -118,6 +134,7 @@ static lope_status adopt_agents(lope_hosted *envs, const lope_env_spec *spec,
         return lope_out_of_memory(error);
     for (int i = 0; i < count; i++)
         LOPE_TRY(add_agent(spec, i, json_object_get(description, "agents"), error));
+    LOPE_TRY(ask_for_policies(request, json_object_get(description, "agents"), error));
     LOPE_TRY(lope_roster_create(&envs->roster, request->training, base->name, description,
                                 base->copies, error));
     base->seats = &envs->roster.seats;

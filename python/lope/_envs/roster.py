@@ -14,7 +14,7 @@ from lope._callbacks.episode import MultiAgentEpisode
 from lope._envs import masks
 from lope._envs.recipe import Recipe
 from lope._envs.spaces import Json, Rows, both_to_json
-from lope._objects import is_name
+from lope._objects import Objects, is_name
 from lope.env.multi_agent_env import MultiAgentEnv
 from lope.env.wrappers.pettingzoo_env import ParallelPettingZooEnv, PettingZooEnv
 from lope.errors import ConfigError, EnvError
@@ -32,9 +32,9 @@ def as_dictionary_style(env: Any) -> Any:
     return env
 
 
-def _find(name: str, recipe: Recipe) -> Any:
+def _find(name: str, objects: Objects) -> Any:
     try:
-        function = recipe.objects.decode(name) if is_name(name) else pkgutil.resolve_name(name)
+        function = objects.decode(name) if is_name(name) else pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:
         raise ConfigError(f"policy_mapping_fn {name} cannot be found: {error}") from None
     if not callable(function):
@@ -78,6 +78,13 @@ def _fitted(function: Callable[..., Any]) -> Callable[[Any, MultiAgentEpisode], 
     return call
 
 
+def choose_once(name: str, objects: Objects, agents: list[str]) -> list[str]:
+    """For a built-in environment or a plugin, whose agents keep their policies."""
+    function = _fitted(_find(name, objects))
+    episode = MultiAgentEpisode(0, lambda agent, episode: str(function(agent, episode)))
+    return [episode.module_for(agent) for agent in agents]
+
+
 class Seating:
     """The sizes of a copy's rows, from the description's "seating"."""
 
@@ -94,7 +101,8 @@ class Roster:
         self._name, options = recipe.name, recipe.options
         self._options = {key: options[key] for key in ("policies", "policy_mapping_fn")}
         function = options["policy_mapping_fn"]
-        self._function = _fitted(_find(function, recipe)) if isinstance(function, str) else None
+        is_named = isinstance(function, str)
+        self._function = _fitted(_find(function, recipe.objects)) if is_named else None
         observations, infos = start
         first = list(observations) if isinstance(observations, Mapping) else []
         if not first:

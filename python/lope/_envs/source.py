@@ -29,6 +29,12 @@ def check(host: Host, env: str) -> None:
         resolve(env, host.objects)
 
 
+def map_agents(host: Host, function: str, agents: list[dict[str, Any]]) -> list[str]:
+    from lope._envs.roster import choose_once
+
+    return choose_once(function, host.objects, [agent["name"] for agent in agents])
+
+
 def open_batch(
     host: Host, env: str, options: dict[str, Any], copies: int, evaluates: bool
 ) -> "Batch":
