@@ -10,7 +10,7 @@
 enum {
     BLOCK_ROWS = 96,
     BLOCK_WORDS = 1 << 22, // rows of images make smaller blocks
-    LEAST_GROUPS = 6       // a step of a recurrence has a row for each, and should fill a tile
+    LEAST_GROUPS = 6
 };
 
 // How one pass is shared out. Its threads each take a run of rows, in blocks.
@@ -66,6 +66,13 @@ static size_t work_words(const lope_program *program, const lope_pass *pass) {
     return most;
 }
 
+// A step of a recurrence has a row for each group, so they should fill a tile, unless images fill
+// the cache first.
+static word groups_in_block(const pass_plan *plan, size_t groups, word group) {
+    size_t most = plan->block_rows / group, least = plan->work_words ? 1 : LEAST_GROUPS;
+    return (word)lope_divide_up(groups, lope_divide_up(groups, most < least ? least : most));
+}
+
 static pass_plan plan_pass(const lope_program *program, size_t index, int threads) {
     const lope_pass *pass = &program->passes[index];
     pass_plan plan = {.threads = threads, .grain = 16, .work_words = work_words(program, pass)};
@@ -94,11 +101,8 @@ static pass_plan plan_pass(const lope_program *program, size_t index, int thread
     size_t most = plan.work_words ? lope_round_up(1 + BLOCK_WORDS / pass->columns, 16) : BLOCK_ROWS;
     size_t blocks = 1 + (rows - 1) / (most < BLOCK_ROWS ? most : BLOCK_ROWS);
     plan.block_rows = (word)lope_round_up(lope_divide_up(rows, blocks), 16);
-    if (pass->group > 1) {
-        word groups = plan.block_rows / pass->group / LEAST_GROUPS * LEAST_GROUPS;
-        word whole = (groups ? groups : LEAST_GROUPS) * pass->group;
-        plan.block_rows = whole < rows ? whole : (word)rows;
-    }
+    if (pass->group > 1)
+        plan.block_rows = pass->group * groups_in_block(&plan, rows / pass->group, pass->group);
     plan.pitch = (word)lope_round_up(plan.block_rows, 16);
     return plan;
 }
