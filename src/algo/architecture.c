@@ -52,6 +52,23 @@ static const char *encoder_key(lope_design design, const json_t *encoders, size_
     return is_mask && best && !strstr(best, "action_mask") ? NULL : best;
 }
 
+// Gives each list of nested `encoders` a dotted key in `flat`.
+static void flatten_keys(lope_builder *self, const json_t *encoders, const char *path,
+                         json_t *flat) {
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach((json_t *)encoders, key, member) {
+        lope_layer_name inner = lope_name_layer("%s%s%s", path, *path ? "." : "", key);
+        if (json_is_object(member))
+            flatten_keys(self, member, inner.text, flat);
+        else if (json_object_get(flat, inner.text))
+            lope_builder_refuse(self, "model.layers.encoders has the key %s twice",
+                                lope_show_text(inner.text).text);
+        else
+            lope_builder_check(self, json_object_set(flat, inner.text, member) == 0);
+    }
+}
+
 static void check_keys(lope_builder *self, const json_t *encoders) {
     const char *key = NULL;
     json_t *list = NULL;
@@ -79,7 +96,6 @@ typedef struct tower {
     lope_builder *builder;
     const char *owner;
     size_t leaf_count; // that it sees
-    const json_t *encoders;
     json_t *trunk;
     size_t trunk_done; // its first layers, which serve as each agent's encoder
     json_t *groups;    // [[path, layers, leaves], ...]: one for each encoder
@@ -108,14 +124,14 @@ static void group_leaves(tower *self, json_t *flat) {
     for (size_t i = 0; i < self->leaf_count; i++)
         has_input |= !lope_leaf_is_mask(&leaves[i]);
     for (size_t i = 0; i < self->leaf_count; i++) {
-        const char *key = encoder_key(design, self->encoders, i);
+        const char *key = encoder_key(design, self->builder->encoders, i);
         if (!key && has_input && lope_leaf_is_mask(&leaves[i]))
             continue;
         json_t *layers = NULL;
         size_t agent = (size_t)(key_of(design, i) - leaves[i].path);
         size_t length = strlen(leaves[i].path);
         if (key) {
-            layers = json_incref(json_object_get(self->encoders, key));
+            layers = json_incref(json_object_get(self->builder->encoders, key));
             length = agent + strlen(key);
         } else if (self->trunk_done) {
             layers = json_incref(self->trunk);
@@ -180,13 +196,9 @@ static lope_signal add_inputs(tower *self, const json_t *flat) {
 static lope_signal add_trunk(lope_builder *builder, const json_t *network, const char *owner,
                              size_t leaf_count, json_t *kept) {
     const json_t *trunk = json_is_array(network) ? network : json_object_get(network, "trunk");
-    tower self = {builder,
-                  owner,
-                  leaf_count,
-                  json_object_get(network, "encoders"),
-                  lope_splice_layers(builder, trunk),
+    tower self = {builder, owner, leaf_count, lope_splice_layers(builder, trunk),
                   .groups = json_array()};
-    self.trunk_done = json_object_size(self.encoders) ? 0 : lope_encoding_layers(self.trunk);
+    self.trunk_done = json_object_size(builder->encoders) ? 0 : lope_encoding_layers(self.trunk);
     json_t *flat = json_array();
     group_leaves(&self, flat);
     lope_signal output = {.channels = 1};
@@ -223,7 +235,9 @@ static void add_network(lope_builder *self, const json_t *network, json_t *graph
     bool shares = lope_design_shares(self->design);
     int numbers = (int)spaces->action.numbers, log_stds = model->free_log_std ? 0 : numbers;
     json_t *kept = json_array();
-    check_keys(self, json_object_get(network, "encoders"));
+    self->encoders = json_object();
+    flatten_keys(self, json_object_get(network, "encoders"), "", self->encoders);
+    check_keys(self, self->encoders);
     lope_signal trunk =
         add_trunk(self, network, shares ? "shared" : "policy", self->design.own_leaves, kept);
     lope_builder_tell(self, shares ? ", shared by the policy and the value"
@@ -239,6 +253,7 @@ static void add_network(lope_builder *self, const json_t *network, json_t *graph
         trunk = add_trunk(self, network, "value", spaces->observation.leaf_count, kept);
     add_head(self, network, "value", trunk, json_pack("{si sf}", "units", 1, "gain", critic_gain));
     json_decref(kept);
+    json_decref(self->encoders);
 }
 
 static bool is_plain(const json_t *layers) {

@@ -23,6 +23,7 @@ typedef struct lope_builder {
     lope_summary *summary; // NULL while nothing is to be told
     lope_status status;
     lope_error *error;
+    json_t *encoders; // those of model.layers, by dotted keys
 } lope_builder;
 
 // architecture_layers.c

@@ -220,7 +220,8 @@ static lope_status check_encoders(checker *self, const json_t *encoders, flow *o
     json_object_foreach((json_t *)encoders, key, list) {
         enter(self, length, key);
         *output = ANYTHING;
-        LOPE_TRY(check_list(self, list, output));
+        LOPE_TRY(json_is_object(list) ? check_encoders(self, list, output)
+                                      : check_list(self, list, output));
         *output = json_object_size(encoders) > 1 || *output == VECTOR ? VECTOR : COMPUTED;
     }
     return LOPE_OK;

@@ -67,7 +67,7 @@ typedef struct lope_recurrent_op {
 
 // How a kernel moves along one axis of an image.
 typedef struct lope_axis {
-    word size, kernel, stride;
+    word size, taps, stride; // `taps` is the kernel's length
     word before; // padding; there is as much after as the outputs need
     word outputs;
 } lope_axis;
@@ -89,7 +89,7 @@ typedef struct lope_image_bytes {
 
 // CONV and CONV_BACKWARD are DENSE and DENSE_BACKWARD on each patch of the image x, which makes a
 // pixel of the image y. A patch's `inputs` are [down][across][channels]. W is
-// [inputs][LOPE_PADDED(outputs)]. The padding of the rows is left alone.
+// [inputs][LOPE_PADDED(outputs)]. CONV leaves the padding of y's rows undefined.
 typedef struct lope_conv_op {
     lope_linear_op linear;
     lope_sweep sweep;
@@ -118,6 +118,36 @@ typedef struct lope_transpose_op {
     word activation;
     lope_column kept; // laid out as `to`
 } lope_transpose_op;
+
+// Layer normalisation. x, y and kept are row-major matrices of one stride.
+//   NORM           y = activation((x - mean) / deviation * weight + bias), along each row.
+//   NORM_BACKWARD  As DENSE_BACKWARD, from x and the statistics that NORM left.
+typedef struct lope_norm_op {
+    word span, width; // zeros follow each row that is written, up to `span`, a multiple of 16
+    word stride;
+    lope_column x, y;
+    lope_column statistics;    // two columns: each row's mean, and 1 / its deviation
+    lope_address weight, bias; // NONE for ones and for zeros. A bias needs a weight.
+    lope_address weight_gradient, bias_gradient;
+    float epsilon;
+    word activation;
+    lope_column kept; // as in lope_linear_op
+} lope_norm_op;
+
+// An embedding of some choices of each row's observation.
+//   EMBED           y is the table's row for each choice in turn, and then zeros up to `span`.
+//   EMBED_BACKWARD  y holds its own gradient. Sums the table's.
+typedef struct lope_embed_op {
+    word span;
+    lope_column y;
+    word y_stride;
+    word elements;
+    lope_address choices; // [samples][row_words], each starting with the elements
+    word row_words;
+    lope_column samples; // NONE: the row's own number
+    word rows, size;
+    lope_address table, table_gradient; // [rows][size]
+} lope_embed_op;
 
 // Some of a rollout's samples.
 typedef struct lope_selection {
@@ -495,6 +525,10 @@ enum {
     LOPE_OP_CONV_BACKWARD,
     LOPE_OP_RECUR,
     LOPE_OP_RECUR_BACKWARD,
+    LOPE_OP_NORM,
+    LOPE_OP_NORM_BACKWARD,
+    LOPE_OP_EMBED,
+    LOPE_OP_EMBED_BACKWARD,
     LOPE_OP_HOST_CALL, // the pass's lope_host_call
     LOPE_OP_KINDS,
     LOPE_FIRST_ELEMENT_OP = LOPE_OP_MOVE
@@ -512,6 +546,8 @@ typedef struct lope_op {
         lope_pool_op pool;
         lope_transpose_op transpose;
         lope_recurrent_op recurrent;
+        lope_norm_op norm;
+        lope_embed_op embed;
         lope_pick_op pick;
         lope_observe_op observe;
         lope_mask_op mask;

@@ -11,10 +11,11 @@ enum {
 };
 
 static const lope_layer_type *const types[] = {
-    &lope_features_layer, &lope_dense_layer,    &lope_constant_layer, &lope_activation_layer,
-    &lope_slice_layer,    &lope_concat_layer,   &lope_add_layer,      &lope_lstm_layer,
-    &lope_gru_layer,      &lope_image_layer,    &lope_flatten_layer,  &lope_unflatten_layer,
-    &lope_conv_layer,     &lope_max_pool_layer, &lope_mean_pool_layer};
+    &lope_features_layer, &lope_dense_layer,    &lope_constant_layer,  &lope_activation_layer,
+    &lope_slice_layer,    &lope_concat_layer,   &lope_add_layer,       &lope_lstm_layer,
+    &lope_gru_layer,      &lope_image_layer,    &lope_flatten_layer,   &lope_unflatten_layer,
+    &lope_conv_layer,     &lope_max_pool_layer, &lope_mean_pool_layer, &lope_norm_layer,
+    &lope_embedding_layer};
 
 static lope_node *find_node(const lope_graph *graph, const char *name) {
     for (size_t i = 0; name && i < graph->node_count; i++)

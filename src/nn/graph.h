@@ -18,8 +18,9 @@
 //   constant    No inputs, "size". A learned vector, the parameter NAME; if "row", of one row.
 //   layer_norm  "epsilon" (1e-5), "activation". PyTorch's, over the whole vector, with NAME.weight
 //               and, unless "bias" is false, NAME.bias. If "affine" is false it has neither.
-//   embedding   No inputs. For each element of the "leaf", which has choices, its row of NAME.weight:
-//               "size" numbers. That has "rows", or as many as an element has options at most.
+//   embedding   No inputs, "size". For each element of a "leaf" of choices, or for "elements" of
+//               them from the "first", its row of NAME.weight. That has "rows", or else as many as
+//               one of them has options at most.
 //   lstm, gru   "units". PyTorch's, with its MODULE.weight_ih, .weight_hh and, unless "bias" is
 //               false, .bias_ih and .bias_hh. "module" is NAME unless it is given, and each name
 //               ends in "suffix", by default "_l0". Its output is the hidden state.

@@ -77,13 +77,14 @@ struct lope_node {
     lope_sweep sweep;
     lope_matrix matrix;
     lope_image_bytes bytes; // from lope_leave_as_bytes
+    lope_source source;     // the pass's, kept for the way back
     bool is_taken;          // a use has its matrix
 };
 
 extern const lope_layer_type lope_features_layer, lope_dense_layer, lope_constant_layer,
     lope_activation_layer, lope_slice_layer, lope_concat_layer, lope_add_layer;
 
-extern const lope_layer_type lope_lstm_layer, lope_gru_layer;
+extern const lope_layer_type lope_lstm_layer, lope_gru_layer, lope_norm_layer, lope_embedding_layer;
 
 // The words between rows of a matrix this wide.
 word lope_row_stride(word width);

@@ -27,6 +27,7 @@ static void compute(lope_walk *walk, lope_node *node) {
             take(walk, &node->inputs[i]);
     }
     node->is_taken = false;
+    node->source = walk->source;
     node->matrix = (lope_matrix){LOPE_NONE, LOPE_NONE};
     if (lope_leave_as_bytes(walk, node))
         return;

@@ -2,6 +2,7 @@
 #ifndef LOPE_COMPUTE_CPU_FORMULA_KERNELS_H
 #define LOPE_COMPUTE_CPU_FORMULA_KERNELS_H
 
+#include "compute/cpu/embedding.h"
 #include "compute/cpu/kernels.h"
 #include "formula/adam.h"
 #include "formula/formulas.h"
@@ -75,6 +76,10 @@ static void run_adam(float *memory, const lope_adam_op *op, word step, float nor
                 [LOPE_OP_HEAD_BACKWARD] = run_head_backward,                                       \
                 [LOPE_OP_CONV] = run_conv,                                                         \
                 [LOPE_OP_CONV_BACKWARD] = run_conv_backward,                                       \
+                [LOPE_OP_NORM] = run_norm,                                                         \
+                [LOPE_OP_NORM_BACKWARD] = run_norm_backward,                                       \
+                [LOPE_OP_EMBED] = run_embed,                                                       \
+                [LOPE_OP_EMBED_BACKWARD] = run_embed_backward,                                     \
                 [LOPE_OP_RECUR] = run_recur,                                                       \
                 [LOPE_OP_RECUR_BACKWARD] = run_recur_backward,                                     \
                 LOPE_FORMULA_OPERATIONS(LIST_KERNEL)                                               \

@@ -2,6 +2,7 @@
 // processors that have none of the other instruction sets.
 #include "compute/cpu/formula_kernels.h"
 #include "compute/cpu/plain_conv.h"
+#include "compute/cpu/plain_norm.h"
 #include "compute/cpu/plain_recurrence.h"
 
 // Where the elements of a DENSE or HEAD operation are.

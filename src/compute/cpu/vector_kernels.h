@@ -4,6 +4,7 @@
 
 #include "compute/cpu/formula_kernels.h"
 #include "compute/cpu/product.h"
+#include "compute/cpu/vector_norm.h"
 #include "compute/cpu/vector_recurrence.h"
 
 // Adds neighbouring lanes until `count` vectors fit in one, each in its own LANES / count lanes.

@@ -25,7 +25,8 @@ FORMULA lanes norm_parameters(const lope_block *block, lope_address vector, word
 }
 
 // Two rows at a time, so that one's sums are added while the other's wait.
-FORMULA void measure_rows(const lope_block *block, const lope_norm_op *op, word first, word second) {
+FORMULA void measure_rows(const lope_block *block, const lope_norm_op *op, word first,
+                          word second) {
     const float *x = column_at(block, op->x) + (size_t)first * op->stride;
     const float *other = column_at(block, op->x) + (size_t)second * op->stride;
     lanes means[2] = {lanes_of(0.0f), lanes_of(0.0f)}, squares[2] = {means[0], means[0]};

@@ -86,6 +86,49 @@ static void add_linear(planner *self, const lope_op *any) {
     }
 }
 
+static word small_tiles(size_t rows, size_t columns) {
+    return lope_divide_up(rows, SMALL_TILE) * lope_divide_up(columns, SMALL_TILE);
+}
+
+// Filters have few tiles and many pixels to sum over, so those are cut into pieces of their own.
+static void add_filter_gradient(planner *self, lope_launch arguments, size_t pixels) {
+    enum {
+        ENOUGH_GROUPS = 512,
+        LEAST_PIXELS = 64
+    };
+    const lope_linear_op *op = &arguments.as.conv.linear;
+    word tiles = small_tiles(op->inputs, op->outputs);
+    word length = lope_divide_up(pixels, lope_divide_up(ENOUGH_GROUPS, tiles));
+    arguments.count = (word)lope_round_up(length, LEAST_PIXELS);
+    word pieces = lope_divide_up(pixels, arguments.count);
+    add_launch(self, LOPE_KERNEL_conv_weights, tiles, pieces, &arguments);
+    size_t words = ((size_t)op->inputs + 1) * LOPE_PADDED(op->outputs);
+    arguments.count = pieces;
+    add_launch(self, LOPE_KERNEL_sum_conv_pieces, lope_divide_up(words, GROUP_SIZE), 1, &arguments);
+    if (self->scratch_words < arguments.spare_at + pieces * words)
+        self->scratch_words = arguments.spare_at + pieces * words;
+}
+
+static void add_conv(planner *self, const lope_op *any) {
+    const lope_conv_op *op = &any->as.conv;
+    lope_axis down = op->sweep.down, across = op->sweep.across;
+    lope_launch arguments = self->block;
+    arguments.as.conv = *op;
+    size_t pixels = (size_t)arguments.rows * down.outputs * across.outputs;
+    if (any->kind == LOPE_OP_CONV) {
+        add_launch(self, LOPE_KERNEL_conv_forward, small_tiles(pixels, op->linear.outputs), 1,
+                   &arguments);
+        return;
+    }
+    add_filter_gradient(self, arguments, pixels);
+    word phases = at_most(down.stride, down.size) * at_most(across.stride, across.size);
+    size_t in_a_phase = (size_t)arguments.rows * lope_divide_up(down.size, down.stride) *
+                        lope_divide_up(across.size, across.stride);
+    if (op->linear.kept != LOPE_NONE)
+        add_launch(self, LOPE_KERNEL_conv_propagate,
+                   phases * small_tiles(in_a_phase, op->sweep.channels), 1, &arguments);
+}
+
 static void add_recurrence(planner *self, const lope_op *any) {
     lope_launch arguments = self->block;
     const lope_recurrent_op *op = &any->as.recurrent;
@@ -96,6 +139,36 @@ static void add_recurrence(planner *self, const lope_op *any) {
                any->kind == LOPE_OP_RECUR ? LOPE_KERNEL_recur_forward : LOPE_KERNEL_recur_backward,
                lope_divide_up(arguments.rows / op->sequence, (size_t)arguments.count * BUNDLE), 1,
                &arguments);
+}
+
+static void add_norm(planner *self, const lope_op *any) {
+    lope_launch arguments = self->block;
+    const lope_norm_op *op = &any->as.norm;
+    arguments.as.norm = *op;
+    bool is_forward = any->kind == LOPE_OP_NORM;
+    if (!is_forward && op->weight != LOPE_NONE)
+        add_launch(self, LOPE_KERNEL_norm_weights, lope_divide_up(op->width, NORM_WAYS),
+                   arguments.partials.splits, &arguments);
+    if (is_forward || op->kept != LOPE_NONE)
+        add_launch(self, is_forward ? LOPE_KERNEL_norm_forward : LOPE_KERNEL_norm_propagate,
+                   lope_divide_up(arguments.rows, NORM_ROWS), 1, &arguments);
+}
+
+static void add_embedding(planner *self, const lope_op *any) {
+    lope_launch arguments = self->block;
+    const lope_embed_op *op = &any->as.embed;
+    arguments.as.embed = *op;
+    if (any->kind == LOPE_OP_EMBED) {
+        add_launch(self, LOPE_KERNEL_embed_forward,
+                   lope_divide_up((size_t)arguments.rows * op->span, GROUP_SIZE), 1, &arguments);
+        return;
+    }
+    // Enough buckets that a thread clears few rows of the table.
+    for (arguments.count = 16; arguments.count < op->rows / 256;)
+        arguments.count *= 2;
+    add_launch(self, LOPE_KERNEL_embed_weights,
+               lope_divide_up((size_t)arguments.count * op->size, GROUP_SIZE),
+               arguments.partials.splits, &arguments);
 }
 
 // Fuses the formulas from `op` on into one launch. Returns the first operation after them.
@@ -133,6 +206,7 @@ static size_t add_block(planner *self, const lope_pass *pass, word first, word r
                                 .scratch_at = (word)scratch_at,
                                 .partials = partials};
     size_t end_of_scratch = scratch_at + (size_t)pass->columns * pitch, after_host = 0;
+    self->block.spare_at = (word)end_of_scratch;
     self->scratch_words =
         end_of_scratch > self->scratch_words ? end_of_scratch : self->scratch_words;
 
@@ -142,8 +216,14 @@ static size_t add_block(planner *self, const lope_pass *pass, word first, word r
             op = add_formulas(self, op, end);
         } else if (op->kind < LOPE_OP_DENSE) {
             add_elements(self, op++);
+        } else if (op->kind == LOPE_OP_CONV || op->kind == LOPE_OP_CONV_BACKWARD) {
+            add_conv(self, op++);
         } else if (op->kind == LOPE_OP_RECUR || op->kind == LOPE_OP_RECUR_BACKWARD) {
             add_recurrence(self, op++);
+        } else if (op->kind == LOPE_OP_NORM || op->kind == LOPE_OP_NORM_BACKWARD) {
+            add_norm(self, op++);
+        } else if (op->kind == LOPE_OP_EMBED || op->kind == LOPE_OP_EMBED_BACKWARD) {
+            add_embedding(self, op++);
         } else if (op->kind == LOPE_OP_HOST_CALL) {
             after_host = self->plan->launch_count;
             op++;

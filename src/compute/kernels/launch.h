@@ -17,6 +17,8 @@ enum {
     HEAD_ROWS = 32,      // a group's rows of a head's forward pass, and
     HEAD_OUTPUTS = 4,    // its outputs
     BUNDLE = 4,          // sequences that one thread takes together
+    NORM_WAYS = 32,      // threads that share a row of a layer norm
+    NORM_ROWS = GROUP_SIZE / NORM_WAYS,
     MOST_SQUARE_GROUPS = 1024
 };
 
@@ -33,12 +35,16 @@ typedef struct lope_partials {
 typedef struct lope_launch {
     word first, rows, pitch, step; // as in lope_block
     word scratch_at;               // where the block's scratch begins, in words
+    word spare_at;                 // and where it ends, after which an operation may have more
     word count;                    // of formulas, words or groups, as the kernel needs
     lope_partials partials;
     union {
         lope_op formulas[FUSED_OPS];
         lope_linear_op linear;
+        lope_conv_op conv;
         lope_recurrent_op recurrent;
+        lope_norm_op norm;
+        lope_embed_op embed;
         lope_adam_op adam;
         struct {
             lope_address to;
@@ -65,8 +71,17 @@ typedef struct lope_launch {
     X(head_propagate)                                                                              \
     X(head_weights)                                                                                \
     X(narrow_weights)                                                                              \
+    X(conv_forward)                                                                                \
+    X(conv_weights)                                                                                \
+    X(conv_propagate)                                                                              \
+    X(sum_conv_pieces)                                                                             \
     X(recur_forward)                                                                               \
     X(recur_backward)                                                                              \
+    X(norm_forward)                                                                                \
+    X(norm_weights)                                                                                \
+    X(norm_propagate)                                                                              \
+    X(embed_forward)                                                                               \
+    X(embed_weights)                                                                               \
     X(sum_partials)                                                                                \
     X(take_adam_step)                                                                              \
     LOPE_PRODUCT_KERNELS(X, fp32)

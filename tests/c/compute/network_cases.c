@@ -33,7 +33,7 @@ void going_forward(rig *self) {
 }
 
 // Adam's step is the gradient's sign while its second moment is tiny, so this one has a past.
-static lope_adam_op reserve_adam(rig *self, word size, float learning_rate) {
+lope_adam_op reserve_adam(rig *self, word size, float learning_rate) {
     lope_adam_op adam = {.parameters = float_array(self, "parameters", size, ROUNDING),
                          .gradient = float_array(self, "gradient", size, SUMMING),
                          .first_moment = float_array(self, "first moment", size, SUMMING / 4),
@@ -49,7 +49,7 @@ static lope_adam_op reserve_adam(rig *self, word size, float learning_rate) {
 }
 
 // Call it while the gradient still tells parameters from padding.
-static void draw_moments(rig *self, const lope_adam_op *adam) {
+void draw_moments(rig *self, const lope_adam_op *adam) {
     for (word i = 0; i < adam->size; i++) {
         bool is_padding = self->image[adam->gradient + i].bits != GUARD;
         self->image[adam->first_moment + i].real = is_padding ? 0 : draw_between(self, -0.2, 0.2);
@@ -95,6 +95,98 @@ void going_backward(rig *self) {
     lope_program_optimise(&self->program, &adam);
     // A second step must see the new weights, but they are off ReLU's grid.
     run_steps(self, 0, activation == LOPE_RELU ? 1 : 2);
+}
+
+void move_table(rig *self, lope_address table, lope_column matrix, word stride, word width,
+                bool to_matrix) {
+    lope_location ends[2] = {{LOPE_IN_MEMORY, table, 0, width, 0},
+                             {LOPE_IN_MATRIX, matrix, 0, stride, 0}};
+    LOPE_ADD_OP(&self->program, LOPE_OP_MOVE, move,
+                {width, width, ends[!to_matrix], ends[to_matrix], .activation = LOPE_LINEAR,
+                 .kept = LOPE_NONE});
+}
+
+// Shows a matrix with its padding, and puts a gradient in its place.
+static void turn_back(rig *self, lope_column y, word stride, word width, word span) {
+    double size = 1 / sqrt(self->rows);
+    move_table(self, float_array(self, "outputs", self->rows * span, SUMMING), y, stride, span,
+               false);
+    move_table(self, random_floats(self, "slopes", self->rows * width, -size, size), y, stride,
+               width, true);
+}
+
+// `vectors` of `width` parameters, each padded to `span`, out of `size` words.
+static lope_adam_op draw_vectors(rig *self, word size, word vectors, word width, word span) {
+    lope_adam_op adam = reserve_adam(self, size, 0.01f);
+    for (word i = 0; i < size; i++) {
+        bool is_used = i / span < vectors && i % span < width;
+        self->image[adam.parameters + i].real = is_used ? draw_between(self, -1, 1) : 0;
+        self->image[adam.gradient + i].bits = is_used ? GUARD : 0;
+    }
+    draw_moments(self, &adam);
+    return adam;
+}
+
+static void finish_learning(rig *self, const lope_adam_op *adam) {
+    lope_program_differentiates(&self->program, adam->gradient, adam->size);
+    lope_program_optimise(&self->program, adam);
+    run_steps(self, 0, 2);
+}
+
+void normalising(rig *self) {
+    word activation = option(self, "activation", ACTIVATIONS), vectors = option(self, "vectors", 3);
+    word width = draw_width(self, "width", 130), span = (width + 15) / 16 * 16, rows = self->rows;
+    lope_adam_op adam = draw_vectors(self, 2 * span, vectors, width, span);
+    lope_program *program = &self->program;
+    lope_program_pass(program, rows);
+    word stride = stride_of(width);
+    lope_norm_op op = {.span = span,
+                       .width = width,
+                       .stride = stride,
+                       .weight = vectors > 0 ? adam.parameters : LOPE_NONE,
+                       .bias = vectors > 1 ? adam.parameters + span : LOPE_NONE,
+                       .weight_gradient = vectors > 0 ? adam.gradient : LOPE_NONE,
+                       .bias_gradient = vectors > 1 ? adam.gradient + span : LOPE_NONE,
+                       .epsilon = 0.05f,
+                       .activation = activation};
+    op.x = lope_program_scratch(program, stride);
+    op.y = lope_program_scratch(program, stride);
+    op.kept = activation == LOPE_GELU ? lope_program_scratch(program, stride) : op.y;
+    op.statistics = lope_program_scratch(program, 2);
+    move_table(self, random_floats(self, "inputs", rows * width, -0.5, 1), op.x, stride, width,
+               true);
+    LOPE_ADD_OP(program, LOPE_OP_NORM, norm, op);
+    turn_back(self, op.y, stride, width, span);
+    op.kept = activation == LOPE_GELU ? op.kept : op.x;
+    LOPE_ADD_OP(program, LOPE_OP_NORM_BACKWARD, norm, op);
+    move_table(self, float_array(self, "input slopes", rows * span, SUMMING), op.x, stride, span,
+               false);
+    finish_learning(self, &adam);
+}
+
+void embedding(rig *self) {
+    bool listed = option(self, "listed", 2), is_large = option(self, "large", 2);
+    lope_embed_op op = {.rows = is_large ? 8500 : 1 + draw_below(self, 40)};
+    op.size = draw_width(self, "size", is_large ? 3 : 40);
+    op.elements = draw_width(self, "elements", 4);
+    op.row_words = op.elements + 2;
+    word width = op.size * op.elements, words = op.rows * op.size, size = (words + 15) / 16 * 16;
+    op.span = (width + 15) / 16 * 16;
+    op.y_stride = stride_of(width);
+    lope_adam_op adam = draw_vectors(self, size, 1, words, size);
+    op.table = adam.parameters;
+    op.table_gradient = adam.gradient;
+    op.choices = exact_array(self, "choices", 2 * self->rows * op.row_words);
+    for (word i = 0; i < 2 * self->rows * op.row_words; i++) // some are out of range
+        self->image[op.choices + i].real = (float)draw_below(self, op.rows + 2) - 1;
+    lope_program_pass(&self->program, self->rows);
+    op.samples =
+        listed ? record_pick(self, random_selection(self, self->rows, true), 0, false) : LOPE_NONE;
+    op.y = lope_program_scratch(&self->program, op.y_stride);
+    LOPE_ADD_OP(&self->program, LOPE_OP_EMBED, embed, op);
+    turn_back(self, op.y, op.y_stride, width, op.span);
+    LOPE_ADD_OP(&self->program, LOPE_OP_EMBED_BACKWARD, embed, op);
+    finish_learning(self, &adam);
 }
 
 static void learn_once(rig *self, network net) {
