@@ -81,7 +81,7 @@ FORMULA pool_place pool_place_of(word at, word width, word channels) {
 }
 
 FORMULA float share_of_mean(lope_sweep sweep) {
-    return 1.0f / (float)(sweep.down.kernel * sweep.across.kernel);
+    return 1.0f / (float)(sweep.down.taps * sweep.across.taps);
 }
 
 // The first of equal elements wins, as in PyTorch, and a NaN beats them all.
@@ -92,8 +92,8 @@ FORMULA void pool_elements(const lope_block *block, const lope_pool_op *op, word
         return;
     const GLOBAL float *x = column_at(block, op->x) + (long_word)row * op->x_stride + own.channel;
     lanes sum = lanes_of(0.0f), most = lanes_of(-INFINITY), winner = lanes_of(-1.0f);
-    for (word i = 0; i < sweep.down.kernel; i++) {
-        for (word j = 0; j < sweep.across.kernel; j++) {
+    for (word i = 0; i < sweep.down.taps; i++) {
+        for (word j = 0; j < sweep.across.taps; j++) {
             word down = covered_place(sweep.down, own.down, i);
             word across = covered_place(sweep.across, own.across, j);
             if (down >= sweep.down.size || across >= sweep.across.size)
@@ -102,7 +102,7 @@ FORMULA void pool_elements(const lope_block *block, const lope_pool_op *op, word
             lanes value = lanes_load_first(x + index, own.live);
             lane_mask wins = (value > most) | (value != value); // NOLINT(misc-redundant-expression)
             most = lanes_select(wins, value, most);
-            winner = lanes_select(wins, lanes_of((float)(i * sweep.across.kernel + j)), winner);
+            winner = lanes_select(wins, lanes_of((float)(i * sweep.across.taps + j)), winner);
             sum += value;
         }
     }
@@ -120,10 +120,10 @@ FORMULA void unpool_elements(const lope_block *block, const lope_pool_op *op, wo
         return;
     lanes sum = lanes_of(0.0f);
     word first_j = (own.across + sweep.across.before) % sweep.across.stride;
-    for (word i = (own.down + sweep.down.before) % sweep.down.stride; i < sweep.down.kernel;
+    for (word i = (own.down + sweep.down.before) % sweep.down.stride; i < sweep.down.taps;
          i += sweep.down.stride) {
         word down = covering_output(sweep.down, own.down, i);
-        for (word j = first_j; j < sweep.across.kernel; j += sweep.across.stride) {
+        for (word j = first_j; j < sweep.across.taps; j += sweep.across.stride) {
             word across = covering_output(sweep.across, own.across, j);
             if (down >= sweep.down.outputs || across >= sweep.across.outputs)
                 continue;
@@ -135,7 +135,7 @@ FORMULA void unpool_elements(const lope_block *block, const lope_pool_op *op, wo
                 continue;
             }
             lanes winner = lanes_load_first(column_at(block, op->winners) + index, own.live);
-            sum += lanes_select(winner == (float)(i * sweep.across.kernel + j), gradient,
+            sum += lanes_select(winner == (float)(i * sweep.across.taps + j), gradient,
                                 lanes_of(0.0f));
         }
     }

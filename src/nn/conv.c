@@ -85,7 +85,7 @@ static lope_status shape_output(lope_node *node, word channels, lope_error *erro
 }
 
 static word patch_size(const lope_node *node) {
-    return node->sweep.down.kernel * node->sweep.across.kernel * node->sweep.channels;
+    return node->sweep.down.taps * node->sweep.across.taps * node->sweep.channels;
 }
 
 static lope_status define_conv(lope_graph *graph, lope_node *node, lope_error *error) {
@@ -107,8 +107,8 @@ static void lay_out(const lope_graph *graph, lope_node *node) {
     node->bias = lope_parameters_extend(graph->parameters, filters);
     lope_parameters_name_weights(
         graph->parameters, node->name, ".weight", node->weights,
-        (lope_shape){4, {filters, sweep.channels, sweep.down.kernel, sweep.across.kernel}},
-        (size_t[]){1, channel, tap * sweep.across.kernel, tap},
+        (lope_shape){4, {filters, sweep.channels, sweep.down.taps, sweep.across.taps}},
+        (size_t[]){1, channel, tap * sweep.across.taps, tap},
         (float)lope_read_number(node, "gain", 1));
     if (lope_has_bias(node))
         lope_parameters_name_vector(graph->parameters, node->name, ".bias", node->bias, filters, 0,
@@ -150,7 +150,7 @@ static void conv_backward(lope_walk *walk, const lope_node *node) {
 static lope_status define_pool(lope_graph *graph, lope_node *node, lope_error *error) {
     LOPE_TRY(define_sweep(node, error));
     LOPE_TRY(shape_output(node, node->sweep.channels, error));
-    graph->products += (double)node->sweep.down.kernel * node->sweep.across.kernel * node->width;
+    graph->products += (double)node->sweep.down.taps * node->sweep.across.taps * node->width;
     return LOPE_OK;
 }
 

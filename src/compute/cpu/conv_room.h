@@ -18,7 +18,7 @@ typedef struct conv_room {
 } conv_room;
 
 static inline size_t padded_size(lope_axis axis) {
-    size_t reach = (size_t)(axis.outputs - 1) * axis.stride + axis.kernel;
+    size_t reach = (size_t)(axis.outputs - 1) * axis.stride + axis.taps;
     return reach > axis.before + axis.size ? reach : axis.before + axis.size;
 }
 

@@ -11,8 +11,8 @@ static double patch_element(const lope_block *block, const lope_conv_op *op, wor
     lope_sweep sweep = op->sweep;
     word tap = input / sweep.channels, width = sweep.across.outputs;
     return conv_input(block, op, row,
-                      covered_place(sweep.down, pixel / width, tap / sweep.across.kernel),
-                      covered_place(sweep.across, pixel % width, tap % sweep.across.kernel),
+                      covered_place(sweep.down, pixel / width, tap / sweep.across.taps),
+                      covered_place(sweep.across, pixel % width, tap % sweep.across.taps),
                       input % sweep.channels);
 }
 
@@ -67,8 +67,8 @@ static float input_gradient(const lope_block *block, const lope_conv_op *conv, w
     double sum = 0;
     for (word input = at % sweep.channels; input < op->inputs; input += sweep.channels) {
         word tap = input / sweep.channels;
-        word down = covering_output(sweep.down, pixel / width, tap / sweep.across.kernel);
-        word across = covering_output(sweep.across, pixel % width, tap % sweep.across.kernel);
+        word down = covering_output(sweep.down, pixel / width, tap / sweep.across.taps);
+        word across = covering_output(sweep.across, pixel % width, tap % sweep.across.taps);
         if (down >= sweep.down.outputs || across >= sweep.across.outputs)
             continue;
         const float *y = column_at(block, op->y) +

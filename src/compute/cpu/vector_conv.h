@@ -47,8 +47,8 @@ static convolution begin_convolution(const lope_cpu_block *shared, const lope_op
         }
     }
     word *tap = (word *)(work + room.taps);
-    for (size_t i = 0; i < sweep.down.kernel; i++)
-        for (size_t j = 0; j < sweep.across.kernel; j++)
+    for (size_t i = 0; i < sweep.down.taps; i++)
+        for (size_t j = 0; j < sweep.across.taps; j++)
             for (size_t channel = 0; channel < sweep.channels; channel++)
                 *tap++ = (word)(i * line_step + j * pixel_step + channel * channel_step);
     if (room.height > sweep.down.size || room.width > sweep.across.size)
@@ -133,6 +133,9 @@ static void run_conv(const lope_cpu_block *shared, const lope_op *any) {
                                .columns = op->outputs,
                                .depth = op->inputs,
                                .start = floats_at(&group, op->bias)});
+        for (size_t row = 0; row < group.rows; row++) // tanh would let a NaN there spread
+            memset(column_at(&group, op->y) + row * op->y_stride + whole_rows.outputs, 0,
+                   (LOPE_PADDED(whole_rows.outputs) - whole_rows.outputs) * sizeof(float));
         activate(&group, &whole_rows);
     }
 }
@@ -155,7 +158,7 @@ static void propagate_group(const convolution *self, indexed_product to_patches,
     float *gradients = to_patches.c;
     size_t rows = group_rows(self, first);
     memset(gradients, 0, rows * self->room.image_step * sizeof(float));
-    for (size_t line = 0; line < sweep->down.kernel; line++) {
+    for (size_t line = 0; line < sweep->down.taps; line++) {
         multiply_indexed(&to_patches);
         to_patches.b += to_patches.columns;
         to_patches.c += self->room.width * sweep->channels;
@@ -191,7 +194,7 @@ static indexed_product prepare_propagation(const convolution *self) {
             count_in_steps(self->work + room->transposed_rows, weights.outputs, weights.x_stride),
         .c = self->work + room->gradients,
         .c_rows = self->corners,
-        .columns = weights.inputs / self->op->sweep.down.kernel,
+        .columns = weights.inputs / self->op->sweep.down.taps,
         .depth = weights.outputs};
 }
 

@@ -36,13 +36,40 @@ FORMULA void share_slab(LOCAL float4 *slab, operand from, word tile, word piece,
         }                                                                                          \
     }
 
+// Which square is this thread's. A warp covers 4 x 8, so that it reads few quartets of either slab.
+FORMULA word square_down(void) {
+    return THREAD / 64 * 4 + THREAD % 32 / 8;
+}
+
+FORMULA word square_across(void) {
+    return THREAD / 32 % 2 * 8 + THREAD % 8;
+}
+
+FORMULA void multiply_slabs(LOCAL float4 *a_slab, LOCAL float4 *b_slab, const product *p, word form,
+                            word tile, quartet sums[4 * MOST_PARTS][MOST_PARTS], float *bias) {
+    const word parts = tile / 64, down = square_down(), across = square_across();
+    UNROLLED for (word k = 0; k < TILE_DEPTH; k++) {
+        quartet a[MOST_PARTS], b[MOST_PARTS];
+        EACH_PART(j, 1) {
+            a[j] = quartet_of(a_slab[k * SLAB_PITCH(tile) + 16 * j + down]);
+            b[j] = quartet_of(b_slab[k * SLAB_PITCH(tile) + 16 * j + across]);
+        }
+        EACH_PART(i, 4) {
+            EACH_PART(j, 4) {
+                sums[i][j / 4].at[j % 4] += a[i / 4].at[i % 4] * b[j / 4].at[j % 4];
+            }
+        }
+    }
+    if (sums_bias(p, form, tile))
+        for (word k = 0; k < TILE_DEPTH; k++)
+            *bias += ((LOCAL float *)b_slab)[k * 4 * SLAB_PITCH(tile) + THREAD];
+}
+
 FORMULA void multiply_fp32(GLOBAL float *memory, GLOBAL float *scratch, const lope_launch *launch,
                            LOCAL float4 *a_slab, LOCAL float4 *b_slab, word form, word tile) {
     lope_block block = block_of(memory, scratch, launch);
     product p = product_of(&block, launch, form, tile);
-    // A warp covers 4 x 8 threads, so that it reads few different quartets of either slab.
-    const word parts = tile / 64, warp = THREAD / 32;
-    const word down = warp / 2 * 4 + THREAD % 32 / 8, across = warp % 2 * 8 + THREAD % 8;
+    const word parts = tile / 64, down = square_down(), across = square_across();
 
     quartet sums[4 * MOST_PARTS][MOST_PARTS];
     quartet next_a[MOST_PARTS] = {{{0.0f}}}, next_b[MOST_PARTS] = {{{0.0f}}};
@@ -63,21 +90,7 @@ FORMULA void multiply_fp32(GLOBAL float *memory, GLOBAL float *scratch, const lo
             next_b[j] = fetch_from_slab(p.b, tile, j, slab + TILE_DEPTH, p.end);
         }
         SYNCHRONISE();
-        UNROLLED for (word k = 0; k < TILE_DEPTH; k++) {
-            quartet a[MOST_PARTS], b[MOST_PARTS];
-            EACH_PART(j, 1) {
-                a[j] = quartet_of(a_slab[k * SLAB_PITCH(tile) + 16 * j + down]);
-                b[j] = quartet_of(b_slab[k * SLAB_PITCH(tile) + 16 * j + across]);
-            }
-            EACH_PART(i, 4) {
-                EACH_PART(j, 4) {
-                    sums[i][j / 4].at[j % 4] += a[i / 4].at[i % 4] * b[j / 4].at[j % 4];
-                }
-            }
-        }
-        if (sums_bias(&p, form, tile))
-            for (word k = 0; k < TILE_DEPTH; k++)
-                bias += ((LOCAL float *)b_slab)[k * 4 * SLAB_PITCH(tile) + THREAD];
+        multiply_slabs(a_slab, b_slab, &p, form, tile, sums, &bias);
     }
 
     const lope_linear_op *op = &launch->as.linear;

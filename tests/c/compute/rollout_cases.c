@@ -87,6 +87,7 @@ static lope_record_op reserve_record(rig *self, lope_env_port port, word size, d
         .cut_after = whole_episodes ? LOPE_NONE : STEPS,
         .rest_after = whole_episodes ? STEPS / 2 : LOPE_NONE,
         .gamma = 0.9f,
+        .reward_clip = 0.5f * ((float)draw_below(self, 3) - 1),
         .return_so_far = float_array(self, "return so far", rows, tolerance),
         .length_so_far = random_words(self, "length so far", rows, 100),
         .discounted_so_far = float_array(self, "discounted so far", rows, tolerance),
@@ -120,6 +121,7 @@ void recording_steps(rig *self) {
         fill_floats(self, port.rewards, rows, -1, 1);
         for (word copy = 0; copy < rows; copy++)
             self->image[port.endings + copy].bits = draw_below(self, 2) ? draw_below(self, 4) : 0;
+        self->image[port.endings + draw_below(self, rows)].bits = LOPE_LIFE_LOST;
         run_steps(self, step, 1);
     }
 }
