@@ -12,4 +12,5 @@ config:
   lambda: 0.8
   entropy_coeff: 0.02
   observation_filter: NoFilter
-  model: {fcnet_hiddens: [128, 128], fcnet_activation: relu, vf_share_layers: true}
+  model:
+    layers: [flatten, {dense: 128, activation: relu}, {dense: 128, activation: relu}]

@@ -241,6 +241,7 @@ def test_the_list_agrees_with_gymnasiums_registry(lope):
         expected.append(
             {
                 "id": env,
+                "agents": 1,
                 "observations": gym.observation_space.shape[0],
                 "actions": actions.n if is_discrete(gym) else actions.shape[0],
                 "discrete": is_discrete(gym),
@@ -248,7 +249,7 @@ def test_the_list_agrees_with_gymnasiums_registry(lope):
                 "reward_threshold": gym.spec.reward_threshold,
             }
         )
-    assert lope.json("list", "envs") == expected
+    assert [env for env in lope.json("list", "envs") if env["agents"] == 1] == expected
 
 
 @pytest.mark.parametrize("env", ["Pendulum-v1", "MountainCarContinuous-v0"])
