@@ -45,7 +45,9 @@ class Observations:
             has_bytes = is_box and leaf.dtype == np.uint8
             self.leaves.append(Leaf(first, self.features, leaf.shape or (), options, has_bytes))
             shown += range(first + has_bits, self.features, 1 + has_bits)
-        self.features += unseen
+        if unseen:
+            self.leaves.append(Leaf(self.features, self.features + unseen, (unseen,), (), True))
+            self.features += unseen
         self._shown = torch.tensor(shown) if len(shown) < self.features else None
 
     def rllib_space(self) -> spaces.Space[Any]:

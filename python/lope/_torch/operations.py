@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lope._torch.graph import Unconvertible
+from lope._torch.graph import Columns, Unconvertible
 from lope._torch.tags import Tags
 
 
@@ -35,15 +35,15 @@ Operation = Callable[[Tags, Call], None]
 OPERATIONS: dict[str, Operation] = {}
 
 
-def _operation(names: str) -> Callable[[Operation], Operation]:
-    def register(operation: Operation) -> Operation:
-        OPERATIONS.update(dict.fromkeys(names.split(), operation))
-        return operation
+def operation(names: str) -> Callable[[Operation], Operation]:
+    def register(function: Operation) -> Operation:
+        OPERATIONS.update(dict.fromkeys(names.split(), function))
+        return function
 
     return register
 
 
-@_operation(
+@operation(
     "shape size dim ndim ndimension numel nelement len dtype device is_cuda is_cpu is_contiguous "
     "is_floating_point is_complex zeros_like ones_like new_zeros new_ones"
 )
@@ -51,12 +51,12 @@ def _query(tags: Tags, call: Call) -> None:
     """These read no element, so what they give is a constant."""
 
 
-@_operation("bool item tolist numpy array index is_nonzero")
+@operation("bool item tolist numpy array index is_nonzero")
 def _read(tags: Tags, call: Call) -> None:
     raise Unconvertible("it reads a tensor's values in Python")
 
 
-@_operation(
+@operation(
     "reshape view flatten unflatten ravel squeeze unsqueeze permute transpose t T swapaxes movedim "
     "getitem narrow select index_select split chunk unbind tensor_split flip cat concat "
     "concatenate stack hstack column_stack expand broadcast_to repeat tile contiguous clone "
@@ -93,7 +93,7 @@ def _tensors_after_first(call: Call) -> list[Tensor]:
     return tensors_in([call.arguments[1:], keywords])
 
 
-@_operation("float double half to type type_as cpu")
+@operation("float double half long to type type_as cpu")
 def _cast(tags: Tags, call: Call) -> None:
     if not isinstance(call.result, Tensor):  # float(x)
         _read(tags, call)
@@ -101,21 +101,27 @@ def _cast(tags: Tags, call: Call) -> None:
         tags.write(call.result, tags.of(call.input))
 
 
-@_operation("dropout dropout1d alpha_dropout")
+@operation("dropout dropout1d alpha_dropout")
 def _dropout(tags: Tags, call: Call) -> None:
     if call.argument(1, "p") != 0 and call.argument(2, "training", call.keywords.get("train")):
         raise Unconvertible("it uses dropout")
     _cast(tags, call)
 
 
-@_operation("linear")
-def _dense(tags: Tags, call: Call) -> None:
-    weight, bias = call.argument(1, "weight"), call.argument(2, "bias")
+def module_of(tags: Tags, weight: Tensor, bias: Tensor | None, kind: str, axes: int) -> str:
+    """The name of the module that a weight and a bias belong to."""
     name, _, last = tags.parameter_name(weight).rpartition(".")
-    if not name or last != "weight" or weight.ndim != 2:
-        raise Unconvertible(f"it uses {tags.parameter_name(weight)} outside an nn.Linear")
+    if not name or last != "weight" or weight.ndim != axes:
+        raise Unconvertible(f"it uses {tags.parameter_name(weight)} outside {kind}")
     if bias is not None and tags.parameter_name(bias) != f"{name}.bias":
         raise Unconvertible(f"{name} shares its weight or its bias")
+    return name
+
+
+@operation("linear")
+def _dense(tags: Tags, call: Call) -> None:
+    weight, bias = call.argument(1, "weight"), call.argument(2, "bias")
+    name = module_of(tags, weight, bias, "an nn.Linear", 2)
     if call.input.numel() != tags.rows * weight.shape[1]:
         raise Unconvertible(f"it uses {name} on other than one vector for each observation")
     fields: dict[str, Any] = {"units": len(weight), "activation": "linear"}
@@ -124,16 +130,36 @@ def _dense(tags: Tags, call: Call) -> None:
     tags.put(call.result, tags.graph.add("dense", len(weight), inputs, name, **fields))
 
 
-def _elementwise(tags: Tags, call: Call, kind: str, inputs: list[str], **fields: Any) -> None:
-    width = call.result.numel() // tags.rows
-    tags.put(call.result, tags.graph.add(kind, width, inputs, **fields))
+@operation("layer_norm")
+def _layer_norm(tags: Tags, call: Call) -> None:
+    weight, bias = call.argument(2, "weight"), call.argument(3, "bias")
+    width = torch.Size(call.argument(1, "normalized_shape")).numel()
+    if call.input.numel() != tags.rows * width or (weight is None and bias is not None):
+        raise Unconvertible("it uses layer_norm on other than one vector for each observation")
+    name = None if weight is None else module_of(tags, weight, bias, "a flat nn.LayerNorm", 1)
+    fields = {"affine": weight is not None, "bias": bias is not None}
+    inputs, epsilon = [tags.layer(call.input)], call.argument(4, "eps", 1e-5)
+    columns = tags.graph.add("layer_norm", width, inputs, name, epsilon=epsilon, **fields)
+    tags.put(call.result, columns)
 
 
-@_operation("tanh relu gelu")
+def _elementwise(tags: Tags, call: Call, kind: str, sides: list[Columns], **fields: Any) -> None:
+    graph = tags.graph
+    shape = next(filter(None, map(graph.image_shape, sides)), None)
+    if shape:
+        inputs = [graph.image(side, shape)["name"] for side in sides]
+        tags.put(call.result, graph.add_image(kind, shape, inputs, **fields))
+    else:
+        inputs = [graph.gather(side) for side in sides]
+        tags.put(call.result, graph.add(kind, len(sides[0]), inputs, **fields))
+
+
+@operation("tanh relu gelu")
 def _activation(tags: Tags, call: Call) -> None:
     if call.keywords.get("approximate", "none") != "none":
         raise Unconvertible("it uses an approximate gelu")
-    _elementwise(tags, call, "activation", [tags.layer(call.input)], activation=call.name)
+    columns = tags.columns(tags.of(call.input))
+    _elementwise(tags, call, "activation", [columns], activation=call.name)
 
 
 def _only_spreads(tags: Tags, call: Call, neutral: int) -> bool:
@@ -147,7 +173,7 @@ def _only_spreads(tags: Tags, call: Call, neutral: int) -> bool:
     return False
 
 
-@_operation("add radd iadd")
+@operation("add radd iadd")
 def _add(tags: Tags, call: Call) -> None:
     sides = call.input, call.argument(1, "other")
     if call.keywords.get("alpha", 1) != 1 or len(call.arguments) > 2:
@@ -157,10 +183,34 @@ def _add(tags: Tags, call: Call) -> None:
     if not all(map(tags.follows, sides)):
         raise Unconvertible("it adds a constant")
     spread = [tags.columns(tags.of(side).expand(call.result.shape)) for side in sides]
-    _elementwise(tags, call, "add", [tags.graph.gather(columns) for columns in spread])
+    _elementwise(tags, call, "add", spread)
 
 
-@_operation("mul rmul imul")
+def _scales_bytes(tags: Tags, call: Call, tensor: Any, factor: Any, power: int) -> bool:
+    """Follows image / 255, which the engine does as it reads the bytes."""
+    if not tags.follows(tensor) or type(factor) not in (int, float) or factor == 0:
+        return False
+    graph = tags.graph
+    source, places = graph.locate(tags.columns(tags.of(tensor)))
+    if source.get("type") != "features":
+        return False
+    for leaf in graph.leaves:
+        if not leaf.has_bytes and ((places >= leaf.first) & (places < leaf.end)).any():
+            return False
+    scale = source.get("byte_scale", 1) * factor**power
+    tags.put(call.result, graph.add("features", len(graph.features), [], byte_scale=scale)[places])
+    return True
+
+
+@operation("mul rmul imul")
 def _multiply(tags: Tags, call: Call) -> None:
-    if not _only_spreads(tags, call, 1):
+    other = call.argument(1, "other")
+    if not _only_spreads(tags, call, 1) and not _scales_bytes(tags, call, call.input, other, 1):
         raise Unconvertible("it multiplies")
+
+
+@operation("div truediv itruediv true_divide divide")
+def _divide(tags: Tags, call: Call) -> None:
+    rounds = call.keywords.get("rounding_mode") is not None
+    if rounds or not _scales_bytes(tags, call, call.input, call.argument(1, "other"), -1):
+        raise Unconvertible("it divides something other than bytes by a number")

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lope._torch.graph import Columns, Graph, Unconvertible
+from lope._torch.graph import Columns, Graph, Leaf, Unconvertible
 
 
 class Tags:
     """A tag is column * (rows + 1) + row. A parameter's row is `rows`, which stands for any."""
 
-    def __init__(self, features: Tensor, state: dict[str, Tensor]) -> None:
+    def __init__(self, features: Tensor, leaves: list[Leaf], state: dict[str, Tensor]) -> None:
         self.rows = len(features)
-        self.graph = Graph(features.shape[1])
+        self.graph = Graph(leaves)
         self._names = {id(tensor): name for name, tensor in state.items()}
         self._known: dict[int, tuple[Tensor, Tensor]] = {}  # holding the tensor keeps its id unique
         self.carried: list[tuple[Columns, Columns]] = []  # each recurrent state, before and after
@@ -46,16 +46,23 @@ class Tags:
         columns = self.graph.add("constant", size, [], name, size=size, row=tensor.ndim == 2)
         return (torch.from_numpy(columns) * (self.rows + 1) + self.rows).reshape(tensor.shape)
 
+    def _are_choices(self, tensor: Tensor, tags: Tensor) -> bool:
+        if tensor.dtype is not torch.int64 or tags.numel() == 0:
+            return False
+        layer, _ = self.graph.locate(tags.numpy().ravel() // (self.rows + 1))
+        return layer.get("type") == "choices"
+
     def assign(self, tensor: Tensor, tags: Tensor) -> None:
-        if tensor.dtype is not torch.float32:
+        if tensor.dtype is not torch.float32 and not self._are_choices(tensor, tags):
             raise Unconvertible(f"it computes in {str(tensor.dtype).removeprefix('torch.')}")
         self._known[id(tensor)] = tensor, tags
 
     def write(self, tensor: Tensor, tags: Tensor) -> None:
         """For a result in memory of its own, or one that was computed in place."""
         if id(tensor) not in self._known:
-            self.assign(tensor, torch.empty_like(tensor, dtype=torch.int64))
-        self.of(tensor).copy_(tags)
+            self.assign(tensor, torch.empty_like(tensor, dtype=torch.int64).copy_(tags))
+        else:
+            self.of(tensor).copy_(tags)
 
     def of_columns(self, columns: Columns) -> Tensor:
         """[rows, columns]"""

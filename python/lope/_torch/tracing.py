@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from lope._torch import encoders  # noqa: F401 (it adds to OPERATIONS)
 from lope._torch.calling import Caller
 from lope._torch.graph import Unconvertible
 from lope._torch.operations import OPERATIONS, Call, tensors_in
@@ -81,7 +82,7 @@ def _attributes(module: nn.Module) -> dict[str, object]:
 def _trace(caller: Caller, rows: int, training: bool) -> dict[str, Any]:
     features = caller.observations.probe(rows)
     state = dict(caller.module.named_buffers()) | named_tensors(caller.module)
-    tracer = _Tracer(Tags(features, state))
+    tracer = _Tracer(Tags(features, caller.observations.leaves, state))
     before = torch.zeros(rows, caller.memory.words)
     if caller.memory.words:
         tracer.tags.put(before, tracer.tags.graph.add("state", caller.memory.words, []))
@@ -106,7 +107,9 @@ def _parameters_of(layer: dict[str, Any]) -> list[str]:
     name = layer["name"]
     if layer["type"] in ("lstm", "gru"):
         return parameters_of(layer)
-    if layer["type"] == "dense":
+    if layer["type"] == "embedding":
+        return [f"{name}.weight"]
+    if layer["type"] in ("dense", "conv", "layer_norm") and layer.get("affine", True):
         return [f"{name}.weight", *([f"{name}.bias"] if layer.get("bias", True) else [])]
     return [name] if layer["type"] == "constant" else []
 
