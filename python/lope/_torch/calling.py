@@ -108,7 +108,8 @@ class Caller:
             result = module(observations, state)
             policy, value, after = self._parts(result, "policy outputs, value, state")
         else:
-            policy, value, after = *self._parts(module(observations), "policy outputs, value"), None
+            policy, value = self._parts(module(observations), "policy outputs, value")
+            after = None
         policy = self._matrix(policy, len(flat), self.widths, "policy outputs")
         self.widths = [policy.shape[1]]
         return (

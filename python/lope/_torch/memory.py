@@ -31,7 +31,7 @@ class Memory:
 
     def split(self, rows: Tensor) -> list[Tensor]:
         """As the module takes it."""
-        parts = rows.split([shape.numel() for shape in self._shapes], dim=1)
+        parts = torch.split(rows, [shape.numel() for shape in self._shapes], dim=1)
         return [
             part.reshape(len(rows), *shape).contiguous()
             for part, shape in zip(parts, self._shapes, strict=True)

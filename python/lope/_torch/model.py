@@ -154,8 +154,8 @@ class Model:
         """The outputs and new states, for rows with a state as src/nn/custom.h has them."""
         table = np.frombuffer(data, np.uint32).reshape(rows, -1)
         given = self._matrix(data, table.shape[1])
-        features, stored = given[:, :-1].split(
-            [self._observations.features, self._caller.memory.words], dim=1
+        features, stored = torch.split(
+            given[:, :-1], [self._observations.features, self._caller.memory.words], dim=1
         )
         initial = self._caller.memory.initial.to(self._device)
         pieces = Pieces(table[:, -1] != 0, sequence)
