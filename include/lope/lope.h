@@ -1,4 +1,4 @@
-// lope's C API: train, evaluate and save one policy. Settings go in, and results come out, as text.
+// lope's C API: train, evaluate and save one run. Settings go in, and results come out, as text.
 //
 // No function prints, exits, or changes the locale or a signal handler. A trainer is used by one
 // thread at a time; separate trainers share nothing. `error` may be NULL.

@@ -160,14 +160,51 @@ static json_t *tuned_part(const json_t *node) {
     return part;
 }
 
+typedef struct own_path {
+    char text[sizeof LOPE_POLICIES_KEY + LOPE_LONGEST_POLICY_NAME + 128];
+} own_path;
+
+static own_path path_in_policy(void *policy, const lope_option *option) {
+    own_path path;
+    lope_format(path.text, sizeof path.text, LOPE_POLICIES_KEY ".%s.%s",
+                json_object_iter_key(policy), option->path);
+    return path;
+}
+
+static lope_status mutate_if_tuned(const json_t *document, const char *path, json_t *mutations,
+                                   lope_error *error) {
+    const json_t *value = lope_tree_get(document, path);
+    return lope_holds_space(value) ? lope_tree_put(mutations, path, tuned_part(value), error)
+                                   : LOPE_OK;
+}
+
+static lope_status check_policies(const lope_draft *draft, const lope_given *given,
+                                  const json_t *mutations, lope_error *error) {
+    json_t *policies = lope_tree_get(mutations, LOPE_POLICIES_KEY);
+    lope_option option;
+    for (void *at = json_object_iter(policies); at; at = json_object_iter_next(policies, at))
+        for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++)
+            if (draft->algorithm != LOPE_PROGRAM && !may_mutate(draft, &option) &&
+                lope_tree_get(json_object_iter_value(at), option.path))
+                return lope_given_fail(given, error,
+                                       "PBT cannot change %s: the donor's weights were learned for "
+                                       "the donor's value",
+                                       lope_show_text(path_in_policy(at, &option).text).text);
+    return LOPE_OK;
+}
+
 static lope_status mutate_all_tuned(const lope_draft *draft, const json_t *document,
                                     json_t *mutations, lope_error *error) {
     lope_option option;
     for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++) {
-        const json_t *value = lope_tree_get(document, option.path);
-        if ((may_mutate(draft, &option) || strcmp(option.path, section) == 0) &&
-            lope_holds_space(value))
-            LOPE_TRY(lope_tree_put(mutations, option.path, tuned_part(value), error));
+        if ((!may_mutate(draft, &option) && strcmp(option.path, section) != 0) ||
+            strcmp(option.path, LOPE_POLICIES_KEY) == 0)
+            continue;
+        LOPE_TRY(mutate_if_tuned(document, option.path, mutations, error));
+        json_t *policies = lope_tree_get(document, LOPE_POLICIES_KEY);
+        for (void *at = json_object_iter(policies); at && draft->algorithm != LOPE_PROGRAM;
+             at = json_object_iter_next(policies, at))
+            LOPE_TRY(mutate_if_tuned(document, path_in_policy(at, &option).text, mutations, error));
     }
     return LOPE_OK;
 }
@@ -226,6 +263,7 @@ lope_status lope_draft_read_mutations(lope_draft *draft, lope_experiment *experi
         return lope_refuse_value(given, "a mapping with a mutation for each key", error);
     if (given->layer)
         LOPE_TRY(read_key(draft, given, mutations, error));
+    LOPE_TRY(check_policies(draft, given, mutations, error));
     json_t *listed = json_object_get(mutations, section);
     LOPE_TRY(lope_tree_put(document, LOPE_MUTATIONS_KEY,
                            listed ? json_incref(listed) : json_object(), error));

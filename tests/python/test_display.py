@@ -57,6 +57,13 @@ def test_the_live_view_fits_and_is_removed_at_the_end(lope, columns, lines):
     assert text.rsplit("\r\x1b[J", 1)[1].startswith("Interrupted by signal 15")
 
 
+def test_the_live_view_shows_each_policys_return(lope):
+    run = train("run", FOREVER, "config.policies=[agent_0, agent_1]", env="MultiAgentCartPole")
+    text, _ = watch(lope, until=three_frames, run=run)
+    assert re.search(r"agent_0 [\d.]+   agent_1 [\d.]+", FRAME.findall(text)[-1][0])
+    assert re.search(r"\n    agent_1 +[\d.]+", text)
+
+
 def test_no_colour_and_no_unicode(lope):
     text, _ = watch(lope, until=three_frames, NO_COLOR="1", LC_ALL="C")
     assert text.isascii()

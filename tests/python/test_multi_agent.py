@@ -17,6 +17,7 @@ from runs import stop_at, train
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 POLICIES = ["config.policies=[bugs, cow]", "config.policy_mapping_fn={c*: cow, '*': bugs}"]
 AGENTS_OF = {"bugs": ["ant", "bee"], "cow": ["cow"]}
+SMALL_BOARD = "config.model.conv_filters=[[4, 3, 2]]"
 RETURNS = "module_episode_returns_mean"
 # Or a sanitized build keeps what is freed.
 ASAN = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"}
@@ -101,6 +102,7 @@ def test_a_resumed_run_is_the_unbroken_one(lope, crowd, tmp_path, name):
     env, settings = (
         (crowd, POLICIES + RUNS[name]) if name in RUNS else (name, ["config.self_play=1"])
     )
+    settings += [SMALL_BOARD] if name == "ConnectFour" else []
     lope(*train("whole", 5, *settings, env=env, threads=2))
     lope(*train("split", 3, *settings, env=env, threads=2))
     lope("resume", "split", "--trust", *stop_at(5))
@@ -131,7 +133,7 @@ def test_only_the_policies_to_train_change(lope, crowd, tmp_path):
 
 def test_the_pool_holds_the_latest_past_versions(lope, tmp_path):
     settings = ["config.self_play={interval: 2, pool_size: 2}", "checkpoint.frequency=1"]
-    lope(*train("run", 7, *settings, env="ConnectFour"))
+    lope(*train("run", 7, *settings, SMALL_BOARD, env="ConnectFour"))
     at = {n: runs.bits(tmp_path / "run/t0000" / runs.names(n)[0]) for n in (4, 6, 7)}
     for place, iteration in enumerate([6, 4]):
         past = under(at[7], f"past/default_policy/{place}/model/")
@@ -187,6 +189,8 @@ def test_pbt_tunes_each_policys_own_options(lope, tmp_path):
     own = {"lr": {"loguniform": [1e-4, 1e-2]}, "model": {"fcnet_hiddens": {"choice": [[8], [12]]}}}
     experiment["config"]["policies"] = {"agent_0": {}, "agent_1": {"config": own}}
     (tmp_path / "pbt.json").write_text(json.dumps(experiment))
+    fixed = "scheduler.hyperparam_mutations.policies.agent_1.config.model.fcnet_activation=[relu]"
+    assert "PBT cannot change" in lope.refuses("train", "pbt.json", "--set", fixed)
     trials = lope.json("train", "pbt.json", "--out", "run")["trials"]
     assert [trial["status"] for trial in trials] == ["finished"] * 4
     for trial in trials:

@@ -191,11 +191,36 @@ static void the_hosts_locale_and_signals_are_left_alone(void **state) {
     lope_trainer_destroy(german);
 }
 
+static void several_policies_train_evaluate_and_carry_on(void **state) {
+    (void)state;
+    lope_trainer *first = create("{run: PPO, env: MultiAgentCartPole, config: {threads: 1, "
+                                 "policies: [agent_0, agent_1], self_play: 1, train_batch_size: "
+                                 "512, min_sample_timesteps_per_iteration: 0}}"),
+                 *second = NULL;
+    json_decref(train_for(first, 2));
+    assert_int_equal(lope_trainer_save(first, folder, &error), LOPE_OK);
+    const char *text = NULL;
+    assert_int_equal(lope_trainer_evaluate(first, 4, 0, false, &text, &error), LOPE_OK);
+    json_t *evaluation = json_loads(text, 0, NULL);
+    double both = 0, one = 0, other = 0;
+    assert_int_equal(json_unpack(evaluation, "{sF s{sF sF}}", "episode_return_mean", &both,
+                                 "module_episode_returns_mean", "agent_0", &one, "agent_1", &other),
+                     0);
+    assert_true(one > 0 && other > 0 && one + other == both);
+    json_decref(evaluation);
+    const char *overrides = "{\"config\": {\"threads\": 1}}";
+    assert_int_equal(lope_trainer_open(folder, overrides, false, &second, &error), LOPE_OK);
+    assert_same(train_for(first, 2), train_for(second, 2), true);
+    lope_trainer_destroy(first);
+    lope_trainer_destroy(second);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_count_up_and_say_when_the_stop_is_met),
         cmocka_unit_test(a_saved_trainer_carries_on_exactly),
         cmocka_unit_test(evaluating_leaves_training_as_it_was),
+        cmocka_unit_test(several_policies_train_evaluate_and_carry_on),
         cmocka_unit_test(messages_are_given_once),
         cmocka_unit_test(mistakes_are_named),
         cmocka_unit_test(a_diverged_trainer_cannot_overwrite_its_checkpoint),
