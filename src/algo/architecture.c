@@ -169,7 +169,7 @@ static lope_signal add_inputs(tower *self, const json_t *flat) {
     bool sees_all = self->leaf_count > builder->design.own_leaves;
     lope_signal part = {lope_name_layer(sees_all ? "joint_observation" : "observation"),
                         .leaves = flat};
-    lope_signal rest = part, joined = {lope_name_layer("%s/joined", self->owner)};
+    lope_signal rest = part, joined = {.name = lope_name_layer("%s/joined", self->owner)};
     size_t encoded = json_array_size(self->groups), count = encoded + (json_array_size(flat) > 0);
     json_t *names = json_array();
     for (size_t i = 0; i < count; i++) {
@@ -271,7 +271,7 @@ lope_status lope_architecture(lope_design design, json_t **graph, lope_summary *
     *summary = (lope_summary){""};
     *graph = json_pack("{s[] s[s] ss}", "layers", "policy", "policy_head", "value", "value_head");
     json_t *chosen = model->layers ? NULL : lope_default_network(design);
-    lope_builder self = {design, json_object_get(*graph, "layers"), summary, LOPE_OK, error};
+    lope_builder self = {design, json_object_get(*graph, "layers"), summary, .error = error};
     lope_builder_check(&self, *graph && (chosen || model->layers));
     if (self.status == LOPE_OK)
         add_network(&self, chosen ? chosen : model->layers, *graph);

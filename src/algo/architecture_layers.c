@@ -1,6 +1,7 @@
 // From the items of a list of layers to the graph's layers.
 #include "algo/architecture_parts.h"
 
+#include "base/memory.h"
 #include "config/network.h"
 #include "config/scalar.h"
 #include "config/show.h"
@@ -241,8 +242,8 @@ static lope_signal add_residual(lope_builder *self, lope_layer_name name, const 
         if (output.sides[0]) {
             put(self, fields, "kernel", json_integer(1));
             put(self, fields, "stride",
-                json_pack("[II]", (json_int_t)((input.sides[0] - 1) / output.sides[0] + 1),
-                          (json_int_t)((input.sides[1] - 1) / output.sides[1] + 1)));
+                json_pack("[II]", (json_int_t)lope_divide_up(input.sides[0], output.sides[0]),
+                          (json_int_t)lope_divide_up(input.sides[1], output.sides[1])));
         }
         lope_layer_name shortcut = lope_name_layer("%s.shortcut", name.text);
         lope_add_layer_to(self, shortcut, output.sides[0] ? "conv" : "dense", &input, fields);

@@ -10,7 +10,7 @@ from lope.models.torch.misc import SlimConv2d, SlimFC, normc_initializer, same_p
 from lope.models.torch.torch_modelv2 import TorchModelV2
 from lope.utils.typing import ModelConfigDict, ModelInputDict, TensorType
 
-_FILTERS = {
+_FILTERS: dict[tuple[int, ...], list[Any]] = {
     (84, 84): [[16, 8, 4], [32, 4, 2], [256, 11, 1]],
     (42, 42): [[16, 4, 2], [32, 4, 2], [256, 11, 1]],
 }
