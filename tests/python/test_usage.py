@@ -87,7 +87,9 @@ def test_json_is_one_value_on_failure_too(lope, args):
 
 def test_list_envs(lope):
     envs = {env.pop("id"): env for env in lope.json("list", "envs")}
+    assert envs["ConnectFour"]["agents"] == 2
     assert envs["CartPole-v1"] == {
+        "agents": 1,
         "observations": 4,
         "actions": 2,
         "discrete": True,

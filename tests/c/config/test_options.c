@@ -283,7 +283,7 @@ static void a_kl_setting_without_the_penalty_is_reported(void **state) {
 static void keys_of_rllib_that_lope_lacks_are_explained(void **state) {
     (void)state;
     const lope_experiment *harmless =
-        LOAD(.text = CONFIG "  use_gae: True\n  clip_rewards: false\n  horizon: null\n"
+        LOAD(.text = CONFIG "  use_gae: True\n  horizon: null\n"
                             "  multiagent: {}\n  evaluation_duration_unit: episodes\n");
     assert_true(json_equal(harmless->document, LOAD(.text = HEAD)->document));
     static const char *const cases[][2] = {
