@@ -200,11 +200,11 @@ static lope_status derive_model(lope_draft *draft, lope_experiment *experiment, 
     return LOPE_OK;
 }
 
+static const char filter[] = "config.observation_filter", spread[] = "config.model.free_log_std";
+
 // A user's own model was written for the observations as they are, and for RLlib's free_log_std.
 static lope_status derive_for_custom_model(lope_draft *draft, lope_experiment *experiment,
                                            lope_error *error) {
-    static const char filter[] = "config.observation_filter",
-                      spread[] = "config.model.free_log_std";
     lope_config *config = &experiment->training.config;
     if (!config->model.custom_model)
         return LOPE_OK;
@@ -218,6 +218,22 @@ static lope_status derive_for_custom_model(lope_draft *draft, lope_experiment *e
         return LOPE_OK;
     config->observation_filter = LOPE_NO_FILTER;
     return lope_tree_put(experiment->document, filter, json_string("NoFilter"), error);
+}
+
+// The same for a model that only one policy has.
+static lope_status derive_for_policies(lope_draft *draft, lope_experiment *experiment,
+                                       lope_error *error) {
+    const char *name = NULL;
+    json_t *policy = NULL;
+    json_object_foreach(lope_tree_get(experiment->document, LOPE_POLICIES_KEY), name, policy) {
+        if (!json_is_string(lope_tree_get(policy, "config.model.custom_model")))
+            continue;
+        if (!lope_tree_get(policy, spread) && is_open(draft, experiment, spread))
+            LOPE_TRY(lope_tree_put(policy, spread, json_false(), error));
+        if (!lope_tree_get(policy, filter) && is_open(draft, experiment, filter))
+            LOPE_TRY(lope_tree_put(policy, filter, json_string("NoFilter"), error));
+    }
+    return LOPE_OK;
 }
 
 // Tune once spelled "the lowest loss is best" as the attribute min-loss.
@@ -261,6 +277,7 @@ lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lo
         LOPE_TRY(derive_sizes(draft, experiment, error));
         LOPE_TRY(derive_model(draft, experiment, error));
         LOPE_TRY(derive_for_custom_model(draft, experiment, error));
+        LOPE_TRY(derive_for_policies(draft, experiment, error));
         LOPE_TRY(lope_draft_derive_policies(draft, experiment, error));
         LOPE_TRY(derive_device(draft, experiment, error));
     }

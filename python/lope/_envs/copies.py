@@ -45,6 +45,13 @@ def start_episode(env: Any, **arguments: Any) -> Any:
     return result
 
 
+def seed_spaces(spaces: list[Any], seed: int) -> None:
+    """An environment may draw from its spaces, which have generators of their own."""
+    for stream, space in enumerate(spaces, 1):
+        if isinstance(space, gymnasium.Space):
+            space.seed(seed + (stream << 32))
+
+
 def as_numbers(value: Any, what: str, count: int = 1) -> Any:
     array = np.asarray(value)
     if array.dtype.kind not in "fiub" or array.size != count:
@@ -92,10 +99,7 @@ class Copies(Stepper):
     def reset(self, seed: int) -> None:
         for row, env in enumerate(self._envs):
             own = seed + self.first + row
-            # An environment may draw from its spaces, which have generators of their own.
-            for stream, space in enumerate((env.observation_space, env.action_space), 1):
-                if isinstance(space, gymnasium.Space):
-                    space.seed(own + (stream << 32))
+            seed_spaces([env.observation_space, env.action_space], own)
             self._start(row, seed=own)
 
     def _start(self, row: int, **arguments: Any) -> None:

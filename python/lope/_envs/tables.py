@@ -8,7 +8,7 @@ import numpy as np
 
 from lope._callbacks.episode import MultiAgentEpisode
 from lope._envs.arrays import TERMINATED, TRUNCATED, Arrays
-from lope._envs.copies import Stepper, as_numbers, start_episode, unpack_step
+from lope._envs.copies import Stepper, as_numbers, seed_spaces, start_episode, unpack_step
 from lope._envs.roster import Roster
 from lope._envs.spaces import Floats, Rows
 from lope.env.multi_agent_env import ALL
@@ -46,15 +46,10 @@ class Table(Stepper):
         super().__init__(name, first, arrays)
         self._env, self._own, self._roster = env, env.unwrapped, roster
         self._count, self._is_fixed = roster.seating["per_copy"], roster.seating["has_fixed_seats"]
-        self._observations, self._finals, self._actions, self._names = (
-            array.reshape(self._count, -1)
-            for array in (
-                arrays.observations,
-                arrays.final_observations,
-                arrays.actions,
-                arrays.names.view(np.uint8),
-            )
-        )
+        self._observations = arrays.observations.reshape(self._count, -1)
+        self._finals = arrays.final_observations.reshape(self._count, -1)
+        self._actions = arrays.actions.reshape(self._count, -1)
+        self._names = arrays.names.view(np.uint8).reshape(self._count, -1)
         self._rewards, self._endings = arrays.rewards[0], arrays.seat_endings[0]
         self._occupants, self._is_due = arrays.occupants[0], arrays.due[0]
         self._seated: dict[Any, _Seat] = {}
@@ -68,8 +63,12 @@ class Table(Stepper):
             env.new_episode = lambda: self._episode
 
     def reset(self, seed: int) -> None:
-        self._ids.seed(seed + self.first)
-        self._start(seed=seed + self.first)
+        own, listed = seed + self.first, self._roster.listed
+        self._ids.seed(own)
+        spaces = [*map(self._own.get_observation_space, listed), self._own.observation_space]
+        spaces += [*map(self._own.get_action_space, listed), self._own.action_space]
+        seed_spaces(spaces, own)
+        self._start(seed=own)
 
     def _blame(self, error: Exception, *, resets: bool) -> None:
         agent = "" if self._agent is None else f", agent {self._agent!r}"
@@ -83,7 +82,7 @@ class Table(Stepper):
             observations, infos = start_episode(self._env, **arguments)
             self._check_dicts(observations=observations)
             self._show(observations, infos)
-            self._welcome(self._own.agents)
+            self._welcome(agent for agent in self._roster.listed if agent in self._own.agents)
         except Exception as error:
             self._blame(error, resets=True)
             raise
@@ -119,28 +118,28 @@ class Table(Stepper):
         """Gives the episode's ending."""
         self._rewards[:] = self._endings[:] = 0
         whole = _ending(ALL, terminateds, truncateds)
-        for self._agent, reward in rewards.items():
-            if seat := self._seated.get(self._agent):
-                self._rewards[seat.number] = _number(reward)
-            elif self._agent in self._left and self._agent not in observations and _number(reward):
-                raise EnvError(f"it has left, and is given a reward of {reward}")
         fresh = {} if whole else dict(observations)
-        for self._agent in [agent for agent in fresh if agent not in self._seated]:
-            has_ended = _ending(self._agent, terminateds, truncateds)
-            present = self._own.agents
-            if self._agent in self._left and (
-                has_ended or (present and self._agent not in present)
-            ):
+        for agent, reward in rewards.items():
+            self._agent = agent
+            if seat := self._seated.get(agent):
+                self._rewards[seat.number] = _number(reward)
+            elif agent in self._left and agent not in fresh and _number(reward):
+                raise EnvError(f"it has left, and is given a reward of {reward}")
+        for agent in [agent for agent in fresh if agent not in self._seated]:
+            self._agent, present = agent, self._own.agents
+            has_ended = _ending(agent, terminateds, truncateds)
+            if agent in self._left and (has_ended or (present and agent not in present)):
                 raise EnvError(
                     "it has left, and is given an observation; "
                     "to return, it must be in env.agents, and not be marked as ended"
                 )
             if has_ended:
-                del fresh[self._agent]
-        for self._agent, seat in list(self._seated.items()):
-            if ending := _ending(self._agent, terminateds, truncateds) or whole:
-                self._dismiss(self._agent, seat, ending, observations.get(self._agent))
-                fresh.pop(self._agent, None)
+                del fresh[agent]
+        for agent, seat in list(self._seated.items()):
+            self._agent = agent
+            if ending := _ending(agent, terminateds, truncateds) or whole:
+                self._dismiss(agent, seat, ending, observations.get(agent))
+                fresh.pop(agent, None)
         self._agent = None
         if not (whole or fresh or ALL in terminateds or self._seated.keys() - self._unseen):
             self._endings[[seat.number for seat in self._seated.values()]] = TERMINATED
@@ -177,9 +176,10 @@ class Table(Stepper):
 
     def _welcome(self, agents: Any) -> None:
         """Seats those that are not yet due, so that their rewards count, if each has its seat."""
-        for self._agent in agents if self._is_fixed else ():
-            if self._agent not in self._seated and self._agent != ALL:
-                self._seat(self._agent)
+        for agent in agents if self._is_fixed else ():
+            if agent not in self._seated and agent != ALL:
+                self._agent = agent
+                self._seat(agent)
         self._agent = None
 
     def _seat(self, agent: Any) -> _Seat:

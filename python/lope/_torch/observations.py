@@ -72,8 +72,12 @@ class Observations:
         """Features that the space could give, the same every time."""
         generator = np.random.default_rng(rows)
         parts: list[NDArray[Any]] = []
+        mask = self.space.get("action_mask") if isinstance(self.space, spaces.Dict) else None
+        masks = [] if mask is None else [id(leaf) for leaf in _leaves(mask)]
         for leaf in _leaves(self.space):
-            if isinstance(leaf, spaces.Box):
+            if isinstance(leaf, spaces.Box) and id(leaf) in masks:  # a model may take its logarithm
+                parts.append(np.ones((rows, spaces.flatdim(leaf))))
+            elif isinstance(leaf, spaces.Box):
                 values = generator.normal(size=(rows, *leaf.shape)).clip(leaf.low, leaf.high)
                 parts.append(values.astype(leaf.dtype).reshape(rows, -1))
             else:

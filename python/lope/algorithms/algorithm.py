@@ -289,20 +289,21 @@ class Algorithm:
     def compute_actions(
         self, observations: Mapping[Any, Any], state: Any = None, **options: Any
     ) -> dict[Any, Any]:
-        """For each key's observation, with its state, info and mask, what `compute_single_action` gives."""
+        """What `compute_single_action` gives for each key. `state` and `info` go by key too."""
         if not isinstance(observations, Mapping):
             raise ConfigError(
                 "compute_actions takes a dict of observations; give a batch to get_policy().act"
             )
-        by_key = {name: options.pop(name, None) or {} for name in ("info", "action_mask")}
+        infos, masks = (options.pop(name, None) or {} for name in ("info", "action_mask"))
         return {
             key: self.compute_single_action(
-                observation,
+                each,
                 state and state[key],
-                **{name: own.get(key) for name, own in by_key.items()},
+                info=infos.get(key),
+                action_mask=masks.get(key),
                 **options,
             )
-            for key, observation in observations.items()
+            for key, each in observations.items()
         }
 
     def get_weights(self, policies: Iterable[str] | None = None) -> dict[str, Arrays]:

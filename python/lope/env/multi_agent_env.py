@@ -46,7 +46,7 @@ class MultiAgentEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self) -> None:
         if not self.agents:
-            self.agents = sorted(getattr(self, "_agent_ids", ()), key=str)
+            self.agents = sorted(getattr(self, "_agent_ids", []), key=str)
         if not self.possible_agents:
             self.possible_agents = list(self.agents)
 
@@ -61,7 +61,7 @@ class MultiAgentEnv(gymnasium.Env[Any, Any]):
         return _space_of(agent_id, self.action_spaces, self.action_space)
 
     def get_agent_ids(self) -> set[Any]:
-        return set(self.possible_agents or getattr(self, "_agent_ids", ()) or self.agents)
+        return set(self.possible_agents or vars(self).get("_agent_ids") or self.agents)
 
     num_agents = _Count("agents")
     max_num_agents = _Count("possible_agents")  # the most at once

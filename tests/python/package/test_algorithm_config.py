@@ -49,7 +49,7 @@ def test_reads_give_the_defaults_that_the_command_line_uses(lope, tmp_path):
     used = lope.json("train", *arguments, given, "--out", tmp_path / "run")["trials"][0]["config"]
     config = PPOConfig().update_from_dict({"num_env_runners": 3, "train_batch_size": 100})
     for key, value in used.items():
-        if key in ("model", "evaluation_config"):
+        if key in ("model", "evaluation_config", "self_play"):
             assert {name: config[key][name] for name in value} == value
         else:
             assert config[key] == value, key
@@ -69,7 +69,7 @@ def test_reads_give_the_defaults_that_the_command_line_uses(lope, tmp_path):
         ({"model": {"no_final_linear": True}}, "end in a linear layer"),
         ({"env_to_module_connector": lambda env: None}, "no connectors"),
         ({"rl_module_spec": object()}, "no RLModules"),
-        ({"policies": {"a", "b"}}, "single agent"),
+        ({"policies": {"a", "b c"}}, "cannot name a policy"),
         ({"exploration_config": {"type": "Curiosity"}}, "only by sampling"),
         ({"input_": "data.json"}, "offline data"),
         ({"use_gae": False}, "always uses GAE"),

@@ -101,7 +101,7 @@ class ParallelPettingZooEnv(_Wrapper):
         self._require(result[0])
         return {agent: result[0][agent] for agent in self.agents}, result[1]
 
-    def step(self, action_dict: ByAgent) -> Any:  # type: ignore[override]
+    def step(self, action_dict: ByAgent) -> Any:
         result = self.env.step(action_dict)
         if not _are_dicts(result, 5):
             return result
@@ -121,5 +121,6 @@ class ParallelPettingZooEnv(_Wrapper):
 
 
 def _are_dicts(result: object, count: int) -> bool:
-    is_whole = isinstance(result, tuple | list) and len(result) == count
-    return is_whole and all(isinstance(each, Mapping) for each in result)  # type: ignore[attr-defined]
+    if not isinstance(result, tuple | list) or len(result) != count:
+        return False
+    return all(isinstance(each, Mapping) for each in result)
