@@ -143,6 +143,19 @@ def test_a_lost_runners_episodes_are_not_counted(tmp_path, capsys):
     assert (sampling["episode_len_mean"], sampling["num_episodes_lifetime"]) == (12, 4)
 
 
+def test_a_copy_that_rested_while_its_runner_was_lost_starts_afresh(tmp_path):
+    (fuse := tmp_path / "fuse").touch()
+
+    def make(config):
+        return Stream(length=(4, 12)[config.vector_index], fuse=str(fuse))
+
+    settings = {"num_env_runners": 1, "num_envs_per_env_runner": 2, "train_batch_size": 2}
+    with algorithm(make, batch_mode="complete_episodes", minibatch_size=2, **settings) as made:
+        sampling = [made.train() for _ in range(2)][-1]["env_runners"]
+    assert not fuse.exists()
+    assert (sampling["episode_len_mean"], sampling["num_episodes_lifetime"]) == (8, 4)
+
+
 def spoiled(spoil):
     class Spoiled(Market):
         def step(self, action_dict):
