@@ -50,7 +50,7 @@ def share_won(act: Callable[[dict[str, Any]], Any], side: int) -> float:
 
 
 def against_a_random_player(harness: Harness) -> list[Row]:
-    flags = [f"--set=stop.{STEPS}=20000"] if harness.quick else []
+    flags = ["--threads=1", *([f"--set=stop.{STEPS}=20000"] if harness.quick else [])]
     file = str(ROOT / "examples" / "ppo-connect-four.yaml")
     runs = [harness.train([file, *flags], seed) for seed in harness.seeds(3)]
     judge = [*harness.python(), "-m", __name__]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from lope._host import Host
 from lope._objects import is_name
+from lope.errors import ConfigError
 
 if TYPE_CHECKING:
     from lope._envs.batch import Batch
@@ -19,7 +20,16 @@ def wants_episodes(host: Host, options: dict[str, Any]) -> bool:
 
 
 def claims(host: Host, env: str, options: dict[str, Any]) -> bool:
-    return env in host.objects.envs or wants_episodes(host, options)
+    if env in host.objects.envs or not wants_episodes(host, options):
+        return env in host.objects.envs
+    import gymnasium
+
+    if env not in gymnasium.registry:
+        raise ConfigError(
+            f"the callbacks have environment or episode hooks, which need a Python environment, "
+            f"and {env} is only built in"
+        )
+    return True
 
 
 def check(host: Host, env: str) -> None:

@@ -12,7 +12,9 @@ import pytest
 from pettingzoo.classic import connect_four_v3
 
 import lope as package
+from lope.algorithms.callbacks import DefaultCallbacks
 from lope.algorithms.ppo import PPOConfig
+from lope.errors import ConfigError
 
 ROOT = Path(__file__).resolve().parents[3]
 sys.path.append(str(ROOT))
@@ -114,3 +116,12 @@ def test_a_function_maps_the_agents_of_a_built_in():
     returns = algorithm.train()["policy_reward_mean"]
     algorithm.stop()
     assert returns["rest"] == pytest.approx(2 * returns["first"], rel=0.2)
+
+
+def test_episode_hooks_are_refused_for_what_is_only_built_in():
+    class Hooks(DefaultCallbacks):
+        def on_episode_end(self, **_):
+            pass
+
+    with pytest.raises(ConfigError, match="ConnectFour is only built in"):
+        PPOConfig().environment("ConnectFour").callbacks(Hooks).build_algo()
