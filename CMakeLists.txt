@@ -109,6 +109,7 @@ lope_programs(examples examples lope_shared)
 lope_plugins(examples/plugin)
 lope_programs(bench bench lope_compute)
 target_link_libraries(bench_search PRIVATE lope_tune)
+target_link_libraries(bench_atari_update PRIVATE lope_env lope_nn)
 
 if(LOPE_PYTHON)
     include(cmake/python.cmake)

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import (
+    atari,
+    connect_four,
     footprint,
     gpu,
     learning,
@@ -46,7 +48,10 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "function": overhead.empty_function,
     "job": package.custom_model_job,
     "box2d": learning.box2d_examples,
+    "connect-four": connect_four.against_a_random_player,
     "spread": spread.critic_against_independents,
+    "atari": atari.measure,
+    "pong": atari.learn_pong,
     "gpu": gpu.measure,
 }
 

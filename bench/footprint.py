@@ -46,18 +46,23 @@ def startup(harness: Harness) -> list[Row]:
     ]
 
 
+def resident_sizes(process_id: int) -> dict[str, float]:
+    """VmRSS and VmHWM in MiB. A process that has just ended has neither."""
+    # Not getrusage: a child's high-water mark there starts at its parent's, which is Python's.
+    status = Path(f"/proc/{process_id}/status").read_text()
+    sizes = re.findall(r"^(VmRSS|VmHWM):\s*(\d+) kB", status, re.MULTILINE)
+    return {name: int(size) / 1024 for name, size in sizes}
+
+
 def memory(harness: Harness) -> list[Row]:
     most, most_growth = 20, 0.5  # MiB
     resident: list[float] = []
     highest: list[float] = []
 
-    # Not getrusage: a child's high-water mark there starts at its parent's, which is Python's.
     def sample(process_id: int) -> bool:
-        status = Path(f"/proc/{process_id}/status").read_text()
-        sizes = dict(re.findall(r"^(VmRSS|VmHWM):\s*(\d+) kB", status, re.MULTILINE))
-        if sizes:  # a process that has just ended has none
-            resident.append(int(sizes["VmRSS"]) / 1024)
-            highest.append(int(sizes["VmHWM"]) / 1024)
+        if sizes := resident_sizes(process_id):
+            resident.append(sizes["VmRSS"])
+            highest.append(sizes["VmHWM"])
         time.sleep(0.02 if harness.quick else 0.25)
         return True
 

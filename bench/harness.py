@@ -142,13 +142,17 @@ class Harness:
         command = [*self.lope(), "evaluate", str(run.folder), "--trust", f"--episodes={episodes}"]
         return float(execute([*command, "--device=cpu", "--json"])[0]["episode_return_mean"])
 
-    def train_peer(self, task: str, steps: int, threads: int, seed: int, watcher: Watcher | None = None) -> Run:
+    def train_peer(
+        self, task: str, steps: int, threads: int, seed: int, watcher: Watcher | None = None
+    ) -> Run:
         """Stable-Baselines3. Its speed leaves out start-up, which would swamp a short run."""
         folder = self.new_folder()
         arguments = map(str, (task, steps, threads, seed, folder))
         return self.timed_inside(["bench.peer", *arguments], folder, watcher)
 
-    def timed_inside(self, module_and_arguments: list[str], folder: Path, watcher: Watcher | None = None) -> Run:
+    def timed_inside(
+        self, module_and_arguments: list[str], folder: Path, watcher: Watcher | None = None
+    ) -> Run:
         """Runs a module that prints {"steps", "seconds", "episode_return_mean"}."""
         result, seconds = execute([*self.python(), "-m", *module_and_arguments], watcher)
         steps, mean = result["steps"], result["episode_return_mean"]

@@ -1,6 +1,6 @@
 """Trains Stable-Baselines3 once, and prints {"steps", "seconds", "episode_return_mean"}.
 
-Usage: python -m bench.peer (W1 | W2 | W1-LSTM | solve) STEPS THREADS SEED LOG_FOLDER
+Usage: python -m bench.peer (W1 | W2 | W1-LSTM | solve | atari) STEPS THREADS SEED LOG_FOLDER
 """
 
 import json
@@ -14,11 +14,12 @@ from typing import Any
 import torch
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.torch_layers import FlattenExtractor, create_mlp
+from stable_baselines3.common.vec_env import VecFrameStack
 
-from bench import recurrent
+from bench import atari, recurrent
 from bench.speed import SOLVED_RETURN
 from bench.workload import Workload, load
 
@@ -86,6 +87,23 @@ def zoo_cartpole(steps: int, seed: int) -> Any:
     )
 
 
+def zoo_atari(seed: int) -> Any:
+    """RL Zoo's settings. Its schedules, over ten million steps, barely move in so short a run."""
+    games = make_atari_env("ale_py:PongNoFrameskip-v4", 8, seed)
+    return PPO(
+        "CnnPolicy",
+        VecFrameStack(games, 4),
+        n_steps=128,
+        batch_size=256,
+        n_epochs=4,
+        learning_rate=2.5e-4,
+        clip_range=0.1,
+        ent_coef=0.01,
+        seed=seed,
+        device="cpu",
+    )
+
+
 def mean_return(model: Any) -> float | None:
     """Over the last 100 episodes."""
     returns = [episode["r"] for episode in model.ep_info_buffer]
@@ -98,6 +116,8 @@ def main() -> None:
     torch.set_num_threads(threads)
     if task == recurrent.TASK:
         model = same_as(load("W1"), seed, remembers=True)
+    elif task == atari.TASK:
+        model = zoo_atari(seed)
     else:
         model = zoo_cartpole(steps, seed) if task == "solve" else same_as(load(task), seed)
     model.set_logger(configure(folder, ["csv", "json", "tensorboard"]))

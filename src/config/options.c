@@ -206,8 +206,8 @@ static const lope_option sampling_options[] = {
      CHOICES("NoFilter", "MeanStdFilter"), .fallback = "MeanStdFilter", .shapes_weights = true,
      .derivation = ", or NoFilter for a custom model",
      .help = "MeanStdFilter standardises observations by their running mean and deviation."},
-    {"config.clip_rewards", LOPE_OPTION_NUMBER, CONFIG(clip_rewards), FROM(0, 1e30),
-     .above_least = true, .allows_switch = true, .null_means = "true for Atari, else false",
+    {"config.clip_rewards", LOPE_OPTION_NUMBER, CONFIG(clip_rewards), POSITIVE,
+     .allows_switch = true, .null_means = "true for Atari, else false",
      .fallback = "null",
      .help = "Learn from each reward's sign if true, or from rewards no further from 0 than a "
              "number. Reported returns are never clipped."},

@@ -66,7 +66,8 @@ static bool read_seed(lope_node node, reading *out) {
 
 static bool read_number(const lope_option *option, lope_node node, reading *out) {
     bool is_on = false;
-    if (option->allows_switch && lope_as_boolean(node.value, &is_on)) {
+    if (option->allows_switch && !lope_as_number(node.value, &(double){0}) &&
+        lope_as_boolean(node.value, &is_on)) {
         out->field.number = is_on ? -1 : 0;
         out->value = json_boolean(is_on);
         return true;
@@ -256,8 +257,9 @@ static bool read_policy_mapping(lope_node node, reading *out) {
 // Null, auto, a switch and, for a limit that can be lifted, infinity.
 static bool read_special(const lope_option *option, lope_node node, reading *out) {
     bool is_limit = option->type == LOPE_OPTION_NUMBER && option->most == FLT_MAX;
-    if (option->null_means && (json_is_null(node.value) ||
-                               (is_limit && lope_is_one_of(word(node), ".inf inf infinity")))) {
+    if (option->null_means &&
+        (json_is_null(node.value) ||
+         (is_limit && !option->allows_switch && lope_is_one_of(word(node), ".inf inf infinity")))) {
         if (is_limit)
             out->field.number = INFINITY;
         out->value = json_null();

@@ -68,7 +68,7 @@ typedef struct lope_recurrent_op {
 // How a kernel moves along one axis of an image.
 typedef struct lope_axis {
     word size, taps, stride; // `taps` is the kernel's length
-    word before; // padding; there is as much after as the outputs need
+    word before;             // padding; there is as much after as the outputs need
     word outputs;
 } lope_axis;
 

@@ -185,7 +185,7 @@ class Arcade(Vector):
         super().__init__(env, name, first, rows, arrays)
         self._seen = arrays.observations
 
-    def _take_step(self, is_playing: Mask) -> Mask:  # noqa: ARG002
+    def _take_step(self, is_playing: Mask) -> Mask:
         arrays, consoles = self.arrays, self._env
         actions = arrays.actions[:, 0].astype(np.int32)
         screens, rewards, terminated, truncated, info = consoles.env.step(actions)

@@ -109,23 +109,106 @@ FORMULA size_t next_piece(size_t left, size_t most) {
     return left < 2 * most ? (left + 1) / 2 : most;
 }
 
-// A panel of b stays in cache while the rows go by. `depth` is at least 1.
-static void multiply(const product *p) {
+// Lines that are asked for a few at a time, so that they arrive while other work is done.
+typedef struct lookahead {
+    const float *row;
+    size_t rows, columns, stride;
+    size_t at, lines_a_tile;
+} lookahead;
+
+FORMULA void look_ahead(lookahead *next) {
+    for (size_t i = 0; i < next->lines_a_tile && next->rows > 0; i++) {
+        __builtin_prefetch(next->row + next->at, 0, 2);
+        next->at += 16;
+        if (next->at >= next->columns && --next->rows > 0) {
+            next->at = 0;
+            next->row += next->stride;
+        }
+    }
+}
+
+// A panel of b stays in cache while the rows go by. `next` may be NULL.
+FORMULA void multiply_panels(const product *p, lookahead *next) {
     size_t vectors_left = (p->columns + LANES - 1) / LANES;
     for (size_t column = 0; vectors_left > 0;) {
         size_t vectors = next_piece(vectors_left, TILE_VECTORS);
         tile_function *const *by_height = tile_functions + (vectors - 1) * TILE_ROWS;
         size_t full = p->rows / TILE_ROWS;
         full -= full > 0 && p->rows % TILE_ROWS != 0;
+        full = next ? 0 : full;
         if (full > 0)
             by_height[TILE_ROWS - 1](p, 0, column, full);
         for (size_t row = full * TILE_ROWS, rows; row < p->rows; row += rows) {
             rows = next_piece(p->rows - row, TILE_ROWS);
+            if (next)
+                look_ahead(next);
             by_height[rows - 1](p, row, column, 1);
         }
         column += vectors * LANES;
         vectors_left -= vectors;
     }
+}
+
+enum {
+    CACHED_WORDS = 1 << 18, // a matrix up to this is likely to stay in the second cache
+    PART_ROWS = 96,
+    PART_COLUMNS = 512,
+    PART_DEPTH = PANEL_WORDS / (TILE_VECTORS * LANES)
+};
+
+FORMULA size_t parts_in(size_t count, size_t most) {
+    return (count + most - 1) / most;
+}
+
+FORMULA size_t part_size(size_t count, size_t first, size_t most) {
+    return count - first < most ? count - first : most;
+}
+
+// Parts are counted along the depth, then the columns, then the rows. Each goes on from the sums
+// that the one before left in c, so the result has the bits of the whole.
+static product part_of(const product *whole, size_t columns, size_t depth, size_t number) {
+    size_t deep = parts_in(whole->depth, depth), wide = parts_in(whole->columns, columns);
+    size_t k = number % deep * depth, column = number / deep % wide * columns;
+    size_t row = number / deep / wide * PART_ROWS, corner = row * whole->c_stride + column;
+    product p = *whole;
+    p.rows = part_size(p.rows, row, PART_ROWS);
+    p.columns = part_size(p.columns, column, columns);
+    p.depth = part_size(p.depth, k, depth);
+    p.a += row * p.a_row + k * p.a_step;
+    p.b += k * p.b_stride + column;
+    p.c += corner;
+    p.start = k > 0 ? p.c : p.start ? p.start + row * p.start_stride + column : NULL;
+    p.start_stride = k > 0 ? p.c_stride : p.start_stride;
+    p.kept = p.kept && p.activation != LOPE_LINEAR ? p.kept + corner : NULL;
+    return p;
+}
+
+// While one part is multiplied, the next one's b is fetched, or its c if b stays the same.
+static void multiply_in_parts(const product *whole) {
+    bool keeps = whole->kept && whole->activation != LOPE_LINEAR; // which may lie where c does
+    size_t depth = keeps ? whole->depth : PART_DEPTH;
+    size_t columns = keeps ? (size_t)TILE_VECTORS * LANES : PART_COLUMNS;
+    size_t count = parts_in(whole->rows, PART_ROWS) * parts_in(whole->columns, columns) *
+                   parts_in(whole->depth, depth);
+    for (size_t number = 0; number < count; number++) {
+        product p = part_of(whole, columns, depth, number);
+        product after = part_of(whole, columns, depth, (number + 1) % count);
+        lookahead next = {after.b, after.depth, after.columns, after.b_stride, 0, 0};
+        if (after.b == p.b)
+            next = (lookahead){after.c, after.rows, after.columns, after.c_stride, 0, 0};
+        size_t tiles =
+            parts_in(p.rows, TILE_ROWS) * parts_in(p.columns, (size_t)TILE_VECTORS * LANES);
+        next.lines_a_tile = parts_in(next.rows * parts_in(next.columns, 16), tiles);
+        multiply_panels(&p, &next);
+    }
+}
+
+// `depth` is at least 1.
+static void multiply(const product *p) {
+    if ((p->depth > p->rows ? p->depth : p->rows) * p->columns > CACHED_WORDS)
+        multiply_in_parts(p);
+    else
+        multiply_panels(p, NULL);
 }
 
 #endif

@@ -14,12 +14,19 @@ static lope_axis draw_axis(rig *self, word most, bool pools) {
     return axis;
 }
 
+// Few enough that four images fit the rig's scratch.
+static word draw_channels(rig *self, const char *name, word most, word pixels) {
+    most = self->rows < 20 ? most : 5;
+    return draw_width(self, name, most * pixels < 900 ? most : 900 / pixels);
+}
+
 // The fewer the rows, the larger the images.
 static lope_sweep draw_sweep(rig *self, word most_channels, bool pools) {
     word most = self->rows < 8 ? 12 : self->rows < 20 ? 6 : 3;
     lope_sweep sweep = {.down = draw_axis(self, most, pools)};
     sweep.across = draw_axis(self, most, pools);
-    sweep.channels = draw_width(self, "channels", self->rows < 20 ? most_channels : 5);
+    sweep.channels =
+        draw_channels(self, "channels", most_channels, sweep.down.size * sweep.across.size);
     return sweep;
 }
 
@@ -78,12 +85,13 @@ static lope_adam_op draw_filters(rig *self, lope_linear_op *op) {
 
 void convolving(rig *self) {
     word activation = option(self, "activation", LOPE_LINEAR + 1);
-    word source = option(self, "source", 4); // a matrix; twice; bytes, channels last; and first
+    word source =
+        option(self, "source", 4); // a deep image; a shallow one; bytes, channels last; and first
     lope_program_pass(&self->program, self->rows);
     lope_conv_op op = {.sweep = draw_sweep(self, source == 0 ? 70 : 8, false),
                        .bytes.first = LOPE_NONE};
     lope_linear_op *linear = &op.linear;
-    linear->outputs = draw_width(self, "filters", source > 0 && self->rows < 20 ? 70 : 9);
+    linear->outputs = draw_channels(self, "filters", source > 0 ? 70 : 9, output_pixels(op.sweep));
     linear->inputs = op.sweep.down.taps * op.sweep.across.taps * op.sweep.channels;
     word before = image_words(op.sweep), after = output_pixels(op.sweep) * linear->outputs;
     lope_adam_op adam = draw_filters(self, linear);
