@@ -30,7 +30,8 @@ static void add(lope_phrase *phrase, const char *format, ...) {
     va_end(arguments);
 }
 
-void lope_phrase_add_item(lope_phrase *phrase, const char *item, int index, int count) {
+// Adds item `index` of `count` to a list that ends "a, b or c".
+static void add_item(lope_phrase *phrase, const char *item, int index, int count) {
     if (index > 0)
         add(phrase, "%s", index + 1 == count ? " or " : ", ");
     add(phrase, "%s", item);
@@ -50,7 +51,7 @@ static void add_choices(lope_phrase *phrase, const char *const *choices) {
     while (choices[count])
         count++;
     for (int index = 0; index < count; index++)
-        lope_phrase_add_item(phrase, choices[index], index, count);
+        add_item(phrase, choices[index], index, count);
 }
 
 static void add_algorithms(lope_phrase *phrase) {
@@ -59,7 +60,7 @@ static void add_algorithms(lope_phrase *phrase) {
     while (lope_algorithm_info_at(count, &info))
         count++;
     for (int index = 0; lope_algorithm_info_at(index, &info); index++)
-        lope_phrase_add_item(phrase, info.name, index, count);
+        add_item(phrase, info.name, index, count);
 }
 
 lope_phrase lope_option_allowed(const lope_option *option) {

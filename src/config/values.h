@@ -10,9 +10,6 @@ typedef struct lope_phrase {
     char text[256];
 } lope_phrase;
 
-// Adds item `index` of `count` to a list that ends "a, b or c".
-void lope_phrase_add_item(lope_phrase *phrase, const char *item, int index, int count);
-
 const char *lope_option_type_name(const lope_option *option);
 
 // What may be given, such as "a number from 0 to 1".

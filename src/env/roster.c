@@ -12,8 +12,9 @@ const char *lope_roster_agent_name(const lope_roster *roster, word agent) {
     return json_string_value(json_object_get(agent_at(roster, agent), "name"));
 }
 
-lope_status lope_roster_find_policy(const lope_roster *roster, const char *agent,
-                                    const char *policy, word *place, lope_error *error) {
+// The place of a policy among the seats', for an agent that was mapped to it. A failure names both.
+static lope_status find_policy(const lope_roster *roster, const char *agent, const char *policy,
+                               word *place, lope_error *error) {
     const lope_seats *seats = &roster->seats;
     for (*place = 0; *place < seats->policy_count; ++*place)
         if (strcmp(seats->policies[*place].name, policy) == 0)
@@ -92,7 +93,7 @@ static lope_status map_agent(lope_roster *roster, const lope_training *training,
                          "config.policy_mapping_fn is the function %s, which only lope's Python "
                          "package can call; give a mapping instead: {PATTERN: POLICY}",
                          lope_show_text(lope_mapping_function(training)).text);
-    LOPE_TRY(lope_roster_find_policy(roster, name, policy, &roster->agent_policies[agent], error));
+    LOPE_TRY(find_policy(roster, name, policy, &roster->agent_policies[agent], error));
     return adopt_spaces(roster, agent, error);
 }
 

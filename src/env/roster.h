@@ -54,10 +54,6 @@ lope_status lope_roster_allocate(lope_roster *roster, lope_error *error);
 // NULL unless it is listed.
 const char *lope_roster_agent_name(const lope_roster *roster, word agent);
 
-// The place of a policy among the seats', for an agent that was mapped to it. A failure names both.
-lope_status lope_roster_find_policy(const lope_roster *roster, const char *agent,
-                                    const char *policy, word *place, lope_error *error);
-
 // A new reference, for whoever fills the seats: {"per_copy", "has_fixed_seats",
 // "observation_words", "action_words", "agent_policies": [PLACE], "policies": [{"name", "spaces":
 // as lope_spaces_json, "layout": as lope_spaces_layout_json}]}.
