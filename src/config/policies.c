@@ -1,5 +1,6 @@
 #include "config/policies.h"
 
+#include "config/scalar.h"
 #include "config/show.h"
 
 #include <string.h>
@@ -111,6 +112,32 @@ lope_status lope_refuse_several_agents(const lope_training *training, const char
                      "config.%s needs a multi-agent environment, and %s has one agent", key, env);
 }
 
+// Removes from the run's model what a policy's own choice of a network replaces.
+static void give_way(json_t *model, const json_t *own) {
+    static const struct {
+        const char *key, *replaced;
+    } choices[] = {
+        {"layers",
+         "layers custom_model fcnet_hiddens post_fcnet_hiddens conv_filters use_lstm use_gru"},
+        {"custom_model", "layers use_lstm use_gru num_framestacks"},
+        {"fcnet_hiddens", "layers"},
+        {"use_lstm", "use_gru"},
+        {"use_gru", "use_lstm"},
+    };
+    for (size_t i = 0; i < LOPE_COUNT(choices); i++) {
+        const json_t *chosen = json_object_get(own, choices[i].key);
+        if (!chosen || json_is_null(chosen) || json_is_false(chosen))
+            continue;
+        const char *key = NULL;
+        json_t *value = NULL;
+        void *next = NULL;
+        json_object_foreach_safe(model, next, key, value) {
+            if (lope_is_one_of(key, choices[i].replaced))
+                json_object_del(model, key);
+        }
+    }
+}
+
 lope_status lope_training_of_policy(const lope_training *training, const char *policy,
                                     lope_training *own, lope_error *error) {
     const json_t *policies = json_object_get(training->options, "policies");
@@ -124,6 +151,7 @@ lope_status lope_training_of_policy(const lope_training *training, const char *p
            *config = json_object_get(document, "config");
     for (size_t i = 0; i < LOPE_COUNT(policy_keys); i++) // or loading it would come back here
         json_object_del(config, policy_keys[i]);
+    give_way(json_object_get(config, "model"), json_object_get(changes, "model"));
     char source[LOPE_LONGEST_POLICY_NAME + 16];
     lope_format(source, sizeof source, "policy %s", policy);
     lope_status status = json_object_update_recursive(config, changes)

@@ -88,7 +88,7 @@ class Policy:
 
     @functools.cached_property
     def observation_space(self) -> gymnasium.Space[Any]:
-        """Without the bounds of a Box, which lope does not keep."""
+        """Of a Box's bounds, lope keeps only the greatest of a uint8 one."""
         return spaces.from_json(masks.own_space(self._spaces["observation"]))
 
     @functools.cached_property
@@ -250,7 +250,8 @@ def _model_settings(config: dict[str, Any], policy: str) -> dict[str, Any]:
     own: Any = config
     for key in ("policies", policy, "config", "model"):
         own = own.get(key) if isinstance(own, dict) else None
-    model = own if isinstance(own, dict) and "custom_model" in own else config.get("model")
+    decides = isinstance(own, dict) and ("custom_model" in own or own.get("layers"))
+    model = own if decides else config.get("model")
     return model if isinstance(model, dict) else {}
 
 
