@@ -150,15 +150,16 @@ static lope_status initialise(lope_learner *learner, lope_error *error) {
                 error));
     }
     LOPE_TRY(lope_learner_restart_envs(learner, error));
+    word copies = agent->envs->copies, steps = learner->sampler->plan.steps;
     char policies[64] = "";
     if (agent->envs->seats)
         lope_format(policies, sizeof policies, " with %u polic%s%s", agent->policy_count,
                     agent->policy_count == 1 ? "y" : "ies",
                     agent->pool_size ? " and self-play" : "");
     lope_format(learner->summary, sizeof learner->summary,
-                "%s on %s%s, %u copies x %u steps, on %s", learner->algorithm->name,
-                agent->envs->name, policies, agent->envs->copies, learner->sampler->plan.steps,
-                lope_device_description(agent->device));
+                "%s on %s%s, %u cop%s x %u step%s, on %s", learner->algorithm->name,
+                agent->envs->name, policies, copies, copies == 1 ? "y" : "ies", steps,
+                steps == 1 ? "" : "s", lope_device_description(agent->device));
     return lope_learner_start(learner, false, error);
 }
 
@@ -285,9 +286,12 @@ static lope_status update_once(lope_learner *learner, lope_error *error) {
             *error = earlier;
         return error->status;
     }
-    for (word i = 0; i < agent->policy_count; i++)
-        if (learner->pupils[i].self && sampler->batches[i].samples.count > 0)
-            LOPE_TRY(learner->algorithm->update(learner->pupils[i].self, error));
+    for (word i = 0; i < agent->policy_count; i++) {
+        if (!learner->pupils[i].self || sampler->batches[i].samples.count == 0)
+            continue;
+        LOPE_TRY(learner->algorithm->update(learner->pupils[i].self, error));
+        learner->pupils[i].learned_in = counters->iterations + 1;
+    }
     counters->updates++;
     counters->pending_updates++;
     counters->steps += sampler->steps;

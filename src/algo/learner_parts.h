@@ -10,8 +10,9 @@
 // What the learner has for each policy.
 typedef struct lope_pupil {
     lope_context context;
-    void *self;        // the algorithm's, or NULL if the policy is not trained
-    lope_actor *actor; // made when first needed
+    void *self;         // the algorithm's, or NULL if the policy is not trained
+    int64_t learned_in; // the iteration of its latest update, from 1
+    lope_actor *actor;  // made when first needed
 } lope_pupil;
 
 struct lope_learner {

@@ -73,6 +73,10 @@ lope_status lope_learner_describe(const lope_learner *learner, const lope_evalua
             json_decref(learners);
             return error->status;
         }
+        void *at =
+            pupil->learned_in == counters->iterations + 1 ? NULL : json_object_iter(statistics);
+        for (; at; at = json_object_iter_next(statistics, at)) // they are an earlier iteration's
+            json_object_iter_set(statistics, at, json_null());
         if (pupil->self)
             put(&learners, pupil->context.policy->name, statistics);
     }

@@ -111,6 +111,16 @@ def test_a_resumed_run_is_the_unbroken_one(lope, crowd, tmp_path, name):
     assert sum(evaluation[RETURNS].values()) == pytest.approx(evaluation["episode_return_mean"])
 
 
+def test_a_run_with_images_frames_memory_and_a_joint_critic_resumes_exactly(lope, tmp_path):
+    model = "{conv_filters: [[3, 3, 2]], fcnet_hiddens: [5], use_gru: true, lstm_cell_size: 7}"
+    settings = [f"config.model={model}", "config.model.num_framestacks=2", "config.self_play=1"]
+    settings += ["config.model.max_seq_len=3", "config.centralized_critic=true"]
+    lope(*train("whole", 4, *settings, env="ConnectFour", threads=3))
+    lope(*train("split", 2, *settings, env="ConnectFour", threads=3))
+    lope("resume", "split", *stop_at(4))
+    runs.assert_same_run(tmp_path / "split", tmp_path / "whole")
+
+
 def test_complete_episodes_leave_none_unfinished(lope, crowd, tmp_path):
     settings = [*POLICIES, *RUNS["complete episodes"], "config.evaluation_interval=0"]
     lope(*train("run", 2, *settings, env=crowd), env={"CROWD_LOG": "log"})

@@ -113,12 +113,12 @@ def test_each_schedule_is_what_trained_that_trials_state(lope, synch):
                 assert rate == pytest.approx(stage["parameters"]["config"]["lr"], rel=1e-6)
 
 
-def logits(model, observations):
+def logits(model, observations, policy="default_policy"):
     values, layer = observations, 0
-    while (name := f"default_policy/model/policy.{layer}") + ".bias" in model:
+    while (name := f"{policy}/model/policy.{layer}") + ".bias" in model:
         values = np.maximum(values @ model[f"{name}.weight"].T + model[f"{name}.bias"], 0)
         layer += 1
-    head = "default_policy/model/policy_head"
+    head = f"{policy}/model/policy_head"
     return values @ model[f"{head}.weight"].T + model[f"{head}.bias"]
 
 
@@ -145,3 +145,29 @@ def test_a_wider_or_deeper_clone_computes_what_its_donor_did(lope, tmp_path, loa
             logits(clone, observations), logits(donor, observations), atol=1e-6
         )
     assert lope.json("evaluate", "run", "--episodes", 1)["episodes"] == 1
+
+
+def test_a_clone_grows_behind_an_image_encoder_and_so_does_its_pool(lope, tmp_path, load_tensors):
+    model = {"fcnet_hiddens": [8], "fcnet_activation": "relu", "conv_filters": [[2, 3, 3]]}
+    config = {"lr": 0.01, "model": model, "centralized_critic": True, "self_play": 1}
+    result = population(
+        lope,
+        config,
+        {"lr": [0], "model": {"fcnet_hiddens": [[11, 12]]}},
+        True,
+        iterations=4,
+        env="ConnectFour",
+        checkpoint={"frequency": 1},
+    )
+    (event,) = result["lineage"]
+    clone = model_at(load_tensors, tmp_path, event["trial"], 4)
+    donor = model_at(load_tensors, tmp_path, event["donor"], 3)
+    encoders = [name for name in donor if name.startswith("default_policy") and "encoder" in name]
+    assert len(encoders) == 2 * (1 + 3)
+    assert all((clone[name] == donor[name]).all() for name in encoders)
+    encoded = np.random.default_rng(0).uniform(size=(20, 2 * 2 * 3))
+    for policy in ["default_policy", "past/default_policy/0"]:
+        assert clone[f"{policy}/model/value.1.bias"].shape == (12,)
+        np.testing.assert_allclose(
+            logits(clone, encoded, policy), logits(donor, encoded, policy), atol=1e-6
+        )
