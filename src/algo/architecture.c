@@ -7,7 +7,7 @@
 static const double actor_gain = 0.01, critic_gain = 1;
 
 static bool is_joint(lope_design design) {
-    return design.own_leaves < design.spaces->observation.leaf_count;
+    return design.own_spaces != design.spaces;
 }
 
 static bool has_image(lope_design design) {
@@ -27,6 +27,16 @@ bool lope_design_ends_in_fcnet(lope_design design) {
     const lope_model_config *model = design.model;
     return !model->custom_model && !model->layers && !model->use_lstm && !model->use_gru &&
            model->post_fcnet_hiddens.count == 0 && !lope_is_lone_image(design);
+}
+
+const char *lope_design_warning(lope_design design) {
+    if (design.model->conv_filters && !has_image(design))
+        return "model.conv_filters has no effect, because the observation has no image: a Box of "
+               "rank 2 or 3";
+    if (!design.model->layers && design.model->has_own_widths && lope_is_lone_image(design))
+        return "model.fcnet_hiddens has no effect, because the observation is one image: "
+               "model.post_fcnet_hiddens adds layers after its encoder";
+    return NULL;
 }
 
 // A leaf's path within its agent's observation.
@@ -77,7 +87,7 @@ static void check_keys(lope_builder *self, const json_t *encoders) {
         bool found = false;
         for (size_t i = 0; i < self->design.spaces->observation.leaf_count; i++) {
             found |= encoder_key(self->design, encoders, i) == key;
-            if (i < self->design.own_leaves)
+            if (i < self->design.own_spaces->observation.leaf_count)
                 lope_format(known + strlen(known), sizeof known - strlen(known), "%s%s",
                             i ? ", " : "", lope_show_text(key_of(self->design, i)).text);
         }
@@ -89,6 +99,19 @@ static void check_keys(lope_builder *self, const json_t *encoders) {
                                 *known ? "That has: " : "That has no keys: use the trunk alone",
                                 known);
     }
+}
+
+// Unless `encoders` takes it as an input, it would be neither seen nor obeyed.
+static void refuse_stray_mask(lope_builder *self) {
+    const lope_spaces *own = self->design.own_spaces;
+    for (size_t i = 0; own->mask_count == 0 && i < own->observation.leaf_count; i++)
+        if (lope_leaf_is_mask(&own->observation.leaves[i]) &&
+            !encoder_key(self->design, self->encoders, i))
+            lope_builder_refuse(
+                self,
+                "the observation has %s, but an action_mask is obeyed only as a key "
+                "of the outermost Dict or of the info: move it there, or rename it",
+                lope_show_text(own->observation.leaves[i].path).text);
 }
 
 // One trunk in the making.
@@ -166,7 +189,7 @@ static lope_signal add_encoder(tower *self, const json_t *group) {
 // The encoders' outputs in the order of their leaves, and then the other leaves.
 static lope_signal add_inputs(tower *self, const json_t *flat) {
     lope_builder *builder = self->builder;
-    bool sees_all = self->leaf_count > builder->design.own_leaves;
+    bool sees_all = self->leaf_count > builder->design.own_spaces->observation.leaf_count;
     lope_signal part = {lope_name_layer(sees_all ? "joint_observation" : "observation"),
                         .leaves = flat};
     lope_signal rest = part, joined = {.name = lope_name_layer("%s/joined", self->owner)};
@@ -238,8 +261,9 @@ static void add_network(lope_builder *self, const json_t *network, json_t *graph
     self->encoders = json_object();
     flatten_keys(self, json_object_get(network, "encoders"), "", self->encoders);
     check_keys(self, self->encoders);
-    lope_signal trunk =
-        add_trunk(self, network, shares ? "shared" : "policy", self->design.own_leaves, kept);
+    refuse_stray_mask(self);
+    lope_signal trunk = add_trunk(self, network, shares ? "shared" : "policy",
+                                  self->design.own_spaces->observation.leaf_count, kept);
     lope_builder_tell(self, shares ? ", shared by the policy and the value"
                                    : ", once for the policy and once for the value");
     add_head(self, network, "policy", trunk,

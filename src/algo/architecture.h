@@ -4,17 +4,15 @@
 
 #include "algo/policy.h"
 
-// The actor sees only the first `own_leaves` of the observation. If that is not all, the
-// observation is a Tuple of agents' observations.
+// The actor sees `own_spaces`. If `spaces` are others, their observation is a Tuple of agents'
+// observations, which starts with its own.
 typedef struct lope_design {
     const lope_model_config *model;
-    const lope_spaces *spaces;
-    size_t own_leaves;
+    const lope_spaces *spaces, *own_spaces;
 } lope_design;
 
 static inline lope_design lope_design_of(const lope_policy *policy, const lope_config *config) {
-    return (lope_design){&config->model, policy->spaces,
-                         policy->own_spaces->observation.leaf_count};
+    return (lope_design){&config->model, policy->spaces, policy->own_spaces};
 }
 
 typedef struct lope_summary {
@@ -24,6 +22,9 @@ typedef struct lope_summary {
 // Gives a new reference, and says what lope chose, or "" for a plain MLP or the user's own layers.
 lope_status lope_architecture(lope_design design, json_t **graph, lope_summary *summary,
                               lope_error *error);
+
+// Of a setting that these spaces leave without effect, or NULL.
+const char *lope_design_warning(lope_design design);
 
 // Whether the actor and the critic have one trunk.
 bool lope_design_shares(lope_design design);

@@ -6,8 +6,6 @@
 #include "config/scalar.h"
 #include "config/show.h"
 
-static const double byte_scale = 1.0 / 255;
-
 lope_layer_name lope_name_layer(const char *format, ...) {
     lope_layer_name name;
     va_list arguments;
@@ -78,7 +76,7 @@ static size_t frames_of(const lope_builder *self) {
 
 // Takes over `fields`.
 static void add_input(lope_builder *self, lope_layer_name name, const char *type, json_t *fields) {
-    put(self, fields, "byte_scale", json_real(byte_scale));
+    put(self, fields, "to_one", json_true());
     if (frames_of(self) > 1)
         put(self, fields, "frames", json_integer((json_int_t)frames_of(self)));
     lope_add_layer_to(self, name, type, NULL, fields);

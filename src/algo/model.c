@@ -212,6 +212,10 @@ lope_status lope_model_create(lope_policy *policy, const lope_training *training
     lope_status status = lope_policy_define(policy, config, graph, NULL, error);
     json_decref(graph);
     bool is_named = strcmp(policy->name, LOPE_POLICY_NAME) != 0;
+    const char *warning = is_custom ? NULL : lope_design_warning(lope_design_of(policy, config));
+    if (status == LOPE_OK && warning && !stored)
+        lope_say(listener, LOPE_WARNING, "%s%s%s", is_named ? policy->name : "",
+                 is_named ? "'s " : "", warning);
     if (status == LOPE_OK && *summary.text && !stored)
         lope_say(listener, LOPE_NOTE, "the model%s%s: %s", is_named ? " of " : "",
                  is_named ? policy->name : "", summary.text);

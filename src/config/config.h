@@ -69,6 +69,7 @@ typedef struct lope_model_config {
     bool use_lstm, use_gru;
     int lstm_cell_size;
     bool vf_share_layers;
+    bool has_own_widths;  // fcnet_hiddens is not the default
     bool chooses_sharing; // derived: vf_share_layers is left to lope
     bool free_log_std;    // one learned log standard deviation an action, whatever the observation
     double log_std_init;

@@ -174,7 +174,8 @@ static lope_status derive_model(lope_draft *draft, lope_experiment *experiment, 
     lope_model_config *model = &experiment->training.config.model;
     const lope_widths *widths = &model->fcnet_hiddens;
     model->chooses_sharing = json_is_null(lope_tree_get(experiment->document, sharing));
-    bool has_widths = widths->count != 2 || widths->values[0] != 64 || widths->values[1] != 64;
+    model->has_own_widths =
+        widths->count != 2 || widths->values[0] != 64 || widths->values[1] != 64;
     const char *own = model->layers ? "layers" : model->custom_model ? "custom_model" : NULL;
     const struct {
         const char *key, *rival;
@@ -186,7 +187,7 @@ static lope_status derive_model(lope_draft *draft, lope_experiment *experiment, 
         {"num_framestacks", "custom_model", model->custom_model && model->num_framestacks > 1},
         {"conv_filters", "layers", model->layers && model->conv_filters},
         {"post_fcnet_hiddens", "layers", model->layers && model->post_fcnet_hiddens.count},
-        {"fcnet_hiddens", "layers", model->layers && has_widths},
+        {"fcnet_hiddens", "layers", model->layers && model->has_own_widths},
     };
     for (size_t index = 0; index < LOPE_COUNT(settings); index++) {
         char path[LOPE_LONGEST_NAME];

@@ -60,8 +60,16 @@ static lope_status add_choice(reader *self, json_int_t options) {
 }
 
 static float bound_at(const json_t *bounds, size_t index, float none) {
-    const json_t *bound = json_array_get(bounds, index);
+    const json_t *bound = json_is_array(bounds) ? json_array_get(bounds, index) : bounds;
     return json_is_number(bound) ? (float)json_number_value(bound) : none;
+}
+
+static bool are_bounds(const json_t *bounds, word count) {
+    bool fits = !bounds || json_is_null(bounds) || json_is_number(bounds) ||
+                json_array_size(bounds) == count;
+    for (size_t i = 0; fits && i < json_array_size(bounds); i++)
+        fits = json_is_number(json_array_get(bounds, i)) || json_is_null(json_array_get(bounds, i));
+    return fits;
 }
 
 static json_t *bounds_json(const float *bounds, word count) {
@@ -93,6 +101,16 @@ static lope_status read_bounds(reader *self, const json_t *space, word count, js
                             json_object_set_new(plain, "high", bounds_json(high, count)));
 }
 
+static lope_status read_highest(reader *self, const json_t *space, lope_leaf *leaf, json_t *plain) {
+    const json_t *bounds = json_object_get(space, "high");
+    float highest = 1;
+    for (word i = 0; i < leaf->elements && highest < UINT8_MAX; i++)
+        highest = fmaxf(highest, bound_at(bounds, i, UINT8_MAX));
+    leaf->highest = (word)fminf(highest, UINT8_MAX);
+    return stored(self, leaf->highest < UINT8_MAX &&
+                            json_object_set_new(plain, "high", json_integer(leaf->highest)));
+}
+
 static lope_status read_box(reader *self, const json_t *space, lope_leaf *leaf, json_t *plain) {
     json_t *dtype = json_object_get(space, "dtype");
     const char *name = json_is_string(dtype) ? json_string_value(dtype) : "float32";
@@ -100,8 +118,14 @@ static lope_status read_box(reader *self, const json_t *space, lope_leaf *leaf, 
     leaf->kind = !is_action && strcmp(name, "uint8") == 0 ? LOPE_BYTES : LOPE_NUMBERS;
     if (leaf->kind == LOPE_BYTES || (is_action && strcmp(name, "float32") != 0))
         LOPE_TRY(stored(self, json_object_set(plain, "dtype", dtype)));
+    if (!are_bounds(json_object_get(space, "low"), leaf->elements) ||
+        !are_bounds(json_object_get(space, "high"), leaf->elements))
+        return refuse(self, "needs as its low and its high one number, or a flat list with a "
+                            "number or null for each element");
     if (is_action)
         LOPE_TRY(read_bounds(self, space, leaf->elements, plain));
+    if (leaf->kind == LOPE_BYTES)
+        LOPE_TRY(read_highest(self, space, leaf, plain));
     self->layout->numbers += leaf->kind == LOPE_NUMBERS ? leaf->elements : 0;
     return LOPE_OK;
 }

@@ -6,7 +6,8 @@
 //   {"type": "MultiDiscrete", "shape": [2], "nvec": [3, 5], "start": [0, 0]}
 //   {"type": "MultiBinary", "shape": [6]}
 //   {"type": "Dict", "spaces": [["key", SPACE], ...]}     {"type": "Tuple", "spaces": [SPACE, ...]}
-// Lists of elements are flat and row-major. A bound of null is none, and only actions need bounds.
+// Lists of elements are flat and row-major. One bound may stand for all, and null is none. Of an
+// observation's bounds, only the greatest "high" of a Box of uint8 is kept.
 // "dtype" and "start" may be left out, for float32 and 0.
 #ifndef LOPE_ENV_SPACES_H
 #define LOPE_ENV_SPACES_H

@@ -72,6 +72,11 @@ static void observe_numbers(lope_walk *walk, const lope_node *node, lope_address
                  .padded_size = needs_padding(walk->graph, node) ? stride : node->width});
 }
 
+float lope_byte_scale(const lope_node *node, const lope_leaf *leaf) {
+    bool to_one = leaf->highest && json_is_true(json_object_get(node->fields, "to_one"));
+    return (float)(to_one ? 1.0 / leaf->highest : lope_read_number(node, "byte_scale", 1));
+}
+
 lope_encode_op lope_encode_leaf(const lope_walk *walk, const lope_node *node, const lope_leaf *leaf,
                                 word frame, lope_move_op into) {
     lope_frame from = lope_frame_of(walk, node, frame);
@@ -85,7 +90,7 @@ lope_encode_op lope_encode_leaf(const lope_walk *walk, const lope_node *node, co
                             .samples = walk->source.samples,
                             .moments = walk->graph->filter,
                             .moment_columns = walk->graph->observation->numbers,
-                            .byte_scale = (float)lope_read_number(node, "byte_scale", 1)};
+                            .byte_scale = lope_byte_scale(node, leaf)};
 }
 
 static void encode_frame(lope_walk *walk, const lope_node *node, word index) {

@@ -7,6 +7,8 @@
 
 enum {
     MOST_NODES = 4096,
+    MOST_VALUES = 1 << 28, // in and out of all layers: a pass counts a few times as many in a word
+    MOST_PARAMETERS = 1 << 30,
     LONGEST_NAME = 150 // leaves room in a state entry for the longest prefix
 };
 
@@ -63,6 +65,22 @@ static lope_status add_node(lope_graph *graph, const json_t *fields, lope_error 
     return node->type->define(graph, node, error);
 }
 
+static lope_status add_nodes(lope_graph *graph, const json_t *layers, lope_error *error) {
+    size_t values = 0;
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        const lope_node *node = &graph->nodes[i];
+        LOPE_TRY(add_node(graph, json_array_get(layers, i), error));
+        values += node->width;
+        for (size_t input = 0; input < node->input_count; input++)
+            values += node->inputs[input].from->width;
+        if (values > MOST_VALUES)
+            return lope_refuse_layer(node, error,
+                                     "brings the model to more than %d values for one observation",
+                                     MOST_VALUES);
+    }
+    return LOPE_OK;
+}
+
 static lope_status add_output(lope_graph *graph, const json_t *name, int role, word *width,
                               lope_error *error) {
     if (add_edge(graph, name, error) != LOPE_OK)
@@ -71,7 +89,8 @@ static lope_status add_output(lope_graph *graph, const json_t *name, int role, w
     if (edge->from->image.channels)
         return lope_refuse_layer(edge->from, error, "is an image, and no output: flatten it first");
     edge->roles = role;
-    *width += edge->from->width;
+    if ((*width += edge->from->width) > MOST_VALUES)
+        return lope_fail(error, LOPE_INVALID, "the model has more than %d outputs", MOST_VALUES);
     graph->output_count++;
     return LOPE_OK;
 }
@@ -149,9 +168,13 @@ static lope_status lay_out(lope_graph *graph, lope_error *error) {
         lope_network *network = &graph->networks[i];
         network->roles = graph->network_count == 1 ? LOPE_ACTOR | LOPE_CRITIC : LOPE_ACTOR << i;
         network->begin = (word)graph->parameters->size;
-        for (lope_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        for (lope_node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
             if (node->type->has_parameters && (node->roles & network->roles))
                 node->type->lay_out(graph, node);
+            if (graph->parameters->size > MOST_PARAMETERS)
+                return lope_refuse_layer(node, error, "brings the model to more than %d parameters",
+                                         MOST_PARAMETERS);
+        }
         network->end = (word)graph->parameters->size;
     }
     return graph->parameters->out_of_memory ? lope_out_of_memory(error) : LOPE_OK;
@@ -176,8 +199,7 @@ lope_status lope_graph_define(lope_graph *graph, json_t *description,
     graph->edges = calloc(edges, sizeof *graph->edges);
     if (!graph->nodes || !graph->edges)
         return lope_out_of_memory(error);
-    for (size_t i = 0; i < count; i++)
-        LOPE_TRY(add_node(graph, json_array_get(layers, i), error));
+    LOPE_TRY(add_nodes(graph, layers, error));
     lope_reserve_frames(graph);
     LOPE_TRY(add_outputs(graph, error));
     LOPE_TRY(trace_roles(graph, error));

@@ -10,6 +10,7 @@
 //   features    No inputs. The features of nn/custom.h, with bytes times "byte_scale": of the
 //               observation's "leaves", by number, or of them all. With "frames" above 1,
 //               those of so many latest observations, oldest first, from raw zeros at the start.
+//               If "to_one" is true, bytes are instead divided by their leaf's upper bound.
 //   dense       "units", "activation". Has NAME.weight and, unless "bias" is false, NAME.bias.
 //   activation  "activation": tanh, relu, gelu or linear.
 //   slice       "first", "size".
@@ -29,7 +30,7 @@
 // of one shape. Other layers refuse images. A PAIR is [down, across], or one number for both.
 //
 //   image       No inputs. The observation's "leaf", by number: a Box of rank 3 with "channels"
-//               first (the default) or last, or of rank 2. Bytes are times "byte_scale". With
+//               first (the default) or last, or of rank 2. Bytes are scaled as above. With
 //               "frames", so many of the latest are stacked as channels, the oldest first.
 //   unflatten   Of a vector, read as an array of "shape" (rank 2 or 3), with "channels" as above.
 //   conv        "filters", "activation", "kernel" (a PAIR), "stride" (a PAIR; 1) and "padding" with

@@ -153,7 +153,7 @@ bool lope_leave_as_bytes(const lope_walk *walk, lope_node *node) {
                                      .row_words = graph->observation->words,
                                      .samples = walk->source.samples,
                                      .channels_first = !channels_are(node, "last"),
-                                     .scale = (float)lope_read_number(node, "byte_scale", 1)};
+                                     .scale = lope_byte_scale(node, leaf)};
     return true;
 }
 

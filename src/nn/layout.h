@@ -13,7 +13,8 @@ typedef struct lope_leaf {
     lope_leaf_kind kind;
     lope_shape shape;
     word elements;
-    word offset; // in the row, in words
+    word offset;  // in the row, in words
+    word highest; // of bytes: the greatest upper bound, from 1 to 255
 } lope_leaf;
 
 typedef struct lope_row_layout {

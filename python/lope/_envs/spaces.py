@@ -35,6 +35,8 @@ def to_json(space: object, *, bounds: bool = True) -> Json:
         json = {"type": "Box"}
         if bounds:
             json |= {"low": _bounds(space.low), "high": _bounds(space.high)}
+        elif space.dtype == np.uint8 and space.high.max(initial=0) < 255:
+            json["high"] = max(int(space.high.max(initial=0)), 1)
     elif isinstance(space, spaces.Discrete):
         json = {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
     elif isinstance(space, spaces.MultiDiscrete):
@@ -72,8 +74,8 @@ def _box_range(json: Json) -> tuple[NDArray[Any], NDArray[Any]]:
         least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
     def read(key: str, missing: float) -> NDArray[Any]:
-        if key not in json:
-            return np.full(shape, missing, dtype)
+        if not isinstance(json.get(key), list):
+            return np.full(shape, json.get(key, missing), dtype)
         values = [missing if value is None else min(max(value, least), most) for value in json[key]]
         return np.array(values, dtype).reshape(shape)
 

@@ -134,6 +134,10 @@ lope_status lope_cpu_plan(lope_program *program, lope_error *error) {
         size_t words = (size_t)pass->columns * shared->pitch + shared->work_words;
         for (size_t i = 0; i < pass->op_count; i++)
             words += transposed_words(device, &program->ops[pass->first_op + i]);
+        if (words > INT32_MAX) // kernels find a block's rows with a word
+            return lope_fail(error, LOPE_MEMORY,
+                             "the model needs %s for each thread, and lope's limit is 8 GiB",
+                             lope_format_size(4.0 * (double)words).text);
         for (int i = 0; i < shared->threads; i++)
             if (!widen_workspace(&device->threads[shared->first_thread + i], words))
                 return lope_out_of_memory(error);

@@ -180,3 +180,63 @@ def test_a_list_alone_takes_the_whole_observation():
 def test_layers_that_do_not_fit_the_observation_are_refused(layers, message):
     with pytest.raises(ConfigError, match=message):
         weights(SCENE, layers=layers)
+
+
+@pytest.mark.parametrize("shape", [(7,), (4, 5, 2)])
+def test_bytes_are_divided_by_their_upper_bound(shape):
+    def value(high, shown):
+        with algorithm(showing(spaces.Box(0, high, shape, np.uint8)), model={}) as made:
+            policy = made.get_policy()
+            assert (policy.observation_space.high == np.max(high)).all()
+            return policy.compute_single_action(shown)[2]["vf_preds"]
+
+    board = np.random.default_rng(0).integers(0, 2, shape, np.uint8)
+    expected = value(255, 255 * board)
+    assert abs(expected - value(255, board)) > 0.01
+    assert value(1, board) == pytest.approx(expected, abs=1e-5)
+    assert value(2 + board, 3 * board) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_mask_that_would_not_be_obeyed_is_refused():
+    nested = spaces.Dict(me=spaces.Dict(action_mask=spaces.MultiBinary(2), x=spaces.Discrete(3)))
+    with pytest.raises(ConfigError, match=r"has me\.action_mask, but .* outermost Dict"):
+        weights(nested)
+    assert weights(nested, layers={"encoders": {"me.action_mask": [5]}})["policy_head"] == (2, 8)
+
+
+def test_a_setting_that_the_spaces_leave_idle_gets_a_warning(capsys):
+    weights(SCENE, conv_filters=[[3, 2, 2]], fcnet_hiddens=[9])
+    assert "no effect" not in capsys.readouterr().err
+    weights(SCENE["arm"], conv_filters=[[3, 2, 2]])
+    assert "conv_filters has no effect" in capsys.readouterr().err
+    weights(SCENE["view"], fcnet_hiddens=[9])
+    assert "fcnet_hiddens has no effect" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("layers", "message"),
+    [
+        ([{"conv": 256}] * 600, "more than 268435456 values"),
+        ([{"conv": 256}, 65536], "shared.1' brings the model to more than 1073741824 parameters"),
+    ],
+)
+def test_a_model_too_large_to_address_is_refused(layers, message):
+    with pytest.raises(ConfigError, match=message):
+        weights(image(256, 256, 1), layers=layers)
+
+
+@pytest.mark.parametrize(
+    ("common", "own", "first"),
+    [
+        ({"fcnet_hiddens": [9], "use_lstm": True}, {"layers": [5]}, ("shared.0", 5)),
+        ({"layers": {"policy": [9]}}, {"layers": {"trunk": [5]}}, ("shared.0", 5)),
+        ({"layers": [9]}, {"fcnet_hiddens": [5]}, ("policy.0", 5)),
+        ({"use_lstm": True}, {"use_gru": True, "fcnet_hiddens": [5]}, ("policy.0", 5)),
+    ],
+)
+def test_a_policys_own_network_replaces_the_runs(common, own, first):
+    policies = {"eye": {}, "hand": {"config": {"model": own}}}
+    with algorithm(Pair, model=common, policies=policies) as made:
+        tensors = tensors_of(made)
+    assert tensors[f"hand/model/{first[0]}.bias"].shape == (first[1],)
+    assert "hand/model/policy_branch.0.bias" not in tensors

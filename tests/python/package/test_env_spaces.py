@@ -97,3 +97,12 @@ def test_a_value_of_the_wrong_form_is_named(change, message):
 def test_other_spaces_are_refused_by_name(space):
     with pytest.raises(ConfigError, match=f"observation space at a.0 is a {type(space).__name__}"):
         rows_for(spaces.Dict({"a": spaces.Tuple([space])}))
+
+
+@pytest.mark.parametrize("high", [[1], [1, 2, 3], [[1], [2]], "1", [1, "2"]])
+def test_bounds_that_do_not_fit_are_refused(high):
+    box = {"type": "Box", "shape": [2], "low": -1}
+    with pytest.raises(ConfigError, match="action space needs as its low and its high one number"):
+        Rows({"observation": box, "action": box | {"high": high}})
+    with pytest.raises(ConfigError, match="range is empty"):
+        Rows({"observation": box, "action": box | {"high": -2}})
