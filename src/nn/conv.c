@@ -41,7 +41,7 @@ static void pad_to_same(word size, word kernel, word stride, word padding[2]) {
 static lope_status define_sweep(lope_node *node, lope_error *error) {
     bool pools = node->type != &lope_conv_layer;
     lope_image_shape input = node->inputs->from->image;
-    word size[2] = {input.height, input.width}, kernel[2] = {0}, padding[4] = {0};
+    word size[2] = {input.height, input.width}, kernel[2] = {1, 1}, padding[4] = {0};
     LOPE_TRY(read_pair(node, "kernel", kernel, error));
     word stride[2] = {pools ? kernel[0] : 1, pools ? kernel[1] : 1};
     if (json_object_get(node->fields, "stride"))
@@ -93,7 +93,7 @@ static lope_status define_conv(lope_graph *graph, lope_node *node, lope_error *e
     LOPE_TRY(lope_read_size(node, "filters", 1, MOST_FILTERS, &filters, error));
     LOPE_TRY(define_sweep(node, error));
     LOPE_TRY(shape_output(node, filters, error));
-    if ((double)patch_size(node) * LOPE_PADDED(filters) > MOST_WEIGHTS)
+    if ((size_t)patch_size(node) * LOPE_PADDED(filters) > MOST_WEIGHTS)
         return lope_refuse_layer(node, error, "has more than %d weights", MOST_WEIGHTS);
     graph->products += (patch_size(node) + 1.0) * node->width;
     return lope_read_activation(node, error);

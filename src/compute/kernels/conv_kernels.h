@@ -237,6 +237,7 @@ DEFINE_CONV_PRODUCT(conv_propagate, PROPAGATE)
 
 // Sums `count` pieces, in order, into the first split's gradient. The other splits stay zero.
 KERNEL(sum_conv_pieces) {
+    (void)memory;
     const lope_linear_op *op = &launch.as.conv.linear;
     word at = GROUP_X * GROUP_SIZE + THREAD, stride = LOPE_PADDED(op->outputs);
     word input = at / stride, filter = at % stride;
