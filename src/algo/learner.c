@@ -114,7 +114,7 @@ static lope_status assemble(lope_learner *learner, lope_error *error) {
     if (agent->pool_size > 0)
         lope_state_add(&agent->state,
                        (lope_state_entry){.dtype = LOPE_I64, .host = &learner->pool_additions},
-                       LOPE_PAST_PREFIX "added");
+                       LOPE_POOL_ADDITIONS);
     LOPE_TRY(make_pupils(learner, error));
     if (config->evaluation_interval > 0)
         LOPE_TRY(prepare_evaluator(learner, config->evaluation_duration, error));

@@ -7,6 +7,8 @@
 #include "algo/evaluator.h"
 #include "algo/result_hook.h"
 
+#define LOPE_POOL_ADDITIONS LOPE_PAST_PREFIX "added" // in checkpoints
+
 // What the learner has for each policy.
 typedef struct lope_pupil {
     lope_context context;

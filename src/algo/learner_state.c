@@ -6,6 +6,8 @@
 #include "algo/transfer.h"
 #include "config/policies.h"
 
+#include <stdlib.h>
+
 // Of the models that were converted, by policy.
 static lope_status put_graphs(const lope_agent *agent, lope_snapshot *snapshot, lope_error *error) {
     json_t *graphs = json_object();
@@ -40,6 +42,59 @@ lope_status lope_learner_capture(lope_learner *learner, lope_snapshot *snapshot,
     return lope_snapshot_put(snapshot, "progress", progress, error);
 }
 
+// How the parts that the policies play differ from those in a snapshot.
+typedef struct recasting {
+    const lope_agent *agent;
+    bool switches[LOPE_MAX_POLICIES]; // starts training, or stops
+    bool differs;                     // one does, or self-play starts or stops
+} recasting;
+
+static recasting recasting_of(const lope_agent *agent, const lope_snapshot *snapshot) {
+    json_t *training = lope_snapshot_get(snapshot, "training");
+    lope_training stored = {.options = json_object_get(training, "config")};
+    bool had_pool = lope_snapshot_find(snapshot, LOPE_POOL_ADDITIONS) != NULL;
+    recasting found = {agent, .differs = had_pool != (agent->pool_size > 0)};
+    for (word i = 0; i < agent->policy_count; i++) {
+        const lope_player *player = &agent->players[i];
+        found.switches[i] = player->trains != lope_policy_is_trained(&stored, player->policy.name);
+        found.differs |= found.switches[i];
+    }
+    json_decref(training);
+    return found;
+}
+
+// False for the pool, and for what a policy that switches has only while it trains.
+static bool carries_over(const recasting *change, const char *name) {
+    for (word i = 0; i < change->agent->policy_count; i++) {
+        const lope_policy *policy = &change->agent->players[i].policy;
+        if (change->switches[i] && lope_starts_with(name, lope_policy_part(policy, "").text))
+            return lope_starts_with(name, lope_policy_part(policy, "model/").text) ||
+                   lope_starts_with(name, lope_policy_part(policy, "observation_filter/").text);
+    }
+    return !lope_starts_with(name, LOPE_PAST_PREFIX);
+}
+
+// What does not carry over stays as the learner has it.
+static lope_status restore_recast(const recasting *change, const lope_snapshot *snapshot,
+                                  lope_error *error) {
+    const lope_state *whole = &change->agent->state;
+    lope_state state = {.entries = calloc(whole->count, sizeof *state.entries)};
+    lope_snapshot part = {.tensors = calloc(snapshot->count + 1, sizeof *part.tensors)};
+    for (size_t i = 0; state.entries && i < whole->count; i++)
+        if (carries_over(change, whole->entries[i].name))
+            state.entries[state.count++] = whole->entries[i];
+    for (size_t i = 0; part.tensors && i < snapshot->count; i++)
+        if (carries_over(change, snapshot->tensors[i].name))
+            part.tensors[part.count++] = snapshot->tensors[i];
+    lope_status status =
+        state.entries && part.tensors
+            ? lope_restore_state(change->agent->device, &state, &part, false, "", error)
+            : lope_out_of_memory(error);
+    free(state.entries);
+    free(part.tensors);
+    return status;
+}
+
 // Why the episodes in the snapshot cannot go on, or NULL if they can.
 static const char *reason_to_restart(const lope_learner *learner, const lope_snapshot *snapshot,
                                      bool same_env) {
@@ -67,8 +122,15 @@ static lope_status restore(lope_learner *learner, const lope_snapshot *snapshot,
     lope_agent *agent = &learner->agent;
     bool same_env = false;
     LOPE_TRY(lope_agent_check_spaces(agent, snapshot, &same_env, error));
-    const char *reason = reason_to_restart(learner, snapshot, same_env);
-    LOPE_TRY(lope_restore_state(agent->device, &agent->state, snapshot, !reason, "", error));
+    recasting change = recasting_of(agent, snapshot);
+    const char *reason =
+        !change.differs ? reason_to_restart(learner, snapshot, same_env)
+        : agent->pool_size
+            ? "policies_to_train or self_play has changed; so does the pool of past versions"
+            : "policies_to_train or self_play has changed";
+    LOPE_TRY(change.differs
+                 ? restore_recast(&change, snapshot, error)
+                 : lope_restore_state(agent->device, &agent->state, snapshot, !reason, "", error));
     if (reason) {
         LOPE_TRY(lope_learner_restart_envs(learner, error));
         if (learner->counters.updates > 0)

@@ -186,6 +186,22 @@ def test_other_policies_for_the_agents_start_new_episodes(lope):
     assert "cannot change from tanh to relu" in lope.refuses("resume", "run", "--set", other)
 
 
+def test_a_resumed_run_may_change_who_trains_and_turn_self_play_on_or_off(lope, tmp_path):
+    settings = ["config.policies=[agent_0, agent_1]", "config.policies_to_train=[agent_0]"]
+    lope(*train("run", 1, *settings, "checkpoint.frequency=1", env="MultiAgentCartPole"))
+    for stop, trained, self_play in [(2, "agent_1", 1), (3, "agent_1", 0)]:
+        changes = [f"config.policies_to_train=[{trained}]", f"config.self_play={self_play}"]
+        done = lope("resume", "run", *stop_at(stop), *(f"--set={each}" for each in changes))
+        assert "policies_to_train or self_play has changed" in done.stderr
+    at = [runs.bits(tmp_path / "run/t0000" / name) for name in runs.names(1, 2, 3)]
+    for part in ["model/", "observation_filter/"]:
+        assert under(at[2], f"agent_0/{part}") == under(at[0], f"agent_0/{part}") != {}
+        assert under(at[1], f"agent_1/{part}") != under(at[0], f"agent_1/{part}")
+    assert under(at[1], "past/agent_1/0/model/") == under(at[1], "agent_1/model/")
+    assert at[1]["agent_1/optimizer/steps"] != at[2]["agent_1/optimizer/steps"]
+    assert not under(at[2], "past/")
+
+
 def test_pbt_tunes_each_policys_own_options(lope, tmp_path):
     experiment = {
         "run": "PPO",

@@ -1,5 +1,9 @@
 """Images, frames, memory, masks, nested spaces and several agents, all in one run."""
 
+import os
+import signal
+
+import gymnasium
 import numpy as np
 import pytest
 from env_training import algorithm, tensors_of, trained
@@ -7,6 +11,7 @@ from gymnasium import spaces
 
 from lope import Policy
 from lope.env import MultiAgentEnv
+from lope.env.multi_agent_env import make_multi_agent
 
 SIGHT = spaces.Dict(
     action_mask=spaces.MultiBinary(3 + 2 * 2),
@@ -123,3 +128,43 @@ def test_a_policy_that_has_no_samples_reports_no_losses():
     assert np.isnan(result["learners"]["bob"]["entropy"])
     assert result["learners"]["ann"]["entropy"] > 0
     assert {name[:3] for name in before if (before[name] != after[name]).any()} == {"ann"}
+
+
+@pytest.mark.parametrize("clip", [True, 0.25])
+def test_a_policy_learns_from_clipped_rewards_and_reports_whole_ones(clip):
+    class Tame(Duel):
+        def step(self, actions):
+            seen, rewards, *rest = super().step(actions)
+            limited = np.sign if clip is True else lambda reward: np.clip(reward, -clip, clip)
+            return seen, {agent: limited(reward) for agent, reward in rewards.items()}, *rest
+
+    clipped = trained(Duel, **EVERYTHING | {"clip_rewards": clip})
+    tame = trained(Tame, **EVERYTHING | {"clip_rewards": False})
+    assert weights(clipped) == weights(tame)
+    assert clipped["episodes/ann/returns"] != tame["episodes/ann/returns"]
+
+
+@pytest.mark.parametrize("agents", [1, 2])
+def test_memory_is_emptied_when_a_runner_is_lost(agents):
+    class Doomed(gymnasium.Env):
+        """It never ends, but its process does, in the last step of the second rollout."""
+
+        observation_space, action_space, steps = SIGHT["view"], spaces.Discrete(2), 0
+
+        def reset(self, *, seed=None, options=None):
+            return self.observation_space.high, {}
+
+        def step(self, action):
+            self.steps += 1
+            if self.steps == 20:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return self.observation_space.high, 1.0, False, False, {}
+
+    env = Doomed if agents == 1 else make_multi_agent(lambda _: Doomed())
+    sizes = {"num_envs_per_env_runner": 1, "train_batch_size": 10, "minibatch_size": 10}
+    model = {"layers": [{"gru": 3}], "num_framestacks": 2, "max_seq_len": 5}
+    config = {"num_agents": 2} if agents == 2 else {}
+    with algorithm(env, config, num_env_runners=1, model=model, **sizes) as made:
+        for remembers in [True, False, True]:
+            made.train()
+            assert tensors_of(made)["envs/policy_state"].any() == remembers
