@@ -79,6 +79,6 @@ static void load(void *env, const void *state) {
 
 const lope_env_plugin *lope_env_entry(void) {
     static const lope_env_plugin plugin = {
-        LOPE_ENV_ABI_VERSION, "Moody", create, free, reset, step, save, load};
+        LOPE_ENV_ABI_VERSION, "Moody", create, free, reset, step, .save = save, .load = load};
     return &plugin;
 }
