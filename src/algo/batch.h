@@ -22,7 +22,9 @@ typedef struct lope_batch {
     lope_device *device;
     size_t capacity, cut_capacity;
     word moves;
-    bool has_values; // the sampler fills `values`, since a critic that remembers sees each step
+    // The sampler fills `values`: a critic that remembers sees each step anyway, and one that
+    // shares the actor's layers costs little more.
+    bool has_values;
 
     // By sample
     lope_address observations;

@@ -303,7 +303,8 @@ lope_status lope_rollout_create(const lope_sampler *base, lope_state *state, lop
     self->batch =
         (lope_batch){.policy = self->policy,
                      .device = envs->device,
-                     .has_values = self->policy->roles_with_state & LOPE_CRITIC,
+                     .has_values = self->policy->roles_with_state & LOPE_CRITIC ||
+                                   self->policy->network_count == 1,
                      .samples = {LOPE_NONE, base->plan.steps * envs->copies},
                      .trajectories = {envs->copies, self->record.steps_taken, LOPE_NONE, LOPE_NONE},
                      .cuts = (envs->truncates_itself ? 1 : most_cuts(base)) * envs->copies};

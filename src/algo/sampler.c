@@ -39,8 +39,9 @@ void lope_record_choice(const lope_policy *policy, lope_program *program, lope_s
         source.copies = rows_a_step;
     }
     // A critic that remembers must see every step, too.
+    bool with_critic = batch && (batch->has_values || policy->roles_with_state & LOPE_CRITIC);
     lope_forward forward;
-    lope_policy_record(policy, program, LOPE_ACTOR | (batch ? policy->roles_with_state : 0), source,
+    lope_policy_record(policy, program, LOPE_ACTOR | (with_critic ? LOPE_CRITIC : 0), source,
                        &forward);
     if (batch && batch->has_values)
         LOPE_ADD_OP(program, LOPE_OP_MOVE, move,
