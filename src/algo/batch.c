@@ -41,9 +41,9 @@ lope_status lope_batch_reserve(lope_batch *batch, size_t samples, size_t kept, s
                                                   {&batch->values, 1},
                                                   {&batch->advantages, 1},
                                                   {&batch->targets, 1},
-                                                  {&batch->list, 1},
+                                                  {&batch->list, batch->has_list},
                                                   {&batch->order, policy->unrolls},
-                                                  {&batch->starts, 1}};
+                                                  {&batch->starts, batch->has_starts}};
         lope_batch_choice_arrays(batch, arrays);
         batch->capacity = samples;
         LOPE_TRY(move_arrays(batch, arrays, SAMPLE_ARRAYS, samples, kept, error));

@@ -22,6 +22,7 @@ typedef struct lope_batch {
     lope_device *device;
     size_t capacity, cut_capacity;
     word moves;
+    bool has_list, has_starts; // whether the sampler needs room for those
     // The sampler fills `values`: a critic that remembers sees each step anyway, and one that
     // shares the actor's layers costs little more.
     bool has_values;

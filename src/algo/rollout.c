@@ -187,7 +187,7 @@ static lope_status list_samples(rollout *self, bool by_copy, lope_selection *lis
 static lope_status conclude(rollout *self, lope_error *error) {
     const lope_envs *envs = self->base.envs;
     lope_batch *batch = &self->batch;
-    if (self->base.plan.whole_episodes || envs->idles)
+    if (batch->has_list)
         LOPE_TRY(list_samples(self, false, &batch->samples, error));
     if (self->policy->unrolls)
         LOPE_TRY(list_samples(self, true, &batch->in_order, error));
@@ -303,6 +303,7 @@ lope_status lope_rollout_create(const lope_sampler *base, lope_state *state, lop
     self->batch =
         (lope_batch){.policy = self->policy,
                      .device = envs->device,
+                     .has_list = base->plan.whole_episodes || envs->idles,
                      .has_values = self->policy->roles_with_state & LOPE_CRITIC ||
                                    self->policy->network_count == 1,
                      .samples = {LOPE_NONE, base->plan.steps * envs->copies},

@@ -304,6 +304,8 @@ lope_status lope_turns_create(const lope_sampler *base, lope_state *state, lope_
         lope_batch *batch = self->trails[i].batch = &self->base.batches[i];
         *batch = (lope_batch){.policy = policy,
                               .device = agent->device,
+                              .has_list = true,
+                              .has_starts = true,
                               .samples = {LOPE_NONE, base->plan.steps * copies},
                               .trajectories.count = copies};
         word lifted = (word)lope_lifted_words(batch);

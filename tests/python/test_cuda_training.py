@@ -48,8 +48,8 @@ def test_an_iteration_is_only_graphs_and_small_writes(lope, env):
     _, second = [run for run in stretches if any(call.function == "cuGraphLaunch" for call in run)]
     work = [call.notes.get("kernel", call.function) for call in second]
     assert set(work) - {"cuMemsetD32Async"} == {"cuGraphLaunch", "lope_store_words"}
-    assert work.count("cuGraphLaunch") == 4 * updates  # sample, estimate, optimise and conclude
-    assert len(work) <= 9 * updates
+    assert work.count("cuGraphLaunch") == 5 * updates  # two to sample, and PPO's three
+    assert len(work) <= 10 * updates
 
 
 def test_the_card_has_one_half_of_a_plugins_copies_while_the_host_steps_the_other(lope, boat):

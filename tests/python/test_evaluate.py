@@ -154,13 +154,20 @@ def test_a_failing_environment_fails_the_run_which_can_be_resumed(lope, plugin):
     ],
 )
 def test_what_the_weights_were_learned_for_cannot_change(lope, tmp_path, key, trained, changed):
-    lope(*train("run", 1, env="Pendulum-v1"))
+    lope(*train("run", 1, f"{key}={trained}", env="Pendulum-v1"))
     before = contents(tmp_path)
     for command in [["evaluate", "run"], ["resume", "run", *stop_at(2)]]:
         message = lope.refuses(*command, "--set", f"{key}={changed}")
         assert f"--set {key}={changed}: {key}: cannot change from {trained} to {changed}" in message
     assert contents(tmp_path) == before
     lope("resume", "run", *stop_at(2), "--set", f"{key}={trained}")
+
+
+def test_what_lope_chose_may_be_spelled_out_but_not_changed(lope):
+    lope(*train("run", 1))
+    refused = lope.refuses("resume", "run", *stop_at(2), "--set", "config.vf_share_layers=true")
+    assert "cannot change from null to true" in refused
+    lope("resume", "run", *stop_at(2), "--set", "config.vf_share_layers=false")
 
 
 def test_a_setting_that_evaluation_does_not_use_is_reported(lope):
