@@ -90,8 +90,13 @@ lope_signal lope_as_vector(lope_builder *self, lope_signal input) {
         for (size_t i = 0; i < count; i++)
             output.channels +=
                 frames_of(self) * lope_leaf_features(layout, leaf_of(self, input, i));
-        add_input(self, input.name, "features",
-                  json_pack("{sO*}", "leaves", count < layout->leaf_count ? input.leaves : NULL));
+        json_t *fields =
+            json_pack("{sO*}", "leaves", count < layout->leaf_count ? input.leaves : NULL);
+        // At full strength, the other agents' features slow a centralised critic's start.
+        if (self->design.own_spaces->observation.leaf_count < layout->leaf_count)
+            put(self, fields, "faint_from",
+                json_integer((json_int_t)self->design.own_spaces->observation.leaf_count));
+        add_input(self, input.name, "features", fields);
     } else if (input.sides[0]) {
         output.name = lope_name_layer("%s/flat", input.name.text);
         output.channels *= input.sides[0] * input.sides[1];

@@ -87,9 +87,9 @@ FORMULA void encode_elements(const lope_block *block, const lope_encode_op *op, 
         value = lanes_select(choice == option, lanes_of(1.0f), value);
     } else if (live > 0) {
         lane_words packed = words_gather(words_at(block, raw), elements >> 2);
-        value = lanes_from_words(packed >> ((elements & 3u) << 3) & 255u) * op->byte_scale;
+        value = lanes_from_words(packed >> ((elements & 3u) << 3) & 255u);
     }
-    store_elements(block, op->to, row, at, live, op->span, value);
+    store_elements(block, op->to, row, at, live, op->span, value * op->scale);
 }
 
 #endif

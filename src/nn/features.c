@@ -5,6 +5,8 @@ enum {
     MOST_FEATURES = 1 << 28
 };
 
+static const float faint_scale = 0.25f;
+
 static const json_t *chosen_leaves(const lope_node *node) {
     return json_object_get(node->fields, "leaves");
 }
@@ -90,7 +92,7 @@ lope_encode_op lope_encode_leaf(const lope_walk *walk, const lope_node *node, co
                             .samples = walk->source.samples,
                             .moments = walk->graph->filter,
                             .moment_columns = walk->graph->observation->numbers,
-                            .byte_scale = lope_byte_scale(node, leaf)};
+                            .scale = leaf->kind == LOPE_BYTES ? lope_byte_scale(node, leaf) : 1};
 }
 
 static void encode_frame(lope_walk *walk, const lope_node *node, word index) {
@@ -104,6 +106,8 @@ static void encode_frame(lope_walk *walk, const lope_node *node, word index) {
                                            lope_leaf_features(layout, leaf));
         lope_encode_op op = lope_encode_leaf(walk, node, leaf, index, into);
         op.table = table;
+        if ((double)(leaf - layout->leaves) >= lope_read_number(node, "faint_from", INFINITY))
+            op.scale *= faint_scale;
         LOPE_ADD_OP(walk->program, LOPE_OP_ENCODE, encode, op);
         offset += into.width;
         table += leaf->kind == LOPE_CHOICES ? 2 * into.width : 0;
@@ -112,7 +116,8 @@ static void encode_frame(lope_walk *walk, const lope_node *node, word index) {
 
 static void forward(lope_walk *walk, const lope_node *node) {
     const lope_row_layout *layout = walk->graph->observation;
-    if (layout->numbers == layout->words && !chosen_leaves(node) && node->frames == 1) {
+    if (layout->numbers == layout->words && !chosen_leaves(node) && node->frames == 1 &&
+        !json_object_get(node->fields, "faint_from")) {
         observe_numbers(walk, node, walk->has_archived ? LOPE_NONE : walk->source.archive);
         walk->has_archived = true;
         return;

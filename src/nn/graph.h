@@ -11,6 +11,7 @@
 //               observation's "leaves", by number, or of them all. With "frames" above 1,
 //               those of so many latest observations, oldest first, from raw zeros at the start.
 //               If "to_one" is true, bytes are instead divided by their leaf's upper bound.
+//               Leaves from number "faint_from" on count for a quarter.
 //   dense       "units", "activation". Has NAME.weight and, unless "bias" is false, NAME.bias.
 //   activation  "activation": tanh, relu, gelu or linear.
 //   slice       "first", "size".

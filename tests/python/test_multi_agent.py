@@ -64,6 +64,7 @@ def test_rewards_and_advantages_follow_each_agent(
         (weights,) = model["value_head.weight"]
         assert len(weights) == (12 if centralized else 3)
         assert model["policy_head.weight"].shape[1] == 3  # the actor sees only its own
+        weights = np.concatenate([weights[:3], weights[3:] / 4])  # the others count for less
 
         def value(seen, weights=weights):
             return weights @ seen[: len(weights)]

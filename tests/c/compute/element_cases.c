@@ -68,7 +68,7 @@ void encoding(rig *self) {
         .samples =
             listed ? record_pick(self, random_selection(self, rows, true), 0, false) : LOPE_NONE,
         .moment_columns = row_words,
-        .byte_scale = 0.25f};
+        .scale = 0.25f};
     op.observations = kind == LOPE_BYTES
                           ? random_words(self, "bytes", 2 * rows * row_words, UINT32_MAX)
                           : random_floats(self, "observations", 2 * rows * row_words, 0, 3);
