@@ -15,7 +15,7 @@ def critic_against_independents(harness: Harness) -> list[Row]:
     rows, to_match = list[Row](), None
     for example in ("ppo-spread.yaml", "ppo-spread-central.yaml"):
         file = str(ROOT / "examples" / example)
-        runs = [hosted.train([file, *flags], seed) for seed in harness.seeds(3)]
+        runs = [hosted.train([file, *flags], seed) for seed in harness.seeds()]
         scores = [hosted.evaluate(run, episodes) for run in runs]
         target = "" if to_match is None else f"{to_match:.1f}, as independent learners"
         met = None if to_match is None else mean(scores) >= to_match

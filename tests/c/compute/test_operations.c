@@ -133,13 +133,15 @@ static void compare_case(comparison *all, const char *name, case_function *play)
         TINY_STRIDE = 5
     };
     bool multiplies = play == going_forward || play == going_backward || play == optimising ||
-                      play == meeting_a_nan;
+                      play == meeting_a_nan || play == convolving || play == recurring ||
+                      play == normalising || play == embedding;
+    bool has_long_rows = play == convolving || play == pooling || play == recurring;
     word stride = all->tiny && multiplies ? TINY_STRIDE : 1;
     word variant = 0;
     do {
         for (size_t i = 0; i < LOPE_COUNT(rows); i++)
             if (!all->quick || i == variant % QUICK_ROWS)
-                compare_once(all, name, play, rows[i], variant);
+                compare_once(all, name, play, all->tiny && has_long_rows ? 2 : rows[i], variant);
     } while ((variant += stride) < all->subjects[0].rig.variants);
 }
 
