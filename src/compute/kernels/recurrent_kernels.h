@@ -12,15 +12,18 @@ FORMULA word sequence_start(const lope_launch *launch, word item, word member) {
     return ((GROUP_X * launch->count + item / padded_units(op)) * BUNDLE + member) * op->sequence;
 }
 
-// A row that is safe to read.
+// A member that does not exist reads the rows of the bundle's first, which no thread is writing.
 FORMULA word row_within(const lope_launch *launch, word item, word member, word time) {
-    return least(sequence_start(launch, item, member) + time, launch->rows - 1);
+    word first = sequence_start(launch, item, member);
+    return (first < launch->rows ? first : sequence_start(launch, item, 0)) + time;
 }
 
 FORMULA void advance_bundle(const lope_block *block, const lope_launch *launch, word item,
                             word time) {
     const lope_recurrent_op *op = &launch->as.recurrent;
     word at = item % padded_units(op), units = op->hidden.inputs;
+    if (sequence_start(launch, item, 0) >= block->rows)
+        return;
     word outputs[LOPE_LSTM_GATES]; // a gate or a unit that does not exist repeats the last output
     float echoes[BUNDLE][LOPE_LSTM_GATES];
     const GLOBAL float *before[BUNDLE];
