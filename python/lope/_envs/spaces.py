@@ -276,10 +276,10 @@ class Rows:
         action = self._action
         if isinstance(action, _Leaf) and action.start is None and action.range is None:
             view, dtype = action.view(rows), action.dtype
-            if action.shape:
-                return lambda: [*view.astype(dtype)]
-            if action.kind == "choices":  # environments check and use an int sooner than NumPy's
-                return lambda: view.astype(dtype).ravel().tolist()
+            if action.shape or action.kind == "choices":
+                return lambda: (
+                    [*view.astype(dtype)] if view.ndim > 1 else [*view.astype(dtype).flat]
+                )
         return lambda: action.unpack_each(rows)
 
     def plain_observations(self, rows: Floats) -> Floats | None:
