@@ -14,7 +14,10 @@ def against_a_random_player(harness: Harness) -> list[Row]:
     rows = []
     for side, name in enumerate(["first", "second"]):
         won = [100 * each["won"][side] for each in shares]
-        figure, beside = f"{min(won):.1f}%", f"the worst of {len(runs)} seeds, in {shares[0]['games']:,} games"
+        figure, beside = (
+            f"{min(won):.1f}%",
+            f"the worst of {len(runs)} seeds, in {shares[0]['games']:,} games",
+        )
         samples = {"won": won, "seconds": [run.seconds for run in runs]}
         rows.append(Row(f"Moving {name}", "wins 95%", figure, min(won) >= 95, beside, samples))
     return rows

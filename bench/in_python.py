@@ -1,8 +1,9 @@
 """Times one piece of work in this process, and prints {"steps", "seconds", "episode_return_mean"}.
 
-Usage: python -m bench.in_python (built-in | gymnasium | bare) STEPS SEED
+Usage: python -m bench.in_python (built-in | gymnasium | bare | bare-numpy) STEPS SEED
 
-The first two train W1, on lope's CartPole or on Gymnasium's. The last only steps Gymnasium's.
+The first two train W1, on lope's CartPole or on Gymnasium's. The others only step
+Gymnasium's, with actions that are Python's integers or NumPy's.
 """
 
 import json
@@ -11,6 +12,7 @@ import time
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from bench.workload import STEPS, Workload, load
 from lope.algorithms.ppo import PPOConfig
@@ -30,7 +32,7 @@ def train(workload: Workload, env: Any, steps: int, seed: int) -> dict[str, Any]
     }
 
 
-def step_only(workload: Workload, steps: int, seed: int) -> dict[str, Any]:
+def step_only(workload: Workload, steps: int, seed: int, kind: Any) -> dict[str, Any]:
     """Replays actions that balance the pole, so that neither a policy nor many resets cost time."""
     count = workload.config["num_envs_per_env_runner"]
     envs = [gymnasium.make(workload.env) for _ in range(count)]
@@ -38,7 +40,7 @@ def step_only(workload: Workload, steps: int, seed: int) -> dict[str, Any]:
     for number, env in enumerate(envs):
         observation, plan = env.reset(seed=seed + number)[0], []
         for _ in range(steps // count):
-            plan.append(int(observation[2] + observation[3] > 0))
+            plan.append(kind(observation[2] + observation[3] > 0))
             observation, _, terminated, truncated, _ = env.step(plan[-1])
             if terminated or truncated:
                 observation = env.reset()[0]
@@ -58,8 +60,8 @@ def step_only(workload: Workload, steps: int, seed: int) -> dict[str, Any]:
 def main() -> None:
     task, steps, seed = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
     workload = load("W1")
-    if task == "bare":
-        result = step_only(workload, steps, seed)
+    if task.startswith("bare"):
+        result = step_only(workload, steps, seed, int if task == "bare" else np.int64)
     elif task == "gymnasium":  # the id alone would name lope's own
         result = train(workload, lambda _: gymnasium.make(workload.env), steps, seed)
     else:

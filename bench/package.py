@@ -70,10 +70,11 @@ def against_the_command(harness: Harness) -> list[Row]:
 def gymnasium_cartpole(harness: Harness) -> list[Row]:
     steps, peer_steps = harness.shorten(300_000), harness.shorten(32_768)
     threads = best_peer_threads(harness, "W1")
-    ours, bare, theirs = [], [], []
+    ours, bare, alike, theirs = [], [], [], []
     for seed in harness.seeds():
         bare.append(in_python(harness, "bare", steps, seed))
         ours.append(in_python(harness, "gymnasium", steps, seed))
+        alike.append(in_python(harness, "bare-numpy", steps, seed))
         theirs.append(harness.train_peer("W1", peer_steps, threads, seed))
     share, gain = median(speed_ups(ours, bare)), median(speed_ups(ours, theirs))
     return [
@@ -84,6 +85,14 @@ def gymnasium_cartpole(harness: Harness) -> list[Row]:
             share >= 0.6,
             f"lope: {rate(ours)}, {learned(ours)}. Stepping alone: {rate(bare)}",
             samples_of(ours) | samples_of(bare, "bare_"),
+        ),
+        Row(
+            "The same, if stepping alone has NumPy's integers for actions, as lope gives",
+            "",
+            f"{median(speed_ups(ours, alike)):.1%}",
+            None,
+            f"Stepping alone: {rate(alike)}",
+            samples_of(alike),
         ),
         Row(
             "The same, against the peer",
