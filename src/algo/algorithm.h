@@ -6,6 +6,7 @@
 #include "algo/batch.h"
 #include "base/listener.h"
 #include "config/training.h"
+#include "env/envs.h"
 
 // Counters that checkpoints hold.
 typedef struct lope_counters {
@@ -24,6 +25,8 @@ typedef struct lope_context {
     lope_device *device;
     lope_state *state;
     const lope_listener *listener;
+    const lope_envs *envs;
+    word learners; // the policies that train, this one included
 } lope_context;
 
 typedef struct lope_algorithm {

@@ -76,13 +76,16 @@ static lope_status make_pupils(lope_learner *learner, lope_error *error) {
     learner->pupils = calloc(agent->policy_count, sizeof *learner->pupils);
     if (!learner->pupils)
         return lope_out_of_memory(error);
+    word learners = 0;
+    for (word i = 0; i < agent->policy_count; i++)
+        learners += agent->players[i].trains;
     for (word i = 0; i < agent->policy_count; i++) {
         const lope_player *player = &agent->players[i];
         lope_pupil *pupil = &learner->pupils[i];
         pupil->context =
             (lope_context){&player->training,  &player->policy, &learner->sampler->batches[i],
                            &learner->counters, agent->device,   &agent->state,
-                           &learner->listener};
+                           &learner->listener, agent->envs,     learners};
         if (player->trains)
             LOPE_TRY(learner->algorithm->create(&pupil->context, &pupil->self, error));
     }

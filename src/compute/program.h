@@ -40,7 +40,7 @@ struct lope_interlude {
     lope_status (*call)(const lope_interlude *interlude, lope_device *device, word step,
                         lope_error *error);
     void *context;
-    word words[2];        // for `call`
+    word words[3];        // for `call`
     word first_row, rows; // the pass's, filled in when it is recorded
 };
 

@@ -101,11 +101,45 @@ typedef struct lope_self_play {
     double latest_share; // of episodes, in which no past version plays
 } lope_self_play;
 
+// What a policy's outputs stand for.
+typedef enum lope_policy_form {
+    LOPE_STOCHASTIC,   // a distribution over actions, and the state's value
+    LOPE_GREEDY,       // the value of each option
+    LOPE_SQUASHED,     // a distribution whose numbers go through tanh
+    LOPE_DETERMINISTIC // numbers that go through tanh
+} lope_policy_form;
+
+typedef struct lope_replay_config {
+    int capacity; // of each policy's buffer
+    bool prioritised;
+    double alpha, beta, least_priority; // the last is added to each error
+    int n_step[2];                      // the fewest and the most, between which each is drawn
+    int learning_starts;                // environment steps
+    double training_intensity;          // rows learned from for each that is sampled
+} lope_replay_config;
+
+// How a policy that is not stochastic explores while it samples.
+typedef struct lope_exploration_config {
+    lope_schedule epsilon; // the chance of a uniformly random action
+    int random_timesteps;  // environment steps, until which that chance is 1
+    lope_schedule stddev;  // of a deterministic policy's noise, where actions span [-1, 1]
+    double ou_theta;       // the share of the noise that each step forgets; 1: all of it
+} lope_exploration_config;
+
+typedef enum lope_error_loss {
+    LOPE_HUBER,
+    LOPE_SQUARED
+} lope_error_loss;
+
 typedef struct lope_config {
+    // Derived from the algorithm. All but the stochastic form learn from a replay buffer.
+    lope_policy_form form;
+    bool is_asynchronous; // each runner samples on its own, with weights that may be old
+
     // Sampling
     int num_env_runners;
     int num_envs_per_env_runner;
-    int train_batch_size;
+    int train_batch_size;        // with a replay buffer, the rows of each gradient step
     int rollout_fragment_length; // 0: auto
     lope_batch_mode batch_mode;
     lope_observation_filter observation_filter;
@@ -113,7 +147,7 @@ typedef struct lope_config {
     bool normalize_rewards; // divide by the running deviation of the discounted return
     bool normalize_actions; // the policy's [-1, 1] is stretched to the space's bounds
     int copies;             // derived: environment copies
-    int steps_per_copy;     // derived: an update samples at least this many steps of each copy
+    int steps_per_copy;     // derived: a rollout has at least this many steps of each copy
 
     // Learning
     lope_schedule lr;
@@ -130,6 +164,31 @@ typedef struct lope_config {
     double kl_target;
     double grad_clip; // on the global norm; INFINITY when off
     double adam_epsilon;
+    bool normalize_advantages;
+
+    // Learning from old weights' samples
+    bool vtrace;
+    double vtrace_clip_rho_threshold, vtrace_clip_pg_rho_threshold;
+    double target_worker_clipping;
+    int learner_queue_size; // rollouts
+    int broadcast_interval; // updates between publications of the weights
+
+    // Target networks
+    int target_network_update_freq; // environment steps, and 0 for each gradient step; APPO:
+                                    // updates
+    double tau;
+
+    // Learning from a replay buffer
+    lope_replay_config replay;
+    lope_exploration_config exploration;
+    lope_error_loss td_error_loss_fn;
+    bool double_q, dueling, twin_q;
+    lope_schedule actor_lr, critic_lr, alpha_lr; // derived: `lr` where they are not given
+    double initial_alpha;
+    double target_entropy; // INFINITY: auto
+    int policy_delay;
+    bool smooth_target_policy;
+    double target_noise, target_noise_clip;
 
     lope_model_config model;
     int max_agents; // 0: as the environment says

@@ -63,6 +63,13 @@ FORMULA void move_elements(const lope_block *block, const lope_move_op *op, word
     store_elements(block, op->to, row, at, live, op->span, value);
 }
 
+FORMULA void blend_elements(const lope_block *block, const lope_blend_op *op, word row, word at) {
+    word index = (block->first + row) * op->span + at;
+    GLOBAL float *to = floats_at(block, op->to + index);
+    lanes_store(to, op->share * lanes_load(floats_at(block, op->from + index)) +
+                        (1.0f - op->share) * lanes_load(to));
+}
+
 FORMULA lanes standardise(const lope_block *block, const lope_encode_op *op, word column, word live,
                           lanes value) {
     const GLOBAL float *mean = floats_at(block, op->moments + column);

@@ -358,6 +358,13 @@ typedef struct lope_carry_op {
     lope_address from, to, endings;
 } lope_carry_op;
 
+// Moves `to` a share of the way to `from`. Both are [rows][span], and `span` is a multiple of 16.
+typedef struct lope_blend_op {
+    word span;
+    lope_address from, to;
+    float share;
+} lope_blend_op;
+
 // Copies a column to memory.
 typedef struct lope_keep_op {
     lope_column values;
@@ -508,6 +515,7 @@ typedef struct lope_adam_op {
     X(POOL, pool_elements, pool)                                                                   \
     X(POOL_BACKWARD, unpool_elements, pool)                                                        \
     X(ENCODE, encode_elements, encode)                                                             \
+    X(BLEND, blend_elements, blend)                                                                \
     X(CARRY, carry_state, carry)
 
 #define LOPE_NAME_FORMULA(kind, function, member, rows) LOPE_OP_##kind,
@@ -553,6 +561,7 @@ typedef struct lope_op {
         lope_mask_op mask;
         lope_act_op act;
         lope_carry_op carry;
+        lope_blend_op blend;
         lope_builtin_op builtin;
         lope_record_op record;
         lope_keep_op keep;

@@ -118,7 +118,7 @@ static void lay_out(const lope_graph *graph, lope_node *node) {
 static lope_conv_op conv_op(const lope_walk *walk, const lope_node *node, word activation,
                             lope_column kept) {
     const lope_node *input = node->inputs->from;
-    lope_address values = walk->graph->parameters->values;
+    lope_address values = lope_parameters_of(walk);
     return (lope_conv_op){.linear = {.x = node->inputs->matrix.values,
                                      .y = node->matrix.values,
                                      .x_stride = lope_row_stride(input->width),

@@ -65,7 +65,7 @@ static void lay_out(const lope_graph *graph, lope_node *node) {
 }
 
 static lope_linear_op linear_op(const lope_walk *walk, const lope_node *node, word outputs) {
-    lope_address values = walk->graph->parameters->values;
+    lope_address values = lope_parameters_of(walk);
     return (lope_linear_op){.x = node->input_count ? node->inputs->matrix.values : 0,
                             .y = node->matrix.values,
                             .x_stride = lope_row_stride(inputs_of(node)),

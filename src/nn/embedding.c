@@ -78,7 +78,7 @@ static lope_embed_op embed_op(const lope_walk *walk, const lope_node *node) {
                            .samples = node->source.samples,
                            .rows = rows_of(graph, node),
                            .size = size_of(graph, node),
-                           .table = graph->parameters->values + node->weights};
+                           .table = lope_parameters_of(walk) + node->weights};
 }
 
 static void forward(lope_walk *walk, const lope_node *node) {

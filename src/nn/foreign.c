@@ -13,7 +13,8 @@ enum {
 enum {
     ROWS_AT,
     GRADIENT_AT,
-    MANNER = GRADIENT_AT // twice the length of a sequence, and 1 more if it learns
+    MANNER = GRADIENT_AT, // twice the length of a sequence, and 1 more if it learns
+    PARAMETERS_AT
 };
 
 struct lope_foreign {
@@ -26,6 +27,7 @@ struct lope_foreign {
     word outputs, log_stds; // the model's, with its value; and lope's own
     word log_std_offset;
     lope_key key;
+    bool has_others; // the model was last given parameters that are not its own
 
     // On the device, a row is: features, outputs, log standard deviations, sample.
     lope_address rows;
@@ -125,13 +127,16 @@ static lope_status fetch_rows(lope_foreign *self, lope_device *device, lope_addr
     return lope_device_read(device, from, self->staging, words, error);
 }
 
-static lope_status forward_rows(lope_foreign *self, lope_device *device, lope_address at,
-                                size_t rows, word manner, lope_key key, lope_error *error) {
+static lope_status forward_rows(const lope_interlude *call, lope_device *device, lope_address at,
+                                size_t rows, lope_key key, lope_error *error) {
+    lope_foreign *self = call->context;
     lope_parameters *parameters = self->parameters;
-    bool changed = parameters->changed;
+    word manner = call->words[MANNER], others = call->words[PARAMETERS_AT];
+    bool changed = parameters->changed || self->has_others || others != LOPE_NONE;
     if (changed) {
-        LOPE_TRY(
-            lope_device_read(device, parameters->values, self->block, parameters->size, error));
+        self->has_others = others != LOPE_NONE;
+        LOPE_TRY(lope_device_read(device, self->has_others ? others : parameters->values,
+                                  self->block, parameters->size, error));
         move_tensors(self, self->block, false);
         parameters->changed = false;
     }
@@ -157,8 +162,8 @@ static lope_status go_forward(const lope_interlude *call, lope_device *device, w
     word most = learns || manner / 2 > 1 ? call->rows : ROWS_A_CALL,
          end = call->first_row + call->rows;
     for (word first = call->first_row; first < end; first += most)
-        LOPE_TRY(forward_rows(self, device, call->words[ROWS_AT] + first * row_words(self),
-                              end - first < most ? end - first : most, manner,
+        LOPE_TRY(forward_rows(call, device, call->words[ROWS_AT] + first * row_words(self),
+                              end - first < most ? end - first : most,
                               random_key(self->key, step, 2 * first + learns), error));
     return LOPE_OK;
 }
@@ -254,8 +259,9 @@ lope_outputs lope_foreign_record(lope_foreign *foreign, lope_program *program, l
     if (source.samples != LOPE_NONE)
         move_columns(foreign, program, source.samples, last, 1, true);
     word manner = 2 * (foreign->state_words ? source.sequence : 1) + (gradients != NULL);
-    lope_program_interlude(program,
-                           (lope_interlude){go_forward, foreign, .words = {foreign->rows, manner}});
+    lope_program_interlude(
+        program,
+        (lope_interlude){go_forward, foreign, .words = {foreign->rows, manner, source.parameters}});
     take_state(foreign, program, source.new_states);
     if (source.samples != LOPE_NONE)
         move_columns(foreign, program, source.samples, last, 1, false);

@@ -81,12 +81,14 @@ typedef struct lope_source {
     // other than LOPE_NEXT_SAMPLE. Otherwise it takes that row's new state.
     word sequence;
     lope_address next;
+
+    lope_address parameters; // NONE, or a block to use in place of its own: a target network's
 } lope_source;
 
 // Rows that are independent, in order, and that write nothing.
 static inline lope_source lope_plain_source(lope_address observations, lope_address states) {
     return (lope_source){observations, states, LOPE_NONE, LOPE_NONE, LOPE_NONE,
-                         LOPE_NONE,    0,      1,         LOPE_NONE};
+                         LOPE_NONE,    0,      1,         LOPE_NONE, LOPE_NONE};
 }
 
 // The first column of each output, or of its gradient. LOPE_NONE if it is not computed.

@@ -38,6 +38,11 @@ typedef struct lope_walk {
     lope_address gradient; // of the whole block of parameters, on the way back
 } lope_walk;
 
+static inline lope_address lope_parameters_of(const lope_walk *walk) {
+    lope_address other = walk->source.parameters;
+    return other == LOPE_NONE ? walk->graph->parameters->values : other;
+}
+
 typedef struct lope_layer_type {
     const char *name;
     size_t least_inputs, most_inputs;

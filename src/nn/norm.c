@@ -35,7 +35,7 @@ static lope_address within(lope_address block, word offset) {
 
 static lope_norm_op norm_op(const lope_walk *walk, const lope_node *node) {
     lope_matrix own = node->matrix;
-    lope_address values = walk->graph->parameters->values;
+    lope_address values = lope_parameters_of(walk);
     word stride = lope_row_stride(node->width);
     return (lope_norm_op){.span = (word)lope_round_up(node->width, 16),
                           .width = node->width,

@@ -65,7 +65,7 @@ static void lay_out(const lope_graph *graph, lope_node *node) {
 
 static lope_linear_op linear_op(const lope_walk *walk, const lope_node *node, side of,
                                 lope_column x, lope_column y) {
-    lope_address values = walk->graph->parameters->values;
+    lope_address values = lope_parameters_of(walk);
     return (lope_linear_op){.x = x,
                             .y = y,
                             .x_stride = lope_row_stride(of.inputs),

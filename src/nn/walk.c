@@ -120,7 +120,9 @@ static void gather_gradient(lope_walk *walk, const lope_node *node) {
 
 void lope_graph_record_backward(const lope_graph *graph, lope_program *program, int roles,
                                 lope_address gradient) {
-    lope_walk walk = {graph, program, roles, .learns = true, .gradient = gradient};
+    lope_walk walk = {graph,          program,
+                      roles,          lope_plain_source(LOPE_NONE, LOPE_NONE),
+                      .learns = true, .gradient = gradient};
     for (lope_edge *edge = outputs_of(graph); edge < graph->edges + graph->edge_count; edge++)
         if (needs_moving(&walk, edge))
             lope_pass_back(
