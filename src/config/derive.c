@@ -1,34 +1,25 @@
 // Whatever depends on more than one option.
-#include "base/memory.h"
 #include "config/draft.h"
 
 #include "config/scalar.h"
 
-#include <inttypes.h>
+#include <math.h>
 #include <string.h>
-
-static const char runners[] = "config.num_env_runners";
-static const char per_runner[] = "config.num_envs_per_env_runner";
-static const char batch[] = "config.train_batch_size";
-static const char fragment[] = "config.rollout_fragment_length";
-static const char minibatch[] = "config.minibatch_size";
-
-// A derived size depends on those before it.
-static const char *const size_paths[] = {runners, per_runner, fragment, batch, minibatch};
-enum {
-    BATCH_INPUTS = LOPE_COUNT(size_paths) - 1
-};
 
 // In order of precedence.
 static const char *const device_paths[] = {"config.device", "config.num_gpus_per_learner",
                                            "config.num_gpus"};
 
+static const char epsilon[] = "config.epsilon";
+static const char *const epsilon_parts[] = {"config.exploration_config.initial_epsilon",
+                                            "config.exploration_config.final_epsilon",
+                                            "config.exploration_config.epsilon_timesteps"};
+
 static bool is_set(const lope_given *given) {
     return given->layer && !json_is_null(given->node.value);
 }
 
-// The one of `paths` that was set last, or NULL.
-static const lope_given *latest(lope_draft *draft, const char *const *paths, size_t count) {
+const lope_given *lope_draft_latest(lope_draft *draft, const char *const *paths, size_t count) {
     const lope_given *found = NULL;
     for (size_t index = 0; index < count; index++) {
         const lope_given *given = lope_draft_given(draft, paths[index]);
@@ -38,7 +29,7 @@ static const lope_given *latest(lope_draft *draft, const char *const *paths, siz
     return found;
 }
 
-static bool is_older(const lope_given *given, const lope_given *other) {
+bool lope_given_is_older(const lope_given *given, const lope_given *other) {
     return given->layer && other && given->layer < other->layer;
 }
 
@@ -53,18 +44,19 @@ static bool is_share_of(const lope_given *count, const lope_given *device) {
 
 // Leaves at most one of the device options given, but for such a fraction.
 static void choose_device(lope_draft *draft) {
-    const lope_given *last = latest(draft, device_paths, LOPE_COUNT(device_paths)), *winner = NULL;
+    const lope_given *last = lope_draft_latest(draft, device_paths, LOPE_COUNT(device_paths)),
+                     *winner = NULL;
     for (size_t index = 0; index < LOPE_COUNT(device_paths); index++) {
         lope_given *given = lope_draft_given(draft, device_paths[index]);
-        bool yields =
-            given->derived ? given != last : is_older(given, last) && given->layer->stored;
+        bool yields = given->derived ? given != last
+                                     : lope_given_is_older(given, last) && given->layer->stored;
         if (!winner && is_set(given) && !yields) {
             winner = given;
             continue;
         }
         if (is_share_of(given, winner))
             continue;
-        if (winner && is_set(given) && is_older(winner, given))
+        if (winner && is_set(given) && lope_given_is_older(winner, given))
             draft->overruled = *given;
         *given = (lope_given){0};
     }
@@ -73,17 +65,18 @@ static void choose_device(lope_draft *draft) {
 void lope_draft_forget_stale(lope_draft *draft) {
     if (draft->algorithm == LOPE_PROGRAM)
         return;
-    for (size_t index = 0; index < LOPE_COUNT(size_paths); index++) {
-        lope_given *given = lope_draft_given(draft, size_paths[index]);
-        if (given->derived && is_older(given, latest(draft, size_paths, index)))
-            *given = (lope_given){0};
-    }
+    lope_draft_forget_sizes(draft);
     choose_device(draft);
+    const lope_given *whole = lope_draft_given(draft, epsilon);
+    for (size_t index = 0; index < LOPE_COUNT(epsilon_parts) && whole->layer; index++) {
+        lope_given *part = lope_draft_given(draft, epsilon_parts[index]);
+        if (lope_given_is_older(part, whole))
+            *part = (lope_given){0};
+    }
 }
 
-// Notes a value that the user did not give, so that a later run knows it may be derived afresh.
-static lope_status record(lope_draft *draft, lope_experiment *experiment, const char *path,
-                          lope_error *error) {
+lope_status lope_draft_record(lope_draft *draft, lope_experiment *experiment, const char *path,
+                              lope_error *error) {
     const lope_given *given = lope_draft_given(draft, path);
     if (given->layer && !given->derived)
         return LOPE_OK;
@@ -91,56 +84,6 @@ static lope_status record(lope_draft *draft, lope_experiment *experiment, const 
                         lope_tree_get(experiment->document, path)))
         return lope_out_of_memory(error);
     return LOPE_OK;
-}
-
-// Gives the option `value`, unless it was given.
-static lope_status derive(lope_draft *draft, lope_experiment *experiment, const char *path,
-                          int *field, int64_t value, lope_error *error) {
-    if (!lope_draft_given(draft, path)->layer) {
-        *field = (int)value;
-        LOPE_TRY(lope_tree_put(experiment->document, path, json_integer(value), error));
-    }
-    return record(draft, experiment, path, error);
-}
-
-static lope_status derive_batch(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
-    lope_config *config = &experiment->training.config;
-    int64_t groups = config->num_env_runners > 0 ? config->num_env_runners : 1;
-    LOPE_TRY(derive(draft, experiment, per_runner, &config->num_envs_per_env_runner,
-                    lope_divide_up(config->num_envs_per_env_runner, groups), error));
-    int64_t copies = groups * config->num_envs_per_env_runner;
-    int64_t length = config->rollout_fragment_length;
-    int64_t steps = lope_divide_up(config->train_batch_size, copies);
-    if (length > 0)
-        steps =
-            lope_draft_given(draft, batch)->layer ? (int64_t)lope_round_up(steps, length) : length;
-    if (steps > LOPE_MAX_BATCH / copies) {
-        const lope_given *cause = latest(draft, size_paths, BATCH_INPUTS);
-        return lope_given_fail(cause, error,
-                               "%s is %s, which makes a batch of %" PRId64 " environment copies x "
-                               "%" PRId64 " steps, but a batch may have at most %d steps",
-                               cause->key, lope_node_show(cause->node).text, copies, steps,
-                               LOPE_MAX_BATCH);
-    }
-    config->copies = (int)copies;
-    config->steps_per_copy = (int)steps;
-    return derive(draft, experiment, batch, &config->train_batch_size,
-                  length > 0 ? copies * length : config->train_batch_size, error);
-}
-
-static lope_status derive_minibatch(lope_draft *draft, lope_experiment *experiment,
-                                    lope_error *error) {
-    lope_config *config = &experiment->training.config;
-    int steps = config->copies * config->steps_per_copy;
-    LOPE_TRY(derive(draft, experiment, minibatch, &config->minibatch_size,
-                    config->minibatch_size < steps ? config->minibatch_size : steps, error));
-    if (config->minibatch_size <= steps)
-        return LOPE_OK;
-    char allowed[160];
-    lope_format(allowed, sizeof allowed,
-                "at most the batch's %d steps (train_batch_size is %d, over %d environment copies)",
-                steps, config->train_batch_size, config->copies);
-    return lope_refuse_value(lope_draft_given(draft, minibatch), allowed, error);
 }
 
 static lope_status derive_device(lope_draft *draft, lope_experiment *experiment,
@@ -156,14 +99,14 @@ static lope_status derive_device(lope_draft *draft, lope_experiment *experiment,
                 name ? name : lope_show_value(value).text);
     if (name) {
         lope_parse_device(name, hardware);
-        return record(draft, experiment, device, error);
+        return lope_draft_record(draft, experiment, device, error);
     }
     hardware->kind = json_number_value(value) > 0 ? LOPE_DEVICE_ANY_GPU : LOPE_DEVICE_CPU;
     return lope_tree_put(experiment->document, device, json_null(), error);
 }
 
 static bool is_open(lope_draft *draft, const lope_experiment *experiment, const char *path) {
-    return !lope_draft_given(draft, path)->layer &&
+    return lope_tree_get(experiment->document, path) && !lope_draft_given(draft, path)->layer &&
            !lope_tree_get(experiment->tuning.space.tree, path);
 }
 
@@ -172,10 +115,13 @@ static const char sharing[] = "config.model.vf_share_layers";
 // Refuses settings of the model that another one would leave without effect.
 static lope_status derive_model(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
     lope_model_config *model = &experiment->training.config.model;
-    const lope_widths *widths = &model->fcnet_hiddens;
     model->chooses_sharing = json_is_null(lope_tree_get(experiment->document, sharing));
-    model->has_own_widths =
-        widths->count != 2 || widths->values[0] != 64 || widths->values[1] != 64;
+    lope_option widths;
+    json_t *usual = NULL;
+    lope_option_find(draft->algorithm, "config.model.fcnet_hiddens", &widths);
+    LOPE_TRY(lope_option_default(&widths, &usual, error));
+    model->has_own_widths = !json_equal(usual, lope_tree_get(experiment->document, widths.path));
+    json_decref(usual);
     const char *own = model->layers ? "layers" : model->custom_model ? "custom_model" : NULL;
     const struct {
         const char *key, *rival;
@@ -237,6 +183,29 @@ static lope_status derive_for_policies(lope_draft *draft, lope_experiment *exper
     return LOPE_OK;
 }
 
+static void derive_rates(lope_config *config) {
+    lope_schedule *rates[] = {&config->actor_lr, &config->critic_lr, &config->alpha_lr};
+    for (size_t index = 0; index < LOPE_COUNT(rates); index++)
+        if (rates[index]->count == 0)
+            *rates[index] = config->lr;
+}
+
+// The older spelling of epsilon is a straight line, whose parts may each be left out.
+static void derive_epsilon(lope_experiment *experiment) {
+    lope_schedule *schedule = &experiment->training.config.exploration.epsilon;
+    int last = schedule->count - 1;
+    double parts[] = {schedule->values[0], schedule->values[last], fmax(1, schedule->steps[last])};
+    bool is_line = false;
+    for (size_t index = 0; index < LOPE_COUNT(parts); index++) {
+        const json_t *part = lope_tree_get(experiment->document, epsilon_parts[index]);
+        if (json_is_number(part))
+            parts[index] = json_number_value(part);
+        is_line |= json_is_number(part);
+    }
+    if (is_line)
+        *schedule = (lope_schedule){2, {0, parts[2]}, {parts[0], parts[1]}};
+}
+
 // Tune once spelled "the lowest loss is best" as the attribute min-loss.
 static lope_status derive_score(lope_experiment *experiment, lope_error *error) {
     static const char prefix[] = "min-";
@@ -251,31 +220,12 @@ static lope_status derive_score(lope_experiment *experiment, lope_error *error) 
     return lope_tree_put(experiment->document, "checkpoint.score_order", json_string("min"), error);
 }
 
-static lope_status derive_sizes(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
-    const json_t *tuned = experiment->tuning.space.tree;
-    bool is_any_tuned = false;
-    for (size_t index = 0; index < LOPE_COUNT(size_paths); index++)
-        is_any_tuned = is_any_tuned || lope_tree_get(tuned, size_paths[index]);
-    if (!is_any_tuned) {
-        LOPE_TRY(derive_batch(draft, experiment, error));
-        return derive_minibatch(draft, experiment, error);
-    }
-    // Left out of the document, they are derived for each trial.
-    for (size_t index = 0; index < LOPE_COUNT(size_paths); index++) {
-        lope_option option;
-        const char *path = size_paths[index];
-        const lope_given *given =
-            &draft->options[lope_option_find(draft->algorithm, path, &option)];
-        if (option.derivation && (!given->layer || given->derived) && !lope_tree_get(tuned, path))
-            json_object_del(json_object_get(experiment->document, "config"), strchr(path, '.') + 1);
-    }
-    return LOPE_OK;
-}
-
 lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
     if (draft->algorithm != LOPE_PROGRAM) {
         LOPE_TRY(lope_tree_put(experiment->document, LOPE_DERIVED_KEY, json_object(), error));
-        LOPE_TRY(derive_sizes(draft, experiment, error));
+        LOPE_TRY(lope_draft_derive_sizes(draft, experiment, error));
+        derive_rates(&experiment->training.config);
+        derive_epsilon(experiment);
         LOPE_TRY(derive_model(draft, experiment, error));
         LOPE_TRY(derive_for_custom_model(draft, experiment, error));
         LOPE_TRY(derive_for_policies(draft, experiment, error));

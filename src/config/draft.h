@@ -35,6 +35,7 @@ typedef struct lope_draft {
     json_t *mappings[LOPE_MAX_OPTIONS];   // owned: each mapping option, merged so far
     lope_given stops[LOPE_MAX_STOPS];
     int stop_count;
+    lope_given absent;    // stands for any option that the algorithm lacks
     lope_given overruled; // a GPU count that lost to a device setting in an earlier layer
     lope_given idle;      // the first key that lope_key_is_idle, with the others added to its `key`
 } lope_draft;
@@ -50,7 +51,7 @@ lope_status lope_draft_add_layers(lope_draft *draft, const lope_sources *sources
 // merge.c: finds each option's last value, and refuses keys that are not options.
 lope_status lope_draft_merge(lope_draft *draft, lope_error *error);
 
-// The entry for an option, by its path.
+// The entry for an option, by its path. That of one which the algorithm lacks is never given.
 lope_given *lope_draft_given(lope_draft *draft, const char *path);
 
 // A member of a mapping, with its key after the mapping's.
@@ -112,6 +113,20 @@ lope_status lope_draft_read_stops(const lope_draft *draft, lope_experiment *expe
 // works out whatever depends on several options.
 void lope_draft_forget_stale(lope_draft *draft);
 lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lope_error *error);
+
+// Notes a value that the user did not give, so that a later run knows it may be derived afresh.
+lope_status lope_draft_record(lope_draft *draft, lope_experiment *experiment, const char *path,
+                              lope_error *error);
+
+// The one of `paths` that was set last, or NULL; and whether `given` came before `other`, which may
+// be NULL.
+const lope_given *lope_draft_latest(lope_draft *draft, const char *const *paths, size_t count);
+bool lope_given_is_older(const lope_given *given, const lope_given *other);
+
+// sizes.c: the part of those two steps that concerns copies, rollouts and batches.
+void lope_draft_forget_sizes(lope_draft *draft);
+lope_status lope_draft_derive_sizes(lope_draft *draft, lope_experiment *experiment,
+                                    lope_error *error);
 
 // tree.c: the value at a dotted path, or NULL; storing one there, which takes over the reference;
 // and noting for lope_experiment_blame where `key` was given.

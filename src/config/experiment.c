@@ -151,6 +151,8 @@ static lope_status build(lope_draft *draft, const lope_sources *sources,
     LOPE_TRY(lope_draft_add_layers(draft, sources, error));
     LOPE_TRY(lope_draft_merge(draft, error));
     lope_draft_forget_stale(draft);
+    if (draft->algorithm != LOPE_PROGRAM)
+        lope_config_start(draft->algorithm, &experiment->training.config);
     LOPE_TRY(read_options(draft, experiment, error));
     LOPE_TRY(lope_draft_read_stops(draft, experiment, error));
     LOPE_TRY(lope_draft_read_tuning(draft, experiment, error));

@@ -28,6 +28,13 @@ static const char *const idle_keys[] = {
     "episodes_to_numpy episode_lookback_horizon merge_env_runner_states "
     "broadcast_env_runner_states synchronize_filters policy_map_capacity "
     "policy_states_are_swappable multiagent.policy_map_capacity multiagent.policy_map_cache",
+    "sample_async microbatch_size timeout_s_sampler_manager timeout_s_aggregator_manager "
+    "num_gpu_loader_threads num_multi_gpu_tower_stacks num_aggregation_workers "
+    "learner_queue_timeout simple_queue_size worker_side_prioritization "
+    "replay_buffer_config.worker_side_prioritization "
+    "replay_buffer_config._enable_replay_buffer_api",
+    // Settings of features that are refused unless they are off
+    "v_min v_max sigma0",
     // Watching over them
     "validate_env_runners_after_construction validate_workers_after_construction "
     "ignore_env_runner_failures ignore_worker_failures delay_between_env_runner_restarts_s "

@@ -18,7 +18,8 @@ lope_status lope_algorithm_find(const char *name, int *index, lope_error *error)
 
 bool lope_option_info_at(int algorithm, int index, lope_option_info *info) {
     lope_option option;
-    if (!lope_algorithm_info_at(algorithm, &(lope_algorithm_info){0}) ||
+    if ((algorithm != LOPE_ANY_ALGORITHM &&
+         !lope_algorithm_info_at(algorithm, &(lope_algorithm_info){0})) ||
         !lope_option_at(algorithm, index, &option))
         return false;
     *info = (lope_option_info){.name = option.path,

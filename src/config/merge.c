@@ -6,7 +6,8 @@
 #include <string.h>
 
 lope_given *lope_draft_given(lope_draft *draft, const char *path) {
-    return &draft->options[lope_option_find(draft->algorithm, path, &(lope_option){0})];
+    int index = lope_option_find(draft->algorithm, path, &(lope_option){0});
+    return index >= 0 ? &draft->options[index] : &draft->absent;
 }
 
 lope_given lope_given_member(const lope_given *mapping, const char *key) {
@@ -154,7 +155,7 @@ static lope_status merge_section(lope_draft *draft, const lope_given *section, l
 static lope_status merge_section_space(lope_draft *draft, const lope_given *section,
                                        lope_error *error) {
     lope_option option;
-    if (strcmp(section->key, "config.multiagent") == 0)
+    if (lope_is_older_section(draft->algorithm, section->key))
         return lope_refuse_value(section, "a mapping, with any search spaces inside it", error);
     for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++) {
         lope_given *kept = &draft->options[index];

@@ -2,6 +2,8 @@
 #ifndef LOPE_CONFIG_OPTIONS_H
 #define LOPE_CONFIG_OPTIONS_H
 
+#include "config/config.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -10,16 +12,18 @@ enum {
     LOPE_MAX_ALIASES = 3,
     LOPE_LONGEST_NAME = 64,
     LOPE_PROGRAM = -1, // in place of an algorithm's number: the options that go with users' code
+    LOPE_ANY_ALGORITHM = -2, // or this: every declaration, though several may share a path
     LOPE_MAX_BATCH = 1 << 26 // steps in one update
 };
 
 // In brackets, the type of the option's field.
 typedef enum lope_option_type {
     LOPE_OPTION_INTEGER,   // (int)
+    LOPE_OPTION_SPAN,      // (int[2]) an integer, or the fewest and the most
     LOPE_OPTION_SEED,      // (uint64_t)
     LOPE_OPTION_NUMBER,    // (double)
     LOPE_OPTION_BOOLEAN,   // (bool)
-    LOPE_OPTION_CHOICE,    // (an enum in the order of `choices`)
+    LOPE_OPTION_CHOICE,    // (an enum in the order of `choices`, or a bool)
     LOPE_OPTION_SCHEDULE,  // (lope_schedule)
     LOPE_OPTION_WIDTHS,    // (lope_widths)
     LOPE_OPTION_TEXT,      // (const char *)
@@ -37,24 +41,34 @@ typedef enum lope_option_type {
     LOPE_OPTION_IGNORED  // accepted, reported and dropped
 } lope_option_type;
 
+// What has one value of an option.
+typedef enum lope_option_scope {
+    LOPE_OF_RUN,
+    LOPE_OF_POLICY,
+    LOPE_OF_TUNER,
+    LOPE_OF_MACHINE
+} lope_option_scope;
+
 typedef struct lope_option {
     const char *path; // dotted, from the top of the experiment
     lope_option_type type;
     bool above_least;    // `least` itself is not allowed
-    bool allows_auto;    // the word auto is allowed, and makes the field 0
+    bool allows_auto;    // auto is allowed, and makes the field INFINITY if a double, else 0
     bool allows_switch;  // of a number: true and false are allowed, and make the field -1 and 0
     bool shapes_weights; // stored weights mean nothing under another value
     int true_means;      // unless this is 0, true stands for it and false for 0
+    unsigned of;         // the algorithms that have it, as in declarations.h; 0: all
     size_t offset, size; // of its field in lope_experiment; a size of 0 if it has none
     double least, most;  // of a number, or of each number in a list
-    const char *const *choices;
-    const char *null_means; // null is allowed, and makes the field INFINITY if a double, else 0
-    const char *fallback;   // the default, as JSON or a bare word; NULL if it must be given
-    const char *derivation; // follows the default in the docs, if derive.c adapts it
+    const char *const *choices; // each has its usual word first, and then any others
+    const char *null_means;     // null is allowed, and makes the field INFINITY if a double, else 0
+    const char *fallback;       // the default, as JSON or a bare word; NULL if it must be given
+    const char *derivation;     // follows the default in the docs, if derive.c adapts it
     const char *aliases[LOPE_MAX_ALIASES];
     const char *only_for; // the values of its section's `type` that have it, with spaces between
     const char *help;
-    const char *group; // filled in by lope_option_at
+    const char *group; // lope_option_at fills in this and `scope`
+    lope_option_scope scope;
 } lope_option;
 
 // Gives option number `index` of an algorithm, with that algorithm's default. False past the last.
@@ -80,5 +94,11 @@ bool lope_option_is_under(const lope_option *option, const char *section);
 
 // True if `path` is no option but has options under it, as config.model does.
 bool lope_is_section(int algorithm, const char *path);
+
+// True if all that lies under it is older spellings, as with config.multiagent.
+bool lope_is_older_section(int algorithm, const char *path);
+
+// Gives the fields for which an algorithm has no option the values that describe what it does.
+void lope_config_start(int algorithm, lope_config *config);
 
 #endif

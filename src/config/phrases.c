@@ -17,6 +17,7 @@ const char *lope_option_type_name(const lope_option *option) {
         [LOPE_OPTION_FACTORS] = "list",    [LOPE_OPTION_COMMAND] = "list",
         [LOPE_OPTION_FILTERS] = "list",    [LOPE_OPTION_NETWORK] = "mapping",
         [LOPE_OPTION_POLICIES] = "list",   [LOPE_OPTION_POLICY_MAPPING] = "mapping",
+        [LOPE_OPTION_SPAN] = "integer",
     };
     return names[option->type];
 }
@@ -30,11 +31,11 @@ static void add(lope_phrase *phrase, const char *format, ...) {
     va_end(arguments);
 }
 
-// Adds item `index` of `count` to a list that ends "a, b or c".
+// Adds the first word of item `index` of `count` to a list that ends "a, b or c".
 static void add_item(lope_phrase *phrase, const char *item, int index, int count) {
     if (index > 0)
         add(phrase, "%s", index + 1 == count ? " or " : ", ");
-    add(phrase, "%s", item);
+    add(phrase, "%.*s", (int)strcspn(item, " "), item);
 }
 
 static void add_range(lope_phrase *phrase, const char *noun, const lope_option *option) {
@@ -82,6 +83,10 @@ lope_phrase lope_option_allowed(const lope_option *option) {
     switch (option->type) {
     case LOPE_OPTION_INTEGER:
         add_range(&phrase, "an integer", option);
+        break;
+    case LOPE_OPTION_SPAN:
+        add_range(&phrase, "an integer", option);
+        add(&phrase, ", or [fewest, most], between which each is drawn");
         break;
     case LOPE_OPTION_NUMBER:
         add_range(&phrase, "a number", option);

@@ -53,8 +53,8 @@ typedef struct probe {
 static lope_status refuse_outcome(const probe *test, const lope_dimension *dimension,
                                   const json_t *value, lope_error *error) {
     lope_option_type type = test->option->type;
-    bool needs_integers =
-        type == LOPE_OPTION_INTEGER || type == LOPE_OPTION_SEED || type == LOPE_OPTION_WIDTHS;
+    bool needs_integers = type == LOPE_OPTION_INTEGER || type == LOPE_OPTION_SPAN ||
+                          type == LOPE_OPTION_SEED || type == LOPE_OPTION_WIDTHS;
     bool gives_integers = dimension->step > 0 && dimension->step == floor(dimension->step);
     return lope_given_fail(
         test->given, error, "%s is %s, which can give %s, but must be %s%s",

@@ -1,83 +1,14 @@
 // The messages for keys and values that cannot be used.
+#include "config/declarations.h"
 #include "config/draft.h"
+#include "config/listing.h"
 #include "config/scalar.h"
+#include "config/unavailable.h"
 
 #include <float.h>
 #include <limits.h>
 #include <math.h>
 #include <string.h>
-
-// Keys of features that lope lacks. Null is accepted, and so is a value that asks for nothing.
-// Keys that share a reason, and harmless values, have spaces between.
-static const struct {
-    const char *path, *harmless, *reason;
-} unavailable[] = {
-    {"scheduler.stop_last_trials", "true", "ASHA always ends a trial at max_t"},
-    {"scheduler.hard_stop", "true", "median stopping never pauses a trial"},
-    {"scheduler.min_time_slice", "0", "median stopping never pauses a trial"},
-    {"scheduler.require_attrs", "true", "a metric that is never reported is always an error"},
-    {"scheduler.log_config", "true", "PBT always records each trial's lineage"},
-    {"reuse_actors", "true", "lope always reuses its worker processes"},
-    {"defaults", NULL, "this version of lope has only its own defaults"},
-    {"local_dir", NULL, "the output folder is chosen with --out"},
-    {"config.model.use_attention", "false", "this version of lope has no attention models"},
-    {"config.count_steps_by config.multiagent.count_steps_by", "\"env_steps\"",
-     "lope counts only env_steps"},
-    {"config.multiagent.replay_mode", "\"independent\"", "each policy learns from its own samples"},
-    {"config.use_gae", "true", "lope always uses GAE; config.lambda: 1 gives plain returns"},
-    {"config.use_critic", "true", "lope's PPO always has a critic"},
-    {"config.explore", "true", "training always explores; see config.evaluation_config.explore"},
-    {"config.clip_actions", "true false", "lope always clips actions to their bounds"},
-    {"config.grad_clip_by", "\"global_norm\"", "lope clips gradients only by global_norm"},
-    {"config.shuffle_sequences", "true", "lope shuffles the batch in every epoch"},
-    {"config.shuffle_batch_per_epoch", "true", "lope shuffles the batch in every epoch"},
-    {"config.horizon", NULL, "an episode's time limit is the environment's own"},
-    {"config.evaluation_duration_unit", "\"episodes\"", "lope evaluates only whole episodes"},
-    {"config.evaluation_config.env_config", "{}", "evaluation uses config.env_config"},
-    {"config.custom_evaluation_function config.custom_eval_function", NULL,
-     "lope has only its own evaluation; add to it in a callback"},
-    {"config.env_to_module_connector config.module_to_env_connector config.learner_connector", NULL,
-     "lope has no connectors: wrap the environment, or see config.observation_filter"},
-    {"config.add_default_connectors_to_env_to_module_pipeline "
-     "config.add_default_connectors_to_module_to_env_pipeline "
-     "config.add_default_connectors_to_learner_pipeline",
-     "true", "lope always prepares observations, actions and batches itself"},
-    {"config.use_worker_filter_stats config.update_worker_filter_stats", "true",
-     "lope has one observation filter, which learns from every copy"},
-    {"config.preprocessor_pref config.model.custom_preprocessor", "\"deepmind\"",
-     "lope has no preprocessors: wrap the environment"},
-    {"config.rl_module_spec", NULL, "lope has no RLModules; see config.model.custom_model"},
-    {"config.env_runner_cls config.learner_class config.sample_collector config.fake_sampler",
-     "false", "lope samples and learns with its own engine"},
-    {"config.learner_config_dict config.optimizer config._torch_lr_scheduler_classes "
-     "config._torch_grad_scaler_class config.torch_skip_nan_gradients",
-     "{} false", "lope has only its own Adam; see config.lr and config.adam_epsilon"},
-    {"config.exploration_config", "{\"type\": \"StochasticSampling\"}",
-     "the policy explores only by sampling its actions"},
-    {"config.env_task_fn", NULL, "lope has no task API: change the environment in a callback"},
-    {"config.extra_python_environs_for_driver config.extra_python_environs_for_worker", "{}",
-     "lope's processes inherit the script's variables: set them in os.environ"},
-    {"config.observation_fn config.multiagent.observation_fn", NULL,
-     "an agent sees what its environment gives it; see config.centralized_critic"},
-    {"config.algorithm_config_overrides_per_module", "{}",
-     "a policy's own options go under config.policies.NAME.config"},
-    {"config.input config.input_ config.input_config config.output config.output_config "
-     "config.off_policy_estimation_methods config.offline_evaluation_interval",
-     "{} \"sampler\"", "lope neither reads nor writes offline data"},
-    {"config.no_done_at_end config.soft_horizon", "false",
-     "the environment says whether an episode was terminated or truncated"},
-    {"config.model.no_final_linear config.model.encoder_latent_dim", "false",
-     "lope's heads always end in a linear layer; see config.model.layers"},
-    {"config.model.fcnet_kernel_initializer config.model.fcnet_weights_initializer "
-     "config.model.fcnet_bias_initializer config.model.head_fcnet_kernel_initializer "
-     "config.model.head_fcnet_bias_initializer",
-     NULL, "lope's own model starts from orthogonal weights; see config.model.custom_model"},
-    {"config.model.custom_action_dist", NULL, "the action space decides the distribution"},
-    {"config.model.lstm_use_prev_action config.model.lstm_use_prev_reward", "false",
-     "lope's models see only observations: add it to those in a wrapper"},
-    {"verbose", NULL, "how much lope prints is chosen with --quiet"},
-    {"storage_path", NULL, "the output folder is chosen with --out"},
-};
 
 // Not accepted, but familiar from other libraries and far from lope's key in spelling.
 static const char *const synonyms[][2] = {
@@ -91,6 +22,10 @@ static const char *const synonyms[][2] = {
     {"config.batch_size", "config.train_batch_size"},
     {"config.gae_lambda", "config.lambda"},
     {"config.max_grad_norm", "config.grad_clip"},
+    {"config.ent_coef", "config.entropy_coeff"},
+    {"config.train_freq", "config.rollout_fragment_length"},
+    {"config.gradient_steps", "config.training_intensity"},
+    {"config.target_update_interval", "config.target_network_update_freq"},
     {"config.num_envs", "config.num_envs_per_env_runner"},
 };
 
@@ -210,6 +145,30 @@ static void consider_option(nearest *best, const lope_option *option) {
         consider(best, option->aliases[alias], option->path);
 }
 
+static bool is_known(int algorithm, const char *path) {
+    lope_option option;
+    return (lope_option_find(algorithm, path, &option) >= 0 &&
+            option.type != LOPE_OPTION_IGNORED) ||
+           lope_is_section(algorithm, path);
+}
+
+static lope_status refuse_foreign(const lope_given *given, int algorithm, lope_error *error) {
+    lope_algorithm_info info;
+    lope_algorithm_info_at(algorithm, &info);
+    (void)lope_given_fail(given, error, "%s has no option %s; it is for", info.name, given->key);
+    const char *separator = " ", *held = NULL;
+    for (int other = 0; lope_algorithm_info_at(other, &info); other++) {
+        if (!is_known(other, given->key))
+            continue;
+        if (held) {
+            lope_extend_error(error, "%s%s", separator, held);
+            separator = ", ";
+        }
+        held = info.name;
+    }
+    return lope_extend_error(error, "%s%s", *separator == ',' ? " and " : " ", held);
+}
+
 static lope_status refuse_unknown(const lope_given *given, int algorithm, lope_error *error) {
     lope_shown key = lope_show_text(given->key);
     if (json_is_null(given->node.value) && strpbrk(given->key, ":="))
@@ -223,11 +182,14 @@ static lope_status refuse_unknown(const lope_given *given, int algorithm, lope_e
     lope_option option;
     for (int index = 0; lope_option_at(algorithm, index, &option); index++)
         consider_option(&best, &option);
-    for (size_t index = 0; index < LOPE_COUNT(unavailable); index++)
-        if (lope_edit_distance(given->key, unavailable[index].path) <= 2)
-            consider(&best, unavailable[index].path, unavailable[index].path);
+    const lope_unavailable *lacked = NULL;
+    for (size_t index = 0; (lacked = lope_unavailable_at(index)) != NULL; index++)
+        if (lope_is_among(algorithm, lacked->of) &&
+            lope_edit_distance(given->key, lacked->path) <= 2)
+            consider(&best, lacked->path, lacked->path);
     for (size_t index = 0; index < LOPE_COUNT(synonyms); index++)
-        consider(&best, synonyms[index][0], synonyms[index][1]);
+        if (is_known(algorithm, synonyms[index][1]))
+            consider(&best, synonyms[index][0], synonyms[index][1]);
     if (!best.is_misplaced)
         return lope_given_fail(given, error, "unknown key %s; the nearest known one is %s",
                                key.text, best.path);
@@ -245,16 +207,19 @@ lope_status lope_refuse_key(const lope_given *given, int algorithm, lope_error *
                                "%s is %s, but command takes the place of run and env: give one or "
                                "the other",
                                given->key, lope_node_show(given->node).text);
-    for (size_t index = 0; index < LOPE_COUNT(unavailable); index++) {
-        if (!lope_is_one_of(given->key, unavailable[index].path))
+    const lope_unavailable *lacked = NULL;
+    for (size_t index = 0; (lacked = lope_unavailable_at(index)) != NULL; index++) {
+        if (!lope_is_among(algorithm, lacked->of) || !lope_is_one_of(given->key, lacked->path))
             continue;
-        const char *harmless = unavailable[index].harmless;
+        const char *harmless = lacked->harmless;
         lope_shown value = lope_show_value(given->node.value);
         if (json_is_null(given->node.value) ||
             (harmless && (!strcmp(value.text, harmless) || lope_is_one_of(value.text, harmless))))
             return LOPE_OK;
         return lope_given_fail(given, error, "%s is %s, but %s", given->key,
-                               lope_node_show(given->node).text, unavailable[index].reason);
+                               lope_node_show(given->node).text, lacked->reason);
     }
-    return refuse_unknown(given, algorithm, error);
+    if (algorithm == LOPE_PROGRAM || !is_known(LOPE_ANY_ALGORITHM, given->key))
+        return refuse_unknown(given, algorithm, error);
+    return json_is_null(given->node.value) ? LOPE_OK : refuse_foreign(given, algorithm, error);
 }

@@ -14,6 +14,7 @@ typedef struct reading {
     json_t *value; // NULL if memory ran out
     union {
         int integer;
+        int span[2];
         uint64_t seed;
         double number;
         bool boolean;
@@ -55,6 +56,18 @@ static bool read_integer(const lope_option *option, lope_node node, reading *out
     return true;
 }
 
+static bool read_span(const lope_option *option, lope_node node, reading *out) {
+    int *span = out->field.span;
+    bool is_pair = json_array_size(node.value) == 2;
+    for (size_t end = 0; end < 2; end++)
+        if (!read_count(option, is_pair ? json_array_get(node.value, end) : node.value, &span[end]))
+            return false;
+    if (span[0] > span[1])
+        return false;
+    out->value = is_pair ? json_pack("[ii]", span[0], span[1]) : json_integer(span[0]);
+    return true;
+}
+
 static bool read_seed(lope_node node, reading *out) {
     json_int_t seed = 0;
     if (!lope_as_integer(node.value, &seed) || seed < 0)
@@ -91,12 +104,20 @@ static bool read_boolean(lope_node node, reading *out) {
 }
 
 static bool read_choice(const lope_option *option, lope_node node, reading *out) {
+    bool is_on = false;
+    const char *given = !lope_as_boolean(node.value, &is_on) ? word(node)
+                        : is_on                              ? "true"
+                                                             : "false";
     for (int index = 0; option->choices[index]; index++) {
-        if (lope_is_one_of(word(node), option->choices[index])) {
+        const char *words = option->choices[index];
+        if (!lope_is_one_of(given, words))
+            continue;
+        if (option->size == sizeof(bool))
+            out->field.boolean = index;
+        else
             out->field.integer = index;
-            out->value = json_string(option->choices[index]);
-            return true;
-        }
+        out->value = json_stringn(words, strcspn(words, " "));
+        return true;
     }
     return false;
 }
@@ -274,6 +295,8 @@ static bool read_special(const lope_option *option, lope_node node, reading *out
     }
     if (!option->allows_auto || !lope_is_one_of(word(node), "auto"))
         return false;
+    if (option->type == LOPE_OPTION_NUMBER)
+        out->field.number = INFINITY;
     out->value = json_string("auto");
     return true;
 }
@@ -282,6 +305,8 @@ static bool read_value(const lope_option *option, lope_node node, reading *out) 
     switch (option->type) {
     case LOPE_OPTION_INTEGER:
         return read_integer(option, node, out);
+    case LOPE_OPTION_SPAN:
+        return read_span(option, node, out);
     case LOPE_OPTION_SEED:
         return read_seed(node, out);
     case LOPE_OPTION_NUMBER:
