@@ -1,4 +1,5 @@
-// PPO's losses (Schulman et al., 2017), as gradients of the network's outputs.
+// The losses of PPO (Schulman et al., 2017) and of the other actor-critics, as gradients of the
+// network's outputs.
 #ifndef LOPE_FORMULA_PPO_LOSS_H
 #define LOPE_FORMULA_PPO_LOSS_H
 
@@ -14,36 +15,82 @@ FORMULA void add_to_tally(const lope_block *block, lope_tally tally, word statis
                   live_lanes(block, row));
 }
 
-FORMULA void policy_loss(const lope_block *block, const lope_policy_loss_op *op, word row) {
-    bool tallies = block->step >= op->tally.first_step;
+FORMULA void weigh_importance(const lope_block *block, const lope_importance_op *op, word row) {
     lane_words samples = words_load(word_column_at(block, op->samples) + row);
-    assessed_rows at = {samples, op->distribution, op->gradient, op->behaviour, row, tallies};
-    assessment now = assess(block, &at);
+    lope_distribution given = op->distribution;
+    assessed_rows at = {samples, given, given, op->behaviour, row, false};
+    at.gradient.logits = op->spare + 2;
+    lanes now = assess(block, &at).log_prob;
+    lanes then = lanes_gather(floats_at(block, op->behaviour.log_probs), samples);
+    lanes least = then - op->most_log_gap;
+    store_column(block, op->spare, row, lanes_exp(now - then));
+    store_column(block, op->spare + 1, row, lanes_select(now < least, least, now));
 
-    const GLOBAL float *moments = floats_at(block, op->advantage_moments);
-    lanes advantage = lanes_gather(floats_at(block, op->advantages), samples);
-    advantage = (advantage - moments[LOPE_MOMENT_MEAN]) * moments[LOPE_MOMENT_SCALE];
-    lanes old_log_prob = lanes_gather(floats_at(block, op->behaviour.log_probs), samples);
-    lanes ratio = lanes_exp(now.log_prob - old_log_prob);
-    float clip = *floats_at(block, op->clip);
+    for (word one = row, end = row + live_lanes(block, row); one < end; one++) {
+        word sample = sample_of_row(block, op->samples, one);
+        floats_at(block, op->ratios)[sample] = column_at(block, op->spare)[one];
+        if (op->log_probs == LOPE_NONE)
+            continue;
+        floats_at(block, op->log_probs)[sample] = column_at(block, op->spare + 1)[one];
+        GLOBAL float *kept =
+            floats_at(block, op->distributions + sample * distribution_width(given));
+        for (word i = 0; i < given.options; i++)
+            *kept++ = column_at(block, given.logits + i)[one];
+        for (word i = 0; i < given.numbers; i++) {
+            kept[i] = column_at(block, given.means + i)[one];
+            kept[given.numbers + i] = column_at(block, given.log_stds + i)[one];
+        }
+    }
+}
+
+// What a row's policy gains, which is the loss's negative.
+typedef struct policy_gain {
+    lanes value, slope; // the slope is by the action's log-probability
+    lanes outside;      // 1 where the ratio is outside the clip
+} policy_gain;
+
+FORMULA policy_gain clipped_surrogate(lanes log_ratio, lanes advantage, float clip) {
+    lanes ratio = lanes_exp(log_ratio);
     lanes bounded_ratio = lanes_clamp(ratio, 1.0f - clip, 1.0f + clip);
     lanes gain = ratio * advantage, bounded_gain = bounded_ratio * advantage;
     lane_mask clipped = bounded_gain < gain;
+    policy_gain result = {lanes_select(clipped, bounded_gain, gain),
+                          lanes_select(clipped, lanes_of(0.0f), gain),
+                          lanes_select(bounded_ratio == ratio, lanes_of(0.0f), lanes_of(1.0f))};
+    return result;
+}
+
+FORMULA void policy_loss(const lope_block *block, const lope_policy_loss_op *op, word row) {
+    bool tallies = block->step >= op->tally.first_step, is_proximal = op->clip != LOPE_NONE;
+    lane_words samples = words_load(word_column_at(block, op->samples) + row);
+    assessed_rows at = {samples, op->distribution,      op->gradient, op->behaviour,
+                        row,     tallies && is_proximal};
+    assessment now = assess(block, &at);
+
+    lanes advantage = lanes_gather(floats_at(block, op->advantages), samples);
+    if (op->advantage_moments != LOPE_NONE) {
+        const GLOBAL float *moments = floats_at(block, op->advantage_moments);
+        advantage = (advantage - moments[LOPE_MOMENT_MEAN]) * moments[LOPE_MOMENT_SCALE];
+    }
+    policy_gain gain = {advantage * now.log_prob, advantage, lanes_of(0.0f)};
+    if (is_proximal) {
+        lanes old_log_prob = lanes_gather(floats_at(block, op->behaviour.log_probs), samples);
+        gain =
+            clipped_surrogate(now.log_prob - old_log_prob, advantage, *floats_at(block, op->clip));
+    }
 
     assessment_slopes slopes;
-    slopes.log_prob = lanes_select(clipped, lanes_of(0.0f), -op->row_weight * gain);
+    slopes.log_prob = -op->row_weight * gain.slope;
     slopes.entropy = -op->row_weight * *floats_at(block, op->entropy_coeff);
     slopes.kl = op->kl_coeff == LOPE_NONE ? 0.0f : op->row_weight * *floats_at(block, op->kl_coeff);
     differentiate(block, &at, slopes);
 
     if (tallies) {
         const word count = LOPE_PPO_POLICY_STATISTICS;
-        lanes outside = lanes_select(bounded_ratio == ratio, lanes_of(0.0f), lanes_of(1.0f));
-        lanes surrogate = lanes_select(clipped, bounded_gain, gain);
-        add_to_tally(block, op->tally, count, LOPE_PPO_POLICY_LOSS, row, -surrogate);
+        add_to_tally(block, op->tally, count, LOPE_PPO_POLICY_LOSS, row, -gain.value);
         add_to_tally(block, op->tally, count, LOPE_PPO_ENTROPY, row, now.entropy);
         add_to_tally(block, op->tally, count, LOPE_PPO_KL, row, now.kl);
-        add_to_tally(block, op->tally, count, LOPE_PPO_CLIPPED, row, outside);
+        add_to_tally(block, op->tally, count, LOPE_PPO_CLIPPED, row, gain.outside);
     }
 }
 

@@ -71,7 +71,12 @@ FORMULA void carry_state(const lope_block *block, const lope_carry_op *op, word 
                   ending ? lanes_of(0.0f) : state, live);
 }
 
-// Schulman et al., 2016. A cut is bootstrapped from its own observation, and a true ending is not.
+FORMULA float cap_ratio(float ratio, float cap) {
+    return ratio > cap ? cap : ratio; // keeps a NaN
+}
+
+// GAE (Schulman et al., 2016) is V-trace (Espeholt et al., 2018) with every ratio 1. A cut is
+// bootstrapped from its own observation, and a true ending is not.
 FORMULA void estimate_advantages(const lope_block *block, const lope_advantage_op *op, word row) {
     lope_trajectories all = op->trajectories;
     word own = block->first + row;
@@ -80,21 +85,28 @@ FORMULA void estimate_advantages(const lope_block *block, const lope_advantage_o
     word end = is_listed ? words_at(block, all.starts)[own + 1] : words_at(block, all.lengths)[own];
     bool scales = op->return_moments != LOPE_NONE;
     float scale = scales ? floats_at(block, op->return_moments)[LOPE_MOMENT_SCALE] : 1.0f;
-    float next_value = 0.0f, advantage = 0.0f;
+    float next_value = 0.0f, residual = 0.0f; // of the step after: its target less its value
     for (word step = end; step-- > first;) {
         word sample = is_listed ? words_at(block, all.list)[step] : step * all.count + own;
         word next = words_at(block, op->next)[sample], cut = next - LOPE_NEXT_CUT;
         if (next != LOPE_NEXT_SAMPLE)
-            next_value = advantage = 0.0f;
+            next_value = residual = 0.0f;
         if (next >= LOPE_NEXT_CUT)
             next_value = floats_at(block, op->cut_values)[is_listed ? cut : cut * all.count + own];
         float reward = floats_at(block, op->rewards)[sample];
         if (scales)
             reward = clamp_standard(reward * scale);
         float value = floats_at(block, op->values)[sample];
-        advantage = (reward + op->gamma * next_value - value) + op->gamma * op->lambda * advantage;
+        float error = reward + op->gamma * next_value - value;
+        float advantage = residual = error + op->gamma * op->lambda * residual;
+        if (op->ratios != LOPE_NONE) {
+            float ratio = floats_at(block, op->ratios)[sample], trace = cap_ratio(ratio, 1.0f);
+            residual = trace * advantage + (cap_ratio(ratio, op->target_ratio_cap) - trace) * error;
+            advantage *= cap_ratio(ratio, op->advantage_ratio_cap);
+            floats_at(block, op->residuals)[sample] = residual;
+        }
         floats_at(block, op->advantages)[sample] = advantage;
-        floats_at(block, op->targets)[sample] = advantage + value;
+        floats_at(block, op->targets)[sample] = residual + value;
         next_value = value;
     }
 }

@@ -279,7 +279,8 @@ static void learn(const run *work, int thread, word step) {
         squares += device->threads[other].squares;
     if (thread == 0)
         *norm = sqrtf(squares);
-    for (size_t index = 0; index < program->pass_count && isfinite(squares); index++) {
+    bool steps = isfinite(squares) && program->adam.parameters != LOPE_NONE;
+    for (size_t index = 0; index < program->pass_count && steps; index++) {
         range share = gradient_share(work, index, thread);
         word origin = program->passes[index].gradient - program->adam.gradient;
         device->kernels->adam(device->memory, &program->adam, step, sqrtf(squares),

@@ -58,7 +58,7 @@ KERNEL(take_adam_step) {
     float norm = sqrtf(sum_over_group(values, squares));
     if (GROUP_X == 0 && THREAD == 0)
         memory[op->norm] = norm;
-    if (!isfinite(norm))
+    if (!isfinite(norm) || op->parameters == LOPE_NONE)
         return;
     adam_factors factors = adam_factors_of(memory, op, launch.step, norm);
     for (word i = GROUP_X * GROUP_SIZE + THREAD; i < op->size; i += GROUPS_X * GROUP_SIZE)

@@ -29,6 +29,7 @@
     /* policy_cases.c */                                                                           \
     X(masking)                                                                                     \
     X(acting)                                                                                      \
+    X(weighing_importance)                                                                         \
     X(policy_losses)                                                                               \
     X(value_losses)                                                                                \
     X(adapting_kl)                                                                                 \

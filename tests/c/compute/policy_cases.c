@@ -197,6 +197,29 @@ static lope_behaviour draw_behaviour(rig *self, lope_address present, word sampl
     return behaviour;
 }
 
+void weighing_importance(rig *self) {
+    lope_distribution shape = choose_distribution(self);
+    word rows = self->rows, width = width_of(shape);
+    double tolerance = shape.numbers ? 5 * SUMMING : SUMMING; // as in policy_losses
+    lope_address present = draw_distributions(self, "outputs", rows, shape);
+    lope_importance_op op = {.behaviour = draw_behaviour(self, present, rows, shape),
+                             .ratios = float_array(self, "ratios", rows, tolerance),
+                             .log_probs = LOPE_NONE,
+                             .distributions = LOPE_NONE,
+                             .most_log_gap = 0.7f};
+    if (option(self, "keeps", 2)) {
+        op.log_probs = float_array(self, "kept log-probabilities", rows, tolerance);
+        op.distributions = float_array(self, "kept distributions", rows * width, tolerance);
+    }
+    lope_program *program = &self->program;
+    lope_program_pass(program, rows);
+    op.samples = record_pick(self, (lope_selection){LOPE_NONE, rows}, rows, true);
+    op.distribution = distribution_at(record_columns(self, present, width, op.samples), shape);
+    op.spare = lope_program_scratch(program, 2 + shape.options);
+    LOPE_ADD_OP(program, LOPE_OP_IMPORTANCE, importance, op);
+    run_steps(self, 0, 1);
+}
+
 // Over all the steps, over the later ones, or over none.
 static lope_tally choose_tally(rig *self, word statistics, double tolerance) {
     static const word skipped[] = {0, 1, STEPS};
@@ -220,6 +243,8 @@ void policy_losses(rig *self) {
                               .tally = choose_tally(self, LOPE_PPO_POLICY_STATISTICS, tolerance)};
     op.advantages = random_floats(self, "advantages", samples, -1, 3);
     op.advantage_moments = random_floats(self, "moments", LOPE_MOMENT_ARRAYS, 0.5, 1.5);
+    if (!penalises && option(self, "plain", 2))
+        op.clip = op.advantage_moments = LOPE_NONE;
 
     lope_program *program = &self->program;
     lope_program_pass(program, rows);

@@ -137,6 +137,7 @@ void estimating_advantages(rig *self) {
                             .lambda = 0.8f,
                             .next = exact_array(self, "next", samples),
                             .return_moments = LOPE_NONE,
+                            .ratios = LOPE_NONE,
                             .advantages = float_array(self, "advantages", samples, SUMMING),
                             .targets = float_array(self, "targets", samples, SUMMING)};
     op.trajectories.lengths = random_words(self, "steps taken", rows, LONGEST + 1);
@@ -151,6 +152,12 @@ void estimating_advantages(rig *self) {
         self->image[op.next + sample].bits = is_last || draw_below(self, 5) == 0
                                                  ? LOPE_NEXT_NOTHING + draw_below(self, 1 + SLOTS)
                                                  : LOPE_NEXT_SAMPLE;
+    }
+    if (option(self, "corrects", 2)) {
+        op.ratios = random_floats(self, "ratios", samples, 0.1, 2.5);
+        op.target_ratio_cap = 1.3f;
+        op.advantage_ratio_cap = 1.8f;
+        op.residuals = float_array(self, "residuals", samples, SUMMING);
     }
     if (option(self, "listed", 2)) {
         lope_trajectories listed = {rows, LOPE_NONE, exact_array(self, "list", samples),
