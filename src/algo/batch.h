@@ -43,6 +43,9 @@ typedef struct lope_batch {
     lope_selection in_order; // if the policy unrolls: the same, one trajectory after another
     lope_trajectories trajectories;
     word cuts; // no cut lies past so many
+    // If the host keeps its books (trail.h): those, by sample, until the next rollout. Else NULL.
+    const struct lope_footstep *footsteps;
+    word footstep_count;
 } lope_batch;
 
 // Makes room for so many samples and cuts, and keeps the first `kept` samples and every cut.

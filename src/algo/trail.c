@@ -19,10 +19,10 @@ lope_status lope_trail_make_room(lope_trail *trail, word samples, lope_error *er
     return lope_batch_reserve(trail->batch, 2 * needed, trail->count, 0, error);
 }
 
-word lope_trail_open(lope_trail *trail, word before) {
+word lope_trail_open(lope_trail *trail, word seat, word before) {
     word sample = trail->count++;
-    trail->steps[sample] =
-        (lope_footstep){.before = before, .after = LOPE_NONE, .next = LOPE_NEXT_NOTHING};
+    trail->steps[sample] = (lope_footstep){
+        .before = before, .after = LOPE_NONE, .next = LOPE_NEXT_NOTHING, .seat = seat};
     if (before != LOPE_NONE) {
         trail->steps[before].after = sample;
         trail->steps[before].next = LOPE_NEXT_SAMPLE;
@@ -82,10 +82,10 @@ lope_status lope_trail_lift(lope_trail *trail, word sample, float *lifted, lope_
                           lifted + trail->batch->policy->spaces->observation.words, error);
 }
 
-lope_status lope_trail_put_down(lope_trail *trail, const float *lifted, word *sample,
+lope_status lope_trail_put_down(lope_trail *trail, const float *lifted, word seat, word *sample,
                                 lope_error *error) {
     LOPE_TRY(lope_trail_make_room(trail, 1, error));
-    *sample = lope_trail_open(trail, LOPE_NONE);
+    *sample = lope_trail_open(trail, seat, LOPE_NONE);
     trail->steps[*sample].reward = *lifted;
     return move_choice(trail->batch, *sample, NULL, lifted + 1, error);
 }
@@ -115,6 +115,8 @@ lope_status lope_trail_finish(lope_trail *trail, lope_error *error) {
     batch->samples = batch->in_order = (lope_selection){batch->list, count};
     batch->trajectories = (lope_trajectories){chains, LOPE_NONE, batch->list, batch->starts};
     batch->cuts = trail->cuts;
+    batch->footsteps = trail->steps;
+    batch->footstep_count = trail->count;
     if (count > 0) {
         LOPE_TRY(lope_device_write(batch->device, batch->list, list, count, error));
         LOPE_TRY(lope_device_write(batch->device, batch->starts, starts, chains + 1, error));

@@ -10,6 +10,8 @@
 typedef struct lope_footstep {
     word before, after; // in its chain, or NONE
     word next;          // as in lope_record_op
+    word seat;          // of its agent
+    bool is_truncated;  // it is cut where its agent left
     bool is_lifted;     // it belongs to a later rollout
     float reward, discounted_return;
 } lope_footstep;
@@ -30,7 +32,7 @@ void lope_trail_release(lope_trail *trail);
 lope_status lope_trail_make_room(lope_trail *trail, word samples, lope_error *error);
 
 // Opens the next sample, for which there is room. `before` is the agent's last, or NONE.
-word lope_trail_open(lope_trail *trail, word before);
+word lope_trail_open(lope_trail *trail, word seat, word before);
 
 // Ends a chain at `sample`, which is then bootstrapped from this observation and state.
 lope_status lope_trail_cut(lope_trail *trail, word sample, const float *observation,
@@ -41,7 +43,7 @@ size_t lope_lifted_words(lope_batch *batch);
 
 // Takes an open sample out of this rollout, and puts it down in the next.
 lope_status lope_trail_lift(lope_trail *trail, word sample, float *lifted, lope_error *error);
-lope_status lope_trail_put_down(lope_trail *trail, const float *lifted, word *sample,
+lope_status lope_trail_put_down(lope_trail *trail, const float *lifted, word seat, word *sample,
                                 lope_error *error);
 
 // Once no sample is open: makes the batch whole, and leaves the trail empty.

@@ -64,6 +64,7 @@ static lope_status restart(lope_sampler *base, lope_key key, lope_error *error) 
 static lope_status cut_chain(lope_turns *self, word seat, bool is_final, lope_error *error) {
     const lope_seat_record *record = &self->seat_records[seat];
     lope_trail *trail = &self->trails[record->player - 1];
+    trail->steps[record->open].is_truncated = is_final;
     lope_observe_seat(self, trail->batch->policy, seat, is_final, self->staging);
     return lope_trail_cut(trail, record->open, self->staging,
                           self->states + (size_t)seat * self->state_words, error);
@@ -170,7 +171,7 @@ static lope_status put_down_lifted(lope_turns *self, lope_error *error) {
         record->open = LOPE_NONE;
         if (record->is_lifted && trail)
             LOPE_TRY(lope_trail_put_down(trail, self->lifted + (size_t)seat * self->lifted_words,
-                                         &record->open, error));
+                                         seat, &record->open, error));
         record->is_lifted = false;
     }
     return LOPE_OK;

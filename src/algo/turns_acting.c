@@ -1,6 +1,7 @@
 // Choosing the actions of the agents that are due, a player at a time.
 #include "algo/turns_parts.h"
 
+#include "algo/exploration.h"
 #include "formula/random.h"
 
 #include <stdlib.h>
@@ -131,13 +132,15 @@ static lope_status choose_for(lope_turns *turns, word player, word rows, lope_ke
     LOPE_TRY(lope_device_write(device, stage->observations, turns->staging, rows * words, error));
     LOPE_TRY(exchange(turns, rows, stage->states, policy->state_words, turns->states,
                       turns->state_words, true, error));
+    if (trail)
+        LOPE_TRY(lope_shift_noise(policy, device, stage->cursor - trail->count, error));
     LOPE_TRY(lope_program_run(&stage->program, trail ? trail->count : stage->cursor, 1, error));
     stage->cursor++;
     for (word row = 0; trail && row < rows; row++) {
         lope_seat_record *seat = &turns->seat_records[turns->due_seats[row]];
         if (seat->open != LOPE_NONE)
             lope_close_sample(turns, seat);
-        seat->open = lope_trail_open(trail, seat->open);
+        seat->open = lope_trail_open(trail, turns->due_seats[row], seat->open);
     }
     LOPE_TRY(exchange(turns, rows, stage->new_states, policy->state_words, turns->states,
                       turns->state_words, false, error));

@@ -3,8 +3,27 @@
 #include "base/files.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+lope_stamp lope_stamp_of(const char *path) {
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return (lope_stamp){0};
+    return (lope_stamp){facts.st_dev, facts.st_ino, (uint64_t)facts.st_size,
+                        (uint64_t)facts.st_mtim.tv_sec * 1000000000 +
+                            (uint64_t)facts.st_mtim.tv_nsec};
+}
+
+bool lope_has_stamp(const char *path, lope_stamp stamp) {
+    lope_stamp found = lope_stamp_of(path);
+    return found.size > 0 && memcmp(&found, &stamp, sizeof stamp) == 0;
+}
+
+bool lope_link_file(const char *from, const char *to) {
+    return linkat(AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW) == 0;
+}
 
 static lope_status copy_contents(lope_file *from, lope_file *to, lope_error *error) {
     char piece[1 << 16];

@@ -18,6 +18,11 @@ void lope_free_pages(void *pages, size_t bytes) {
         munmap(pages, bytes ? bytes : 1);
 }
 
+void lope_clear_pages(void *pages, size_t bytes) {
+    if (madvise(pages, bytes, MADV_DONTNEED) != 0) // as where they are locked
+        memset(pages, 0, bytes);
+}
+
 bool lope_make_room(void *items, size_t *capacity, size_t needed, size_t item_size) {
     if (needed <= *capacity)
         return true;

@@ -9,6 +9,9 @@
 void *lope_allocate_pages(size_t bytes);
 void lope_free_pages(void *pages, size_t bytes);
 
+// Zeroes the first of those bytes and gives their memory back. All the rest must be zeros already.
+void lope_clear_pages(void *pages, size_t bytes);
+
 // Makes room in a malloc'ed array for `needed` items. `items` is the address of its pointer.
 // False, with the array untouched, if memory ran out.
 bool lope_make_room(void *items, size_t *capacity, size_t needed, size_t item_size);

@@ -15,7 +15,16 @@ void lope_state_add(lope_state *state, lope_state_entry entry, const char *name_
         state->out_of_memory = true;
 }
 
+void lope_state_add_bulk(lope_state *state, lope_bulk *bulk) {
+    if (lope_make_room((void *)&state->bulks, &state->bulk_capacity, state->bulk_count + 1,
+                       sizeof(lope_bulk *)))
+        state->bulks[state->bulk_count++] = bulk;
+    else
+        state->out_of_memory = true;
+}
+
 void lope_state_release(lope_state *state) {
+    free((void *)state->bulks);
     free(state->entries);
     *state = (lope_state){0};
 }

@@ -3,6 +3,7 @@
 #ifndef LOPE_COMPUTE_STATE_H
 #define LOPE_COMPUTE_STATE_H
 
+#include "base/bulk.h"
 #include "base/tensor.h"
 #include "compute/device.h"
 
@@ -31,12 +32,15 @@ typedef struct lope_state_entry {
 typedef struct lope_state {
     lope_state_entry *entries;
     size_t count, capacity;
+    lope_bulk **bulks; // what is too large to copy
+    size_t bulk_count, bulk_capacity;
     bool out_of_memory; // while registering; reported when it is used
 } lope_state;
 
 // Registers `entry` under a name. The storage must outlive the register.
 void lope_state_add(lope_state *state, lope_state_entry entry, const char *name_format, ...)
     LOPE_PRINTF(3, 4);
+void lope_state_add_bulk(lope_state *state, lope_bulk *bulk);
 void lope_state_release(lope_state *state);
 
 // Both move the entry's elements as a dense row-major array.

@@ -49,6 +49,8 @@ struct lope_envs {
     bool idles; // a copy may spend a step on its reset alone, which ends TERMINATED | ABANDONED
     const char *why_not_restorable; // NULL if its episodes can be saved in the middle
     bool clips_rewards;             // by custom, unless config.clip_rewards says otherwise
+    word
+        stacked_frames; // if above 1: along its first axis, an observation is so many of the latest
     bool on_host;
     double reward_threshold; // NAN: none
     lope_device *device;     // from lope_envs_attach, with the port

@@ -153,6 +153,7 @@ static lope_status adopt_description(lope_external_envs *envs, const lope_traini
     base->time_limit = (word)json_integer_value(json_object_get(description, "time_limit"));
     base->reward_threshold = json_is_number(threshold) ? json_number_value(threshold) : NAN;
     base->clips_rewards = json_is_true(json_object_get(description, "clips_rewards"));
+    base->stacked_frames = (word)json_integer_value(json_object_get(description, "stacked_frames"));
     base->idles = json_is_true(json_object_get(description, "idles"));
     if (json_object_get(description, "roster"))
         return lope_external_take_seats(envs, training, error);
