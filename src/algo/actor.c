@@ -1,6 +1,7 @@
 #include "algo/actor_parts.h"
 
 #include "algo/agent.h"
+#include "algo/exploration.h"
 #include "algo/model.h"
 #include "algo/streams.h"
 #include "compute/choice.h"
@@ -144,13 +145,13 @@ static void record(lope_actor *actor, request_shape shape) {
     lope_program_clear(program);
     lope_program_pass(program, shape.rows);
     lope_policy_record(actor->policy, program, (int)shape.roles, source, &forward);
-    LOPE_ADD_OP(program, LOPE_OP_ACT, act,
-                {.distribution = forward.distribution,
-                 .key = shape.explores ? actor->key : LOPE_NONE,
-                 .bounds = actor->policy->action_bounds,
-                 .env_actions = actor->actions,
-                 .behaviour = actor->behaviour});
-    if (shape.roles & LOPE_CRITIC)
+    lope_act_op op = {.distribution = forward.distribution,
+                      .key = shape.explores ? actor->key : LOPE_NONE,
+                      .bounds = actor->policy->action_bounds,
+                      .env_actions = actor->actions,
+                      .behaviour = actor->behaviour};
+    lope_record_act(actor->policy, program, op, false);
+    if (shape.roles & LOPE_CRITIC && actor->policy->form == LOPE_STOCHASTIC)
         LOPE_ADD_OP(program, LOPE_OP_KEEP, keep, {forward.value, LOPE_NONE, actor->values});
 }
 
@@ -165,6 +166,11 @@ static lope_status send_observations(lope_actor *actor, const float *observation
     return lope_device_write(actor->program.device, actor->observations,
                              actor->joint_rows ? actor->joint_rows : observations,
                              rows * all->words, error);
+}
+
+static void leave_unknown(float *array, size_t first, word rows) {
+    for (word row = 0; array && row < rows; row++)
+        array[first + row] = NAN;
 }
 
 static lope_status act_on(lope_actor *actor, const lope_acting *acting, size_t first, word rows,
@@ -195,6 +201,11 @@ static lope_status act_on(lope_actor *actor, const lope_acting *acting, size_t f
     if (!lope_all_finite(actions, rows * width))
         return lope_fail(error, LOPE_DIVERGED,
                          "a NaN or an infinity appeared in the policy's action");
+    if (actor->policy->form != LOPE_STOCHASTIC) {
+        leave_unknown(acting->log_probs, first, rows);
+        leave_unknown(acting->values, first, rows);
+        return LOPE_OK;
+    }
     if (acting->log_probs)
         LOPE_TRY(lope_device_read(device, actor->behaviour.log_probs, acting->log_probs + first,
                                   rows, error));

@@ -15,8 +15,8 @@ typedef struct lope_acting {
     size_t rows;
     bool explore;
     float *actions;   // [rows][action.words], as the environment takes them
-    float *log_probs; // [rows], or NULL
-    float *values;    // [rows], or NULL
+    float *log_probs; // [rows], or NULL; NaN unless the policy is stochastic
+    float *values;    // the same
     // [rows][lope_actor_state_words]: zeros at an episode's start, and replaced by each call
     float *states;
 } lope_acting;

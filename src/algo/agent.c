@@ -12,7 +12,14 @@ static lope_workload workload_of(const lope_agent *agent, const lope_config *con
         products = fmax(products, lope_policy_products(&agent->players[i].policy));
     lope_workload workload = {.step_flops = products * copies,
                               .host_copies = agent->envs->on_host ? (int)copies : 0};
-    if (learns) {
+    if (learns && config->form != LOPE_STOCHASTIC) {
+        // In forward passes: the targets, the critics' steps and the actor's.
+        double passes = config->form == LOPE_GREEDY ? 5 : 16;
+        workload.step_flops = 2 * passes * products * config->train_batch_size;
+        workload.env_steps = config->steps_per_copy;
+        workload.learning_steps = copies * config->steps_per_copy *
+                                  config->replay.training_intensity / config->train_batch_size;
+    } else if (learns) {
         workload.step_flops = 6 * products * config->minibatch_size;
         workload.env_steps = config->steps_per_copy;
         workload.learning_steps =

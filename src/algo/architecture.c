@@ -19,6 +19,8 @@ static bool has_image(lope_design design) {
 
 bool lope_design_shares(lope_design design) {
     const lope_model_config *model = design.model;
+    if (design.form != LOPE_STOCHASTIC)
+        return design.form == LOPE_GREEDY;
     return model->chooses_sharing ? !is_joint(design) && (model->layers || has_image(design))
                                   : model->vf_share_layers;
 }
@@ -215,6 +217,24 @@ static lope_signal add_inputs(tower *self, const json_t *flat) {
     return count > 1 ? joined : part;
 }
 
+// Goes on through the trunk, and takes in the action's numbers as soon as it is done with images
+// and with memory.
+static lope_signal add_action(tower *self, lope_signal input) {
+    lope_builder *builder = self->builder;
+    size_t before = lope_layers_before_action(self->trunk);
+    input = lope_as_vector(builder, lope_add_layers(builder, self->trunk, self->trunk_done, before,
+                                                    self->owner, input));
+    self->trunk_done = before;
+    word numbers = builder->design.spaces->action.numbers;
+    lope_signal joined = {lope_name_layer("%s/action", input.name.text),
+                          .channels = input.channels + numbers};
+    lope_add_layer_to(builder, lope_name_layer("action"), "action", NULL,
+                      json_pack("{si}", "size", (int)numbers));
+    lope_add_layer_to(builder, joined.name, "concat", NULL,
+                      json_pack("{s[ss]}", "inputs", input.name.text, "action"));
+    return joined;
+}
+
 // `kept` gains what the result borrows from.
 static lope_signal add_trunk(lope_builder *builder, const json_t *network, const char *owner,
                              size_t leaf_count, json_t *kept) {
@@ -225,9 +245,13 @@ static lope_signal add_trunk(lope_builder *builder, const json_t *network, const
     json_t *flat = json_array();
     group_leaves(&self, flat);
     lope_signal output = {.channels = 1};
-    if (builder->status == LOPE_OK)
+    if (builder->status == LOPE_OK) {
+        output = add_inputs(&self, flat);
+        if (builder->takes_action)
+            output = add_action(&self, output);
         output = lope_add_layers(builder, self.trunk, self.trunk_done, json_array_size(self.trunk),
-                                 owner, add_inputs(&self, flat));
+                                 owner, output);
+    }
     if (json_array_append_new(kept, json_pack("[ooo]", flat, self.groups, self.trunk)) != 0) {
         lope_builder_check(builder, false);
         output.leaves = NULL;
@@ -256,7 +280,9 @@ static void add_network(lope_builder *self, const json_t *network, json_t *graph
     const lope_model_config *model = self->design.model;
     const lope_spaces *spaces = self->design.spaces;
     bool shares = lope_design_shares(self->design);
-    int numbers = (int)spaces->action.numbers, log_stds = model->free_log_std ? 0 : numbers;
+    bool has_value = self->design.has_value, is_random = self->design.form != LOPE_DETERMINISTIC;
+    int numbers = (int)spaces->action.numbers;
+    int log_stds = is_random && !model->free_log_std ? numbers : 0;
     json_t *kept = json_array();
     self->encoders = json_object();
     flatten_keys(self, json_object_get(network, "encoders"), "", self->encoders);
@@ -264,18 +290,21 @@ static void add_network(lope_builder *self, const json_t *network, json_t *graph
     refuse_stray_mask(self);
     lope_signal trunk = add_trunk(self, network, shares ? "shared" : "policy",
                                   self->design.own_spaces->observation.leaf_count, kept);
-    lope_builder_tell(self, shares ? ", shared by the policy and the value"
-                                   : ", once for the policy and once for the value");
+    if (self->design.form == LOPE_STOCHASTIC)
+        lope_builder_tell(self, shares ? ", shared by the policy and the value"
+                                       : ", once for the policy and once for the value");
     add_head(self, network, "policy", trunk,
              json_pack("{si sf sf si}", "units",
                        (int)spaces->action.option_total + numbers + log_stds, "gain", actor_gain,
                        "initial", model->log_std_init, "initial_size", log_stds));
     self->summary = NULL;
-    if (numbers > log_stds)
+    if (is_random && numbers > log_stds)
         lope_builder_check(self, lope_add_free_log_std(graph, model, spaces));
-    if (!shares)
+    if (has_value && !shares)
         trunk = add_trunk(self, network, "value", spaces->observation.leaf_count, kept);
-    add_head(self, network, "value", trunk, json_pack("{si sf}", "units", 1, "gain", critic_gain));
+    if (has_value)
+        add_head(self, network, "value", trunk,
+                 json_pack("{si sf}", "units", 1, "gain", critic_gain));
     json_decref(kept);
     json_decref(self->encoders);
 }
@@ -293,7 +322,8 @@ lope_status lope_architecture(lope_design design, json_t **graph, lope_summary *
                               lope_error *error) {
     const lope_model_config *model = design.model;
     *summary = (lope_summary){""};
-    *graph = json_pack("{s[] s[s] ss}", "layers", "policy", "policy_head", "value", "value_head");
+    *graph = json_pack("{s[] s[s] ss*}", "layers", "policy", "policy_head", "value",
+                       design.has_value ? "value_head" : NULL);
     json_t *chosen = model->layers ? NULL : lope_default_network(design);
     lope_builder self = {design, json_object_get(*graph, "layers"), summary, .error = error};
     lope_builder_check(&self, *graph && (chosen || model->layers));
@@ -305,6 +335,43 @@ lope_status lope_architecture(lope_design design, json_t **graph, lope_summary *
         *graph = NULL;
     } else if (model->layers || is_plain(self.layers)) {
         *summary = (lope_summary){""};
+    }
+    return self.status;
+}
+
+static void add_critics(lope_builder *self, const json_t *network, bool has_twin) {
+    const lope_spaces *spaces = self->design.spaces;
+    json_t *kept = json_array(), *layers = lope_critic_layers(self, network);
+    self->encoders = json_object();
+    flatten_keys(self, json_object_get(network, "encoders"), "", self->encoders);
+    for (int i = 0; i <= has_twin; i++) {
+        const char *owner = i ? "q2" : "q1";
+        add_head(self, NULL, owner,
+                 add_trunk(self, layers, owner, spaces->observation.leaf_count, kept),
+                 json_pack("{si sf}", "units",
+                           spaces->action.choices ? (int)spaces->action.option_total : 1, "gain",
+                           critic_gain));
+    }
+    json_decref(layers);
+    json_decref(kept);
+    json_decref(self->encoders);
+}
+
+lope_status lope_critic_architecture(lope_design design, bool has_twin, json_t **graph,
+                                     lope_error *error) {
+    *graph = json_pack("{s[] s[s] ss*}", "layers", "policy", "q1_head", "value",
+                       has_twin ? "q2_head" : NULL);
+    json_t *network = design.model->layers ? json_incref((json_t *)design.model->layers)
+                                           : lope_default_network(design);
+    lope_builder self = {design, json_object_get(*graph, "layers"), .error = error,
+                         .takes_action = design.spaces->action.numbers > 0};
+    lope_builder_check(&self, *graph && network);
+    if (self.status == LOPE_OK)
+        add_critics(&self, network, has_twin);
+    json_decref(network);
+    if (self.status != LOPE_OK) {
+        json_decref(*graph);
+        *graph = NULL;
     }
     return self.status;
 }

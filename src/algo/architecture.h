@@ -9,10 +9,14 @@
 typedef struct lope_design {
     const lope_model_config *model;
     const lope_spaces *spaces, *own_spaces;
+    lope_policy_form form;
+    bool has_value;
 } lope_design;
 
 static inline lope_design lope_design_of(const lope_policy *policy, const lope_config *config) {
-    return (lope_design){&config->model, policy->spaces, policy->own_spaces};
+    return (lope_design){&config->model, policy->spaces, policy->own_spaces, config->form,
+                         config->form == LOPE_STOCHASTIC ||
+                             (config->form == LOPE_GREEDY && config->dueling)};
 }
 
 typedef struct lope_summary {
@@ -22,6 +26,10 @@ typedef struct lope_summary {
 // Gives a new reference, and says what lope chose, or "" for a plain MLP or the user's own layers.
 lope_status lope_architecture(lope_design design, json_t **graph, lope_summary *summary,
                               lope_error *error);
+
+// The same for one critic of actions, or two. Each has a value for every option, or else one.
+lope_status lope_critic_architecture(lope_design design, bool has_twin, json_t **graph,
+                                     lope_error *error);
 
 // Of a setting that these spaces leave without effect, or NULL.
 const char *lope_design_warning(lope_design design);

@@ -1,6 +1,7 @@
 // The layers that lope chooses when model.layers is not given.
 #include "algo/architecture_parts.h"
 
+#include "config/network.h"
 #include "config/scalar.h"
 
 enum {
@@ -126,4 +127,20 @@ json_t *lope_default_network(lope_design design) {
                        json_pack("{si}", model->use_gru ? "gru" : "lstm", model->lstm_cell_size));
     json_t *branch = dense_layers(&model->post_fcnet_hiddens, model->post_fcnet_activation);
     return json_pack("{so sO so}", "trunk", trunk, "policy", branch, "value", branch);
+}
+
+json_t *lope_critic_layers(lope_builder *self, const json_t *network) {
+    const lope_model_config *model = self->design.model;
+    json_t *both =
+        json_pack("[O* O*]", json_is_array(network) ? network : json_object_get(network, "trunk"),
+                  json_object_get(network, "value"));
+    json_t *list = lope_splice_layers(self, both);
+    bool is_mixed = !self->takes_action;
+    for (size_t i = lope_layers_before_action(list); i < json_array_size(list); i++)
+        is_mixed |= lope_entry_of(json_array_get(list, i)).kind == LOPE_ENTRY_DENSE;
+    if (!is_mixed)
+        list = append(list, dense_layers(&model->fcnet_hiddens, model->fcnet_activation));
+    lope_builder_check(self, both && list);
+    json_decref(both);
+    return list;
 }

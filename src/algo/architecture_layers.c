@@ -326,6 +326,23 @@ size_t lope_encoding_layers(const json_t *list) {
     return count;
 }
 
+static bool remembers(const json_t *item) {
+    bool found = false;
+    for (size_t i = 0; i < json_array_size(item); i++)
+        found |= remembers(json_array_get(item, i));
+    lope_entry entry = lope_entry_of(item);
+    if (entry.kind == LOPE_ENTRY_RESIDUAL)
+        return remembers(entry.argument);
+    return found || entry.kind == LOPE_ENTRY_LSTM || entry.kind == LOPE_ENTRY_GRU;
+}
+
+size_t lope_layers_before_action(const json_t *list) {
+    size_t count = json_array_size(list), least = lope_encoding_layers(list);
+    while (count > least && !remembers(json_array_get(list, count - 1)))
+        count--;
+    return count;
+}
+
 lope_signal lope_add_layers(lope_builder *self, const json_t *list, size_t first, size_t end,
                             const char *owner, lope_signal input) {
     for (size_t i = first; self->status == LOPE_OK && i < end; i++)

@@ -24,6 +24,7 @@ typedef struct lope_builder {
     lope_status status;
     lope_error *error;
     json_t *encoders; // those of model.layers, by dotted keys
+    bool takes_action;
 } lope_builder;
 
 // architecture_layers.c
@@ -45,6 +46,9 @@ json_t *lope_splice_layers(lope_builder *self, const json_t *list);
 // Of a spliced list: how many of its first layers it takes to be done with images and embeddings.
 size_t lope_encoding_layers(const json_t *list);
 
+// The same, and with recurrent layers too.
+size_t lope_layers_before_action(const json_t *list);
+
 // Adds items `first` to before `end` of a spliced list, each as `owner`.INDEX.
 lope_signal lope_add_layers(lope_builder *self, const json_t *list, size_t first, size_t end,
                             const char *owner, lope_signal input);
@@ -61,5 +65,9 @@ bool lope_leaf_is_image(const lope_model_config *model, const lope_leaf *leaf);
 bool lope_is_lone_image(lope_design design);
 json_t *lope_default_encoder(lope_design design, const lope_leaf *leaf); // [] if it has none
 json_t *lope_default_network(lope_design design);                        // without encoders
+
+// A critic of actions has the network's trunk and its value's branch. If no dense layer would
+// follow the action, those of fcnet_hiddens do.
+json_t *lope_critic_layers(lope_builder *self, const json_t *network);
 
 #endif

@@ -1,6 +1,7 @@
 #include "algo/learner_parts.h"
 
 #include "algo/actor_parts.h"
+#include "algo/exploration.h"
 #include "algo/pool.h"
 #include "algo/streams.h"
 #include "base/clock.h"
@@ -11,7 +12,8 @@
 // A shorter iteration is finished rather than interrupted, so that its checkpoint has a result.
 static const double patience_seconds = 0.25;
 
-static const lope_algorithm *const algorithms[] = {&lope_ppo};
+static const lope_algorithm *const algorithms[] = {&lope_ppo, &lope_a2c, &lope_impala, &lope_appo,
+                                                   &lope_dqn, &lope_sac, &lope_td3,    &lope_ddpg};
 
 static void register_counters(lope_counters *counters, lope_state *state) {
     const struct {
@@ -270,6 +272,19 @@ static lope_status check_updates(const lope_learner *learner, lope_error *error)
     return LOPE_OK;
 }
 
+static lope_status set_exploration(const lope_learner *learner, lope_error *error) {
+    const lope_agent *agent = &learner->agent;
+    int64_t steps = learner->counters.steps;
+    for (word i = 0; i < agent->policy_count; i++) {
+        if (!agent->players[i].trains)
+            continue;
+        lope_exploring when = {(double)steps, (word)(steps / learner->training.config.copies),
+                               lope_stream(learner->training.seed, LOPE_FOR_NOISE, i)};
+        LOPE_TRY(lope_explore_at(&agent->players[i].policy, agent->device, when, error));
+    }
+    return LOPE_OK;
+}
+
 static lope_status update_once(lope_learner *learner, lope_error *error) {
     const lope_agent *agent = &learner->agent;
     lope_sampler *sampler = learner->sampler;
@@ -281,6 +296,7 @@ static lope_status update_once(lope_learner *learner, lope_error *error) {
                 agent->players[i].policy.foreign,
                 random_key(lope_stream(seed, LOPE_FOR_MODEL, counters->updates), i, 0));
     count_pool(learner);
+    LOPE_TRY(set_exploration(learner, error));
     if (sampler->kind->collect(sampler, agent->envs->copies,
                                lope_stream(seed, LOPE_FOR_ACTIONS, counters->updates), NULL,
                                error)) {

@@ -41,7 +41,7 @@ static lope_status run_probes(lope_policy *policy, lope_program *program, const 
                               float *outputs, lope_error *error) {
     lope_device *device = program->device;
     size_t words = (size_t)PROBES * policy->spaces->observation.words;
-    size_t results = (size_t)PROBES * (lope_distribution_width(policy->spaces) + 1);
+    size_t results = (size_t)PROBES * (lope_output_width(policy->spaces, policy->form) + 1);
     lope_address observations = lope_device_reserve(device, words);
     lope_address kept = lope_device_reserve(device, results), next = kept;
     size_t zeros = (size_t)PROBES * (policy->state_words + 1);
@@ -57,8 +57,8 @@ static lope_status run_probes(lope_policy *policy, lope_program *program, const 
     lope_policy_record(policy, program, LOPE_ACTOR | LOPE_CRITIC, source, &forward);
     lope_distribution at = forward.distribution;
     keep_columns(program, at.logits, at.options + at.numbers, &next);
-    keep_columns(program, at.log_stds, at.numbers, &next);
-    keep_columns(program, forward.value, 1, &next);
+    keep_columns(program, at.log_stds, at.log_stds == LOPE_NONE ? 0 : at.numbers, &next);
+    keep_columns(program, forward.value, forward.value != LOPE_NONE, &next);
     LOPE_TRY(lope_program_run(program, 0, 1, error));
     return lope_device_read(device, kept, outputs, results, error);
 }
@@ -103,7 +103,7 @@ static lope_status compare(const float *own, const float *hosts, size_t width, l
 static lope_status check_conversion(const lope_spaces *spaces, const lope_config *config,
                                     json_t *graph, lope_custom_model *custom, lope_error *objection,
                                     lope_error *error) {
-    size_t words = spaces->observation.words, width = lope_distribution_width(spaces) + 1;
+    size_t words = spaces->observation.words, width = lope_output_width(spaces, config->form) + 1;
     float *probes = calloc(PROBES * (words + 2 * width), sizeof(float));
     if (!probes)
         return lope_out_of_memory(error);
@@ -118,10 +118,14 @@ static lope_status check_conversion(const lope_spaces *spaces, const lope_config
     return status;
 }
 
+static word log_stds_of(const lope_spaces *spaces, lope_policy_form form) {
+    return form == LOPE_DETERMINISTIC ? 0 : spaces->action.numbers;
+}
+
 static lope_status check_custom(const lope_custom_model *custom, const lope_spaces *spaces,
-                                lope_error *error) {
-    size_t all = lope_distribution_width(spaces);
-    if (custom->outputs != all && custom->outputs != all - spaces->action.numbers)
+                                lope_policy_form form, lope_error *error) {
+    size_t all = lope_output_width(spaces, form);
+    if (custom->outputs != all && custom->outputs != all - log_stds_of(spaces, form))
         return lope_fail(error, LOPE_INVALID,
                          "the model gives %zu outputs, and the action space needs %zu",
                          custom->outputs, all);
@@ -159,8 +163,8 @@ static lope_status ask_host(const lope_policy *policy, const lope_training *trai
     lope_model_request request = {.options = training->options,
                                   .spaces = both,
                                   .features = lope_row_features(&spaces->observation),
-                                  .outputs = lope_distribution_width(spaces),
-                                  .numbers = spaces->action.numbers,
+                                  .outputs = lope_output_width(spaces, training->config.form),
+                                  .numbers = log_stds_of(spaces, training->config.form),
                                   .seed = ((uint64_t)key.high << 32 | key.low) >> 1,
                                   .device = hardware->kind == LOPE_DEVICE_AUTO ? NULL : device};
     lope_status status = both ? host->models->create(host->context, &request, custom, note, error)
@@ -176,11 +180,11 @@ static lope_status create_custom(lope_policy *policy, const lope_training *train
     char note[400] = "";
     LOPE_TRY(ask_host(policy, training, lope_host_of(listener), &policy->custom, note, error));
     lope_custom_model *custom = policy->custom;
-    LOPE_TRY(check_custom(custom, spaces, error));
+    LOPE_TRY(check_custom(custom, spaces, config->form, error));
     json_t *graph = json_deep_copy(custom->graph);
     lope_error objection = {0};
     lope_status status = LOPE_OK;
-    if (custom->graph && (!graph || (custom->outputs < lope_distribution_width(spaces) &&
+    if (custom->graph && (!graph || (custom->outputs < lope_output_width(spaces, config->form) &&
                                      !lope_add_free_log_std(graph, &config->model, spaces))))
         status = lope_out_of_memory(error);
     else if (graph)
@@ -196,10 +200,33 @@ static lope_status create_custom(lope_policy *policy, const lope_training *train
     return status;
 }
 
+static lope_status check_actions(const lope_row_layout *action, const lope_training *training,
+                                 lope_error *error) {
+    lope_policy_form form = training->config.form;
+    if (form == LOPE_GREEDY && action->numbers > 0)
+        return lope_fail(error, LOPE_INVALID,
+                         "%s takes the best of a finite set of actions, and the action space has a "
+                         "Box: use SAC, TD3 or PPO",
+                         training->run);
+    if (form == LOPE_DETERMINISTIC && action->choices > 0)
+        return lope_fail(error, LOPE_INVALID,
+                         "%s follows its critic's gradient by the action, and a discrete action "
+                         "has none: use SAC, DQN or PPO",
+                         training->run);
+    for (word i = 0; form != LOPE_STOCHASTIC && i < action->numbers; i++)
+        if (!isfinite(action->high[i] - action->low[i]))
+            return lope_fail(error, LOPE_INVALID,
+                             "%s squashes actions into their bounds, and number %u of the action "
+                             "is unbounded: give the Box finite bounds, or use PPO",
+                             training->run, i);
+    return LOPE_OK;
+}
+
 lope_status lope_model_create(lope_policy *policy, const lope_training *training,
                               const lope_snapshot *stored, const lope_listener *listener,
                               lope_error *error) {
     const lope_config *config = &training->config;
+    LOPE_TRY(check_actions(&policy->spaces->action, training, error));
     bool is_custom = config->model.custom_model != NULL;
     json_t *graphs = is_custom && stored ? lope_snapshot_get(stored, LOPE_GRAPHS_KEY) : NULL;
     json_t *graph = json_incref(json_object_get(graphs, policy->name));

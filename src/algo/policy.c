@@ -1,5 +1,7 @@
 #include "algo/policy.h"
 
+#include "algo/exploration.h"
+
 static lope_graph *graph_of(const lope_policy *policy) {
     return policy->foreign ? lope_foreign_features(policy->foreign) : (lope_graph *)&policy->graph;
 }
@@ -9,11 +11,15 @@ static lope_status define_graph(lope_policy *policy, json_t *description, lope_e
     const lope_spaces *spaces = policy->spaces;
     LOPE_TRY(
         lope_graph_define(graph, description, &spaces->observation, &policy->parameters, error));
-    if (graph->policy_width + graph->log_std_width != lope_distribution_width(spaces) ||
+    word outputs = lope_output_width(spaces, policy->form);
+    if (graph->value_width > 1 || (graph->value_width == 0 && policy->form == LOPE_STOCHASTIC))
+        return lope_fail(error, LOPE_INVALID, "the model's value is %u numbers, not one",
+                         graph->value_width);
+    if (graph->policy_width + graph->log_std_width != outputs ||
         (graph->log_std_width && graph->log_std_width != spaces->action.numbers))
-        return lope_fail(
-            error, LOPE_INVALID, "the model gives %u outputs, and the action space needs %u",
-            graph->policy_width + graph->log_std_width, lope_distribution_width(spaces));
+        return lope_fail(error, LOPE_INVALID,
+                         "the model gives %u outputs, and the action space needs %u",
+                         graph->policy_width + graph->log_std_width, outputs);
     memcpy(policy->networks, graph->networks, sizeof policy->networks);
     policy->network_count = graph->network_count;
     policy->state_words = graph->state_words;
@@ -26,14 +32,17 @@ lope_status lope_policy_define(lope_policy *policy, const lope_config *config, j
                                lope_custom_model *custom, lope_error *error) {
     const lope_spaces *spaces = policy->spaces;
     policy->custom = custom;
-    policy->stretches_actions = config->normalize_actions;
+    policy->form = config->form;
+    policy->exploration = &config->exploration;
+    policy->stretches_actions = config->normalize_actions || config->form != LOPE_STOCHASTIC;
     policy->filters =
         config->observation_filter == LOPE_MEAN_STD_FILTER && spaces->observation.numbers > 0;
     if (graph) {
         LOPE_TRY(define_graph(policy, graph, error));
     } else {
         LOPE_TRY(lope_foreign_create(
-            custom, &spaces->observation, lope_distribution_width(spaces) - (word)custom->outputs,
+            custom, &spaces->observation,
+            lope_output_width(spaces, policy->form) - (word)custom->outputs,
             (float)config->model.log_std_init, &policy->parameters, &policy->foreign, error));
         policy->networks[policy->network_count++] =
             (lope_network){LOPE_ACTOR | LOPE_CRITIC, 0, (word)policy->parameters.size};
@@ -78,6 +87,8 @@ void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *st
     policy->action_options = spaces->action.choices > 1
                                  ? lope_device_reserve(device, spaces->action.choices)
                                  : LOPE_NONE;
+    if (policy->form != LOPE_STOCHASTIC)
+        policy->exploring = lope_device_reserve(device, LOPE_EXPLORE_WORDS);
     if (policy->filters) {
         policy->filter = lope_moments_reserve(device, spaces->observation.numbers, true);
         policy->filter.stride = spaces->observation.words;
@@ -106,6 +117,7 @@ lope_status lope_policy_initialise(const lope_policy *policy, lope_device *devic
     if (policy->action_options != LOPE_NONE)
         LOPE_TRY(lope_device_write(device, policy->action_options, action->options, action->choices,
                                    error));
+    LOPE_TRY(lope_explore_at(policy, device, (lope_exploring){.steps = INFINITY}, error));
     return lope_graph_initialise(graph_of(policy), device, error);
 }
 
@@ -122,7 +134,7 @@ lope_status lope_policy_draw_weights(lope_policy *policy, lope_device *device, l
                                          tensor->values, error));
         given += tensor->gradient != NULL;
     }
-    size_t own = policy->custom->outputs < lope_distribution_width(policy->spaces);
+    size_t own = policy->custom->outputs < lope_output_width(policy->spaces, policy->form);
     if (given + own != parameters->count)
         return lope_fail(error, LOPE_INVALID, "the graph has parameters that the model lacks");
     return own ? lope_parameters_initialise_one(parameters, device, "log_std", key, error)
@@ -149,14 +161,15 @@ void lope_policy_record_filter(const lope_policy *policy, lope_program *program,
 static lope_distribution distribution_at(const lope_policy *policy, lope_outputs outputs) {
     const lope_row_layout *action = &policy->spaces->action;
     lope_column means = outputs.policy + action->option_total;
+    lope_column log_stds = outputs.log_std == LOPE_NONE ? means + action->numbers : outputs.log_std;
     return (lope_distribution){.choices = action->choices,
                                .options = action->option_total,
                                .numbers = action->numbers,
                                .option_counts = policy->action_options,
                                .logits = outputs.policy,
                                .means = means,
-                               .log_stds = outputs.log_std == LOPE_NONE ? means + action->numbers
-                                                                        : outputs.log_std};
+                               .log_stds =
+                                   policy->form == LOPE_DETERMINISTIC ? LOPE_NONE : log_stds};
 }
 
 static void record_mask(const lope_policy *policy, lope_program *program, lope_source source,
@@ -188,19 +201,34 @@ void lope_policy_record(const lope_policy *policy, lope_program *program, int ro
     record_forward(policy, program, roles, source, NULL, forward);
 }
 
+static lope_network network_of(const lope_policy *policy, int network) {
+    return network == LOPE_ALL_NETWORKS
+               ? (lope_network){LOPE_ACTOR | LOPE_CRITIC, 0, (word)policy->parameters.size}
+               : policy->networks[network];
+}
+
 void lope_policy_record_training(const lope_policy *policy, lope_program *program, int network,
                                  lope_source source, lope_forward *forward) {
-    record_forward(policy, program, policy->networks[network].roles, source, &forward->gradients,
+    record_forward(policy, program, network_of(policy, network).roles, source, &forward->gradients,
                    forward);
     forward->distribution_gradient = distribution_at(policy, forward->gradients);
 }
 
 void lope_policy_record_backward(const lope_policy *policy, lope_program *program, int network,
                                  const lope_forward *forward, lope_address gradient) {
-    const lope_network *part = &policy->networks[network];
+    lope_network part = network_of(policy, network);
     if (policy->foreign)
         lope_foreign_record_backward(policy->foreign, program, forward->gradients, gradient);
     else
-        lope_graph_record_backward(&policy->graph, program, part->roles, gradient);
-    lope_program_differentiates(program, gradient + part->begin, part->end - part->begin);
+        lope_graph_record_backward(&policy->graph, program, part.roles, gradient);
+    lope_program_differentiates(program, gradient + part.begin, part.end - part.begin);
+}
+
+void lope_record_no_value_loss(lope_program *program, const lope_forward *forward) {
+    if (forward->gradients.value != LOPE_NONE)
+        LOPE_ADD_OP(program, LOPE_OP_MOVE, move,
+                    {.span = 1,
+                     .to = {.storage = LOPE_IN_COLUMNS, .start = forward->gradients.value},
+                     .activation = LOPE_LINEAR,
+                     .kept = LOPE_NONE});
 }

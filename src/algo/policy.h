@@ -16,6 +16,7 @@ typedef struct lope_policy {
     char name[LOPE_LONGEST_POLICY_NAME + 16]; // begins the names of its state
     // Borrowed. They differ if its critic sees more: the agent's own leaves then come first.
     const lope_spaces *spaces, *own_spaces;
+    lope_policy_form form;
     bool stretches_actions;
     lope_parameters parameters;
     lope_graph graph;          // what computes it,
@@ -31,13 +32,15 @@ typedef struct lope_policy {
     lope_moments filter;
     lope_moments filter_health; // of its variances: the mean is finite only if they all are
     lope_address action_bounds, action_options;
+    const lope_exploration_config *exploration; // borrowed; these two unless it is stochastic
+    lope_address exploring;                     // [LOPE_EXPLORE_WORDS]
 } lope_policy;
 
 // One pass through one network.
 typedef struct lope_forward {
     int roles;
     lope_distribution distribution; // if it has the actor's role
-    lope_column value;              // if it has the critic's
+    lope_column value;              // if it has the critic's, and the model has a value
     // For training: the columns that the losses fill
     lope_outputs gradients;
     lope_distribution distribution_gradient;
@@ -46,6 +49,11 @@ typedef struct lope_forward {
 // The outputs that describe an action's distribution.
 static inline word lope_distribution_width(const lope_spaces *spaces) {
     return spaces->action.option_total + 2 * spaces->action.numbers;
+}
+
+// Those that a model of some form gives, before its value.
+static inline word lope_output_width(const lope_spaces *spaces, lope_policy_form form) {
+    return form == LOPE_DETERMINISTIC ? spaces->action.numbers : lope_distribution_width(spaces);
 }
 
 // Lays out the model, which needs no device: `graph` (nn/graph.h), or if that is NULL, `custom` as
@@ -82,10 +90,18 @@ void lope_policy_record_filter(const lope_policy *policy, lope_program *program,
 void lope_policy_record(const lope_policy *policy, lope_program *program, int roles,
                         lope_source source, lope_forward *forward);
 
-// The same for all that one network gives, to be followed by the losses and then the backward pass.
+enum {
+    LOPE_ALL_NETWORKS = -1
+};
+
+// The same for all that one network gives, or all of them, to be followed by the losses and then
+// the backward pass.
 void lope_policy_record_training(const lope_policy *policy, lope_program *program, int network,
                                  lope_source source, lope_forward *forward);
 void lope_policy_record_backward(const lope_policy *policy, lope_program *program, int network,
                                  const lope_forward *forward, lope_address gradient);
+
+// In place of a loss for a value that is not used.
+void lope_record_no_value_loss(lope_program *program, const lope_forward *forward);
 
 #endif

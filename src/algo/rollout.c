@@ -304,8 +304,9 @@ lope_status lope_rollout_create(const lope_sampler *base, lope_state *state, lop
         (lope_batch){.policy = self->policy,
                      .device = envs->device,
                      .has_list = base->plan.whole_episodes || envs->idles,
-                     .has_values = self->policy->roles_with_state & LOPE_CRITIC ||
-                                   self->policy->network_count == 1,
+                     .has_values = self->policy->form == LOPE_STOCHASTIC &&
+                                   (self->policy->roles_with_state & LOPE_CRITIC ||
+                                    self->policy->network_count == 1),
                      .samples = {LOPE_NONE, base->plan.steps * envs->copies},
                      .trajectories = {envs->copies, self->record.steps_taken, LOPE_NONE, LOPE_NONE},
                      .cuts = (envs->truncates_itself ? 1 : most_cuts(base)) * envs->copies};

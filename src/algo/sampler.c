@@ -1,5 +1,6 @@
 #include "algo/sampler.h"
 
+#include "algo/exploration.h"
 #include "algo/rollout.h"
 #include "algo/turns.h"
 
@@ -51,14 +52,14 @@ void lope_record_choice(const lope_policy *policy, lope_program *program, lope_s
                      .to = {LOPE_IN_MEMORY, batch->values, 0, 1, rows_a_step},
                      .activation = LOPE_LINEAR,
                      .kept = LOPE_NONE});
-    LOPE_ADD_OP(
-        program, LOPE_OP_ACT, act,
-        {.distribution = forward.distribution,
-         .key = key,
-         .bounds = policy->action_bounds,
-         .env_actions = actions,
-         .behaviour = batch ? batch->behaviour : (lope_behaviour){LOPE_NONE, LOPE_NONE, LOPE_NONE},
-         .copies = rows_a_step});
+    lope_act_op op = {.distribution = forward.distribution,
+                      .key = key,
+                      .bounds = policy->action_bounds,
+                      .env_actions = actions,
+                      .behaviour = batch ? batch->behaviour
+                                         : (lope_behaviour){LOPE_NONE, LOPE_NONE, LOPE_NONE},
+                      .copies = rows_a_step};
+    lope_record_act(policy, program, op, batch != NULL);
 }
 
 float lope_sampler_reward_clip(const lope_sampler *sampler, word player) {

@@ -15,7 +15,10 @@ typedef enum lope_purpose {
     LOPE_FOR_EVALUATION_ACTIONS,
     LOPE_FOR_NEW_UNITS,
     LOPE_FOR_ACTING,
-    LOPE_FOR_MODEL
+    LOPE_FOR_MODEL,
+    LOPE_FOR_NOISE,
+    LOPE_FOR_REPLAY,
+    LOPE_FOR_CRITICS
 } lope_purpose;
 
 static inline lope_key lope_stream(uint64_t seed, lope_purpose purpose, int64_t counter) {

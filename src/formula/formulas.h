@@ -3,6 +3,7 @@
 #define LOPE_FORMULA_FORMULAS_H
 
 #include "formula/elements.h"
+#include "formula/exploration.h"
 #include "formula/images.h"
 #include "formula/ppo_loss.h"
 #include "formula/statistics.h"

@@ -36,7 +36,8 @@ typedef struct lope_linear_op {
     word x_stride, y_stride;
     word inputs, outputs;
     lope_address weights, bias;
-    lope_address weight_gradient, bias_gradient; // NONE for a bias that stays zero
+    lope_address weight_gradient; // NONE: only x's gradient is wanted
+    lope_address bias_gradient;   // NONE then too, and for a bias that stays zero
     word activation;
     lope_column kept; // see lanes_activate. DENSE writes it unless it is y or NONE.
 } lope_linear_op;
@@ -380,14 +381,29 @@ typedef struct lope_trajectories {
     lope_address list, starts;
 } lope_trajectories;
 
-// Generalised advantage estimation, a row a trajectory.
+// Generalised advantage estimation, or with importance ratios V-trace. A row a trajectory.
 typedef struct lope_advantage_op {
     lope_trajectories trajectories;
     float gamma, lambda;
     lope_address rewards, next, values, cut_values;
     lope_address return_moments; // NONE: rewards are not scaled
     lope_address advantages, targets;
+    lope_address ratios; // NONE: they are all 1, and the rest is not used
+    float target_ratio_cap, advantage_ratio_cap;
+    lope_address residuals; // receives each target less its value
 } lope_advantage_op;
+
+// Sets a distribution beside the behaviour's. All that it writes is by sample.
+typedef struct lope_importance_op {
+    lope_distribution distribution;
+    lope_column samples;
+    lope_column spare; // two columns, and one for each option
+    lope_behaviour behaviour;
+    lope_address ratios; // the stored action's probability, over what it was
+    // Both NONE, or as in lope_behaviour. No log-probability is over `most_log_gap` below that's.
+    lope_address log_probs, distributions;
+    float most_log_gap;
+} lope_importance_op;
 
 // The mean and variance of each column of a table, in two passes. MEASURE has a row for each chunk
 // of each column. COMBINE has a row a column.
@@ -413,7 +429,7 @@ typedef struct lope_episodes_op {
     lope_address ring_returns, ring_lengths;
 } lope_episodes_op;
 
-// The columns of PPO's table of statistics.
+// The columns of the actor's table of statistics, and of the critic's.
 enum {
     LOPE_PPO_POLICY_LOSS,
     LOPE_PPO_ENTROPY,
@@ -435,13 +451,15 @@ typedef struct lope_tally {
     float weight; // 1 / those steps
 } lope_tally;
 
-// The gradient of PPO's clipped surrogate, entropy bonus and KL penalty.
+// The gradient of the policy's loss, with its entropy bonus and KL penalty.
 typedef struct lope_policy_loss_op {
     lope_distribution distribution, gradient;
     lope_column samples;
     lope_behaviour behaviour;
-    lope_address advantages, advantage_moments;
-    lope_address clip, entropy_coeff;
+    lope_address advantages;
+    lope_address advantage_moments; // NONE: advantages are not standardised
+    lope_address clip; // of PPO's surrogate; NONE: the loss is -advantage x log-probability
+    lope_address entropy_coeff;
     lope_address kl_coeff; // NONE: no penalty
     float row_weight;      // 1 / the minibatch's size
     lope_tally tally;
@@ -455,6 +473,105 @@ typedef struct lope_value_loss_op {
     float row_weight; // the loss's coefficient / the minibatch's size
     lope_tally tally;
 } lope_value_loss_op;
+
+// The words that say how a policy explores.
+enum {
+    LOPE_EXPLORE_EPSILON,                     // the chance of a uniformly random action
+    LOPE_EXPLORE_STDDEV,                      // of the noise, where there are no log_stds
+    LOPE_EXPLORE_KEY,                         // two words, the same throughout a run
+    LOPE_EXPLORE_TIME = LOPE_EXPLORE_KEY + 2, // this, the shift and the step add up to the
+    LOPE_EXPLORE_SHIFT,                       // steps that each copy has taken
+    LOPE_EXPLORE_WORDS
+};
+
+// ACT, for a policy whose numbers go through tanh. Of its behaviour it keeps only the actions.
+typedef struct lope_explore_op {
+    lope_act_op act; // its distribution's log_stds may be NONE
+    word is_greedy;  // it takes the highest logit, and does not sample
+    lope_address settings;
+    float memory; // of the noise, from one step to the next,
+    word terms;   // over so many steps
+} lope_explore_op;
+
+// The value of an action is the sum of its options'. If the state has a value too, that is added,
+// and each option's counts from the mean of those that its choice allows (Wang et al., 2016).
+typedef struct lope_action_values {
+    lope_distribution options; // their values stand for its logits
+    lope_column state;         // may be NONE
+} lope_action_values;
+
+// By row: target = reward + discount x what follows.
+typedef struct lope_bootstrap {
+    lope_address rewards, discounts, targets;
+} lope_bootstrap;
+
+// What follows is the value of an action.
+typedef struct lope_action_target_op {
+    lope_action_values values;
+    lope_address actions; // [rows][numbers, then choices]
+    lope_bootstrap bootstrap;
+} lope_action_target_op;
+
+// The gradient of the squared error, or Huber's loss, between each action's value and its target.
+typedef struct lope_td_loss_op {
+    lope_action_values values;
+    lope_column option_gradient, state_gradient;
+    lope_address actions, targets, weights;
+    word is_huber;
+    float row_weight;
+    lope_address errors, losses, estimates; // by row; the errors have no sign
+} lope_td_loss_op;
+
+// A policy's outputs, and the columns that SQUASH fills from them.
+typedef struct lope_squashed {
+    lope_distribution distribution; // log_stds is NONE if it is deterministic
+    lope_column actions, noises;    // for each number; the noise is what was added to it
+    lope_column chances;            // of each option
+    lope_column log_prob;           // of the numbers, less the entropy of the choices
+} lope_squashed;
+
+// Draws each row's numbers, in a way that has a gradient.
+typedef struct lope_squash_op {
+    lope_squashed policy;
+    lope_address key;        // NONE: no noise
+    word draw;               // sets it apart from others with that key
+    float noise, noise_clip; // of a deterministic policy
+} lope_squash_op;
+
+// Two critics' outputs at the squashed numbers: a value for each option, or one if there are none.
+typedef struct lope_twins {
+    lope_column first, twin; // the twin may be NONE
+} lope_twins;
+
+// What follows is the lower value that the critics expect of the policy, and its entropy's worth.
+typedef struct lope_policy_target_op {
+    lope_squashed policy;
+    lope_twins critics;
+    lope_address log_temperature; // NONE: entropy is worth nothing
+    lope_bootstrap bootstrap;
+} lope_policy_target_op;
+
+// The actor's loss is the opposite of the same. Gives its gradient by the logits and, if there are
+// numbers, by the critics' outputs.
+typedef struct lope_climb_op {
+    lope_squashed policy;
+    lope_twins critics, gradients;
+    lope_column logit_gradient;
+    lope_address log_temperature;
+    float row_weight;
+    // The entropy that is wanted is the first, and a share of the most that the choices can have.
+    float target_entropy, entropy_share;
+    lope_address losses, log_probs; // by row
+    lope_address surpluses;         // of entropy, times the row's weight
+} lope_climb_op;
+
+// Goes on from that loss's gradient by the squashed numbers, to the means and log_stds.
+typedef struct lope_unsquash_op {
+    lope_squashed policy;
+    lope_column action_gradient, mean_gradient, log_std_gradient;
+    lope_address log_temperature;
+    float row_weight;
+} lope_unsquash_op;
 
 // Moves the KL penalty's coefficient towards its target. One row.
 typedef struct lope_adapt_kl_op {
@@ -478,7 +595,8 @@ typedef struct lope_watch_op {
 // Clips a gradient by its global norm and takes an Adam step. A norm that is not finite stays in
 // `norm` and stops this and every later step, so that the cause can be found.
 typedef struct lope_adam_op {
-    lope_address parameters, gradient, first_moment, second_moment;
+    lope_address parameters; // NONE: the gradient and its norm are found, and no step is taken
+    lope_address gradient, first_moment, second_moment;
     word size; // a multiple of 16
     lope_address learning_rate;
     lope_address steps_before; // a float: steps taken before step 0 of this run
@@ -497,6 +615,7 @@ typedef struct lope_adam_op {
     X(STEP_BUILTIN, step_builtin, builtin, 1)                                                      \
     X(RECORD, record_step, record, 1)                                                              \
     X(KEEP, keep_column, keep, 1)                                                                  \
+    X(IMPORTANCE, weigh_importance, importance, LANES)                                             \
     X(ADVANTAGE, estimate_advantages, advantage, 1)                                                \
     X(MEASURE, measure_chunks, moments, LANES)                                                     \
     X(COMBINE, combine_chunks, moments, 1)                                                         \
@@ -504,6 +623,13 @@ typedef struct lope_adam_op {
     X(FILE_EPISODES, file_episodes, episodes, 1)                                                   \
     X(POLICY_LOSS, policy_loss, policy_loss, LANES)                                                \
     X(VALUE_LOSS, value_loss, value_loss, LANES)                                                   \
+    X(EXPLORE, explore, explore, LANES)                                                            \
+    X(ACTION_TARGET, action_target, action_target, LANES)                                          \
+    X(TD_LOSS, td_loss, td_loss, LANES)                                                            \
+    X(SQUASH, squash, squash, LANES)                                                               \
+    X(POLICY_TARGET, policy_target, policy_target, LANES)                                          \
+    X(CLIMB, climb, climb, LANES)                                                                  \
+    X(UNSQUASH, unsquash, unsquash, LANES)                                                         \
     X(ADAPT_KL, adapt_kl, adapt_kl, 1)                                                             \
     X(WATCH, watch, watch, 1)
 
@@ -565,11 +691,19 @@ typedef struct lope_op {
         lope_builtin_op builtin;
         lope_record_op record;
         lope_keep_op keep;
+        lope_importance_op importance;
         lope_advantage_op advantage;
         lope_moments_op moments;
         lope_episodes_op episodes;
         lope_policy_loss_op policy_loss;
         lope_value_loss_op value_loss;
+        lope_explore_op explore;
+        lope_action_target_op action_target;
+        lope_td_loss_op td_loss;
+        lope_squash_op squash;
+        lope_policy_target_op policy_target;
+        lope_climb_op climb;
+        lope_unsquash_op unsquash;
         lope_adapt_kl_op adapt_kl;
         lope_watch_op watch;
     } as;

@@ -104,8 +104,8 @@ static void backward(lope_walk *walk, const lope_node *node) {
     if (node->follows_head)
         return;
     lope_linear_op op = linear_op(walk, node, joint_width(node));
-    op.weight_gradient = walk->gradient + node->weights;
-    op.bias_gradient = lope_has_bias(node) ? walk->gradient + node->bias : LOPE_NONE;
+    op.weight_gradient = lope_gradient_of(walk, node->weights);
+    op.bias_gradient = lope_has_bias(node) ? lope_gradient_of(walk, node->bias) : LOPE_NONE;
     if (node->input_count) {
         op.activation = node->inputs->from->activation;
         op.kept = node->inputs->matrix.kept;

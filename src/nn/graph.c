@@ -13,11 +13,11 @@ enum {
 };
 
 static const lope_layer_type *const types[] = {
-    &lope_features_layer, &lope_dense_layer,    &lope_constant_layer,  &lope_activation_layer,
-    &lope_slice_layer,    &lope_concat_layer,   &lope_add_layer,       &lope_lstm_layer,
-    &lope_gru_layer,      &lope_image_layer,    &lope_flatten_layer,   &lope_unflatten_layer,
-    &lope_conv_layer,     &lope_max_pool_layer, &lope_mean_pool_layer, &lope_norm_layer,
-    &lope_embedding_layer};
+    &lope_features_layer,  &lope_dense_layer,    &lope_constant_layer,  &lope_activation_layer,
+    &lope_slice_layer,     &lope_concat_layer,   &lope_add_layer,       &lope_lstm_layer,
+    &lope_gru_layer,       &lope_image_layer,    &lope_flatten_layer,   &lope_unflatten_layer,
+    &lope_conv_layer,      &lope_max_pool_layer, &lope_mean_pool_layer, &lope_norm_layer,
+    &lope_embedding_layer, &lope_action_layer};
 
 static lope_node *find_node(const lope_graph *graph, const char *name) {
     for (size_t i = 0; name && i < graph->node_count; i++)
@@ -59,6 +59,7 @@ static lope_status add_node(lope_graph *graph, const json_t *fields, lope_error 
         if (add_edge(graph, json_array_get(inputs, i), error) != LOPE_OK)
             return lope_prefix_error(error, "an input of '%s': ", lope_show_text(node->name).text);
         node->learns |= node->inputs[i].from->learns;
+        node->takes_action |= node->inputs[i].from->takes_action;
     }
     graph->node_count++;
     LOPE_TRY(lope_check_images(node, error));
@@ -99,17 +100,14 @@ static lope_status add_output(lope_graph *graph, const json_t *name, int role, w
 static lope_status add_outputs(lope_graph *graph, lope_error *error) {
     const json_t *policy = json_object_get(graph->description, "policy");
     const json_t *log_std = json_object_get(graph->description, "log_std");
-    word value_width = 0;
+    const json_t *value = json_object_get(graph->description, "value");
     for (size_t i = 0; i < json_array_size(policy); i++)
         LOPE_TRY(
             add_output(graph, json_array_get(policy, i), LOPE_ACTOR, &graph->policy_width, error));
-    LOPE_TRY(add_output(graph, json_object_get(graph->description, "value"), LOPE_CRITIC,
-                        &value_width, error));
+    if (value)
+        LOPE_TRY(add_output(graph, value, LOPE_CRITIC, &graph->value_width, error));
     if (log_std)
         LOPE_TRY(add_output(graph, log_std, LOPE_ACTOR, &graph->log_std_width, error));
-    if (value_width != 1)
-        return lope_fail(error, LOPE_INVALID, "the model's value is %u numbers, not one",
-                         value_width);
     return LOPE_OK;
 }
 

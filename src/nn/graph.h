@@ -3,15 +3,18 @@
 //
 //   {"layers": [LAYER, ...], "policy": [NAME, ...], "log_std": NAME, "value": NAME}
 //
-// The outputs of the `policy` layers and of `log_std`, which may be left out, are one after another
-// those that nn/custom.h describes. A LAYER has a "name", a "type", "inputs" (a list of names) and
-// the fields of its type:
+// The outputs of the `policy` layers and of `log_std` are one after another those that nn/custom.h
+// describes. `log_std` and `value` may be left out. In a graph of critics, `policy` is the first
+// and `value` its twin. A LAYER has a "name", a "type", "inputs" (a list of names) and the fields
+// of its type:
 //
 //   features    No inputs. The features of nn/custom.h, with bytes times "byte_scale": of the
 //               observation's "leaves", by number, or of them all. With "frames" above 1,
 //               those of so many latest observations, oldest first, from raw zeros at the start.
 //               If "to_one" is true, bytes are instead divided by their leaf's upper bound.
 //               Leaves from number "faint_from" on count for a quarter.
+//   action      No inputs, "size". The numbers of an action. Only dense, layer_norm and the layers
+//               that have no parameters may follow it.
 //   dense       "units", "activation". Has NAME.weight and, unless "bias" is false, NAME.bias.
 //   activation  "activation": tanh, relu, gelu or linear.
 //   slice       "first", "size".
@@ -83,12 +86,21 @@ typedef struct lope_source {
     lope_address next;
 
     lope_address parameters; // NONE, or a block to use in place of its own: a target network's
+    lope_location actions;   // for an `action` layer
+    bool is_frozen;          // a gradient is wanted for those, and not for the parameters
 } lope_source;
 
 // Rows that are independent, in order, and that write nothing.
 static inline lope_source lope_plain_source(lope_address observations, lope_address states) {
-    return (lope_source){observations, states, LOPE_NONE, LOPE_NONE, LOPE_NONE,
-                         LOPE_NONE,    0,      1,         LOPE_NONE, LOPE_NONE};
+    return (lope_source){.observations = observations,
+                         .states = states,
+                         .samples = LOPE_NONE,
+                         .new_states = LOPE_NONE,
+                         .archive = LOPE_NONE,
+                         .state_archive = LOPE_NONE,
+                         .sequence = 1,
+                         .next = LOPE_NONE,
+                         .parameters = LOPE_NONE};
 }
 
 // The first column of each output, or of its gradient. LOPE_NONE if it is not computed.
@@ -107,7 +119,7 @@ typedef struct lope_graph {
     size_t node_count;
     lope_edge *edges; // each node's inputs in turn, and then the outputs: policy, log_std, value
     size_t edge_count, output_count;
-    word policy_width, log_std_width;
+    word policy_width, log_std_width, value_width;
     word state_words;         // that its layers remember from one step to the next
     word earlier_frames;      // observations among those
     int roles_with_state;     // of the outputs that depend on a layer's own state
@@ -140,5 +152,9 @@ lope_outputs lope_graph_record(const lope_graph *graph, lope_program *program, i
 // From those columns to the gradient of every parameter of one network.
 void lope_graph_record_backward(const lope_graph *graph, lope_program *program, int roles,
                                 lope_address gradient);
+
+// The same after a frozen source, to the gradient of the action. Returns its first column.
+lope_column lope_graph_record_action_gradient(const lope_graph *graph, lope_program *program,
+                                              int roles, word numbers);
 
 #endif

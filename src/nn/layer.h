@@ -34,9 +34,15 @@ typedef struct lope_walk {
     int roles;
     lope_source source;
     bool learns;
-    bool has_archived;     // a layer has done so on its way
-    lope_address gradient; // of the whole block of parameters, on the way back
+    bool has_archived;           // a layer has done so on its way
+    lope_address gradient;       // of the whole block of parameters, on the way back
+    lope_column action_gradient; // in its place, if the source is frozen
 } lope_walk;
+
+// Where the gradient of the parameters at `offset` goes, if it is wanted and there are any.
+static inline lope_address lope_gradient_of(const lope_walk *walk, word offset) {
+    return walk->source.is_frozen || offset == LOPE_NONE ? LOPE_NONE : walk->gradient + offset;
+}
 
 static inline lope_address lope_parameters_of(const lope_walk *walk) {
     lope_address other = walk->source.parameters;
@@ -64,8 +70,9 @@ struct lope_node {
     size_t input_count;
     word width;
     word activation;
-    int roles;   // of the outputs that depend on it
-    bool learns; // it depends on parameters
+    int roles;         // of the outputs that depend on it
+    bool learns;       // it depends on parameters
+    bool takes_action; // it depends on an `action` layer
     size_t uses;
 
     // A head is a linear layer whose one use is as an output. It writes that output's columns, and
@@ -89,7 +96,8 @@ struct lope_node {
 extern const lope_layer_type lope_features_layer, lope_dense_layer, lope_constant_layer,
     lope_activation_layer, lope_slice_layer, lope_concat_layer, lope_add_layer;
 
-extern const lope_layer_type lope_lstm_layer, lope_gru_layer, lope_norm_layer, lope_embedding_layer;
+extern const lope_layer_type lope_lstm_layer, lope_gru_layer, lope_norm_layer, lope_embedding_layer,
+    lope_action_layer;
 
 // The words between rows of a matrix this wide.
 word lope_row_stride(word width);

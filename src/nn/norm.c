@@ -57,8 +57,8 @@ static void forward(lope_walk *walk, const lope_node *node) {
 
 static void backward(lope_walk *walk, const lope_node *node) {
     lope_norm_op op = norm_op(walk, node);
-    op.weight_gradient = within(walk->gradient, node->weights);
-    op.bias_gradient = within(walk->gradient, node->bias);
+    op.weight_gradient = lope_gradient_of(walk, node->weights);
+    op.bias_gradient = lope_gradient_of(walk, node->bias);
     op.activation = node->inputs->from->activation;
     op.kept = node->inputs->matrix.kept;
     LOPE_ADD_OP(walk->program, LOPE_OP_NORM_BACKWARD, norm, op);

@@ -19,6 +19,10 @@ static void take(lope_walk *walk, lope_edge *edge) {
     from->is_taken = true;
 }
 
+static bool has_gradient(const lope_walk *walk, const lope_node *node) {
+    return walk->learns && (walk->source.is_frozen ? node->takes_action : node->learns);
+}
+
 static void compute(lope_walk *walk, lope_node *node) {
     for (size_t i = 0; i < node->input_count; i++) {
         if (node->follows_head && walk->learns) // the head before it stands for it
@@ -34,7 +38,7 @@ static void compute(lope_walk *walk, lope_node *node) {
     if (!node->head_of) {
         word stride = lope_row_stride(node->width);
         node->matrix.values = lope_program_scratch(walk->program, stride);
-        if (walk->learns && node->learns)
+        if (has_gradient(walk, node))
             node->matrix.kept = node->activation == LOPE_GELU
                                     ? lope_program_scratch(walk->program, stride)
                                     : node->matrix.values;
@@ -55,7 +59,7 @@ static lope_outputs place_outputs(const lope_walk *walk, bool of_gradients) {
             placed.value = first;
         else if (edge == outputs_of(graph))
             placed.policy = first;
-        else if (edge[-1].roles == LOPE_CRITIC)
+        else if (graph->log_std_width && edge + 1 == graph->edges + graph->edge_count)
             placed.log_std = first;
     }
     return placed;
@@ -109,7 +113,8 @@ lope_outputs lope_graph_record(const lope_graph *graph, lope_program *program, i
 static void gather_gradient(lope_walk *walk, const lope_node *node) {
     const lope_graph *graph = walk->graph;
     for (const lope_edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
-        if (edge->from != node || !edge->roles || edge->matrix.values == node->matrix.values)
+        if (edge->from != node || !(edge->roles & walk->roles) ||
+            edge->matrix.values == node->matrix.values)
             continue;
         lope_move_op sum = lope_move_into(node->matrix.values, node->width, 0, node->width);
         sum.from = lope_location_in(edge->matrix.values, node->width, 0);
@@ -118,21 +123,34 @@ static void gather_gradient(lope_walk *walk, const lope_node *node) {
     }
 }
 
-void lope_graph_record_backward(const lope_graph *graph, lope_program *program, int roles,
-                                lope_address gradient) {
-    lope_walk walk = {graph,          program,
-                      roles,          lope_plain_source(LOPE_NONE, LOPE_NONE),
-                      .learns = true, .gradient = gradient};
+static void go_back(lope_walk *walk) {
+    const lope_graph *graph = walk->graph;
     for (lope_edge *edge = outputs_of(graph); edge < graph->edges + graph->edge_count; edge++)
-        if (needs_moving(&walk, edge))
+        if (needs_moving(walk, edge))
             lope_pass_back(
-                &walk, edge,
+                walk, edge,
                 (lope_location){.storage = LOPE_IN_COLUMNS, .start = edge->output_gradient});
     for (const lope_node *node = graph->nodes + graph->node_count; node-- > graph->nodes;) {
-        if (!node->learns || !(node->roles & roles))
+        if (!has_gradient(walk, node) || !(node->roles & walk->roles))
             continue;
         if (!node->head_of)
-            gather_gradient(&walk, node);
-        node->type->backward(&walk, node);
+            gather_gradient(walk, node);
+        node->type->backward(walk, node);
     }
+}
+
+void lope_graph_record_backward(const lope_graph *graph, lope_program *program, int roles,
+                                lope_address gradient) {
+    go_back(&(lope_walk){graph, program, roles, lope_plain_source(LOPE_NONE, LOPE_NONE),
+                         .learns = true, .gradient = gradient});
+}
+
+lope_column lope_graph_record_action_gradient(const lope_graph *graph, lope_program *program,
+                                              int roles, word numbers) {
+    lope_walk walk = {graph,          program,
+                      roles,          lope_plain_source(LOPE_NONE, LOPE_NONE),
+                      .learns = true, .action_gradient = lope_program_scratch(program, numbers)};
+    walk.source.is_frozen = true;
+    go_back(&walk);
+    return walk.action_gradient;
 }

@@ -62,7 +62,8 @@ static void sum_parameter_gradients(const lope_cpu_block *block, const lope_line
 
 static void backward(const lope_cpu_block *block, const lope_linear_op *op, bool is_head) {
     layout at = layout_of(&block->block, op, is_head);
-    sum_parameter_gradients(block, op, at);
+    if (op->weight_gradient != LOPE_NONE)
+        sum_parameter_gradients(block, op, at);
     const float *weights = floats_at(&block->block, op->weights);
     for (size_t row = 0; at.kept && row < block->block.rows; row++) {
         for (size_t input = 0; input < op->inputs; input++) {

@@ -167,9 +167,8 @@ static void propagate(const lope_block *block, const lope_linear_op *op, size_t 
                         .activation = op->activation});
 }
 
-static void run_dense_backward(const lope_cpu_block *shared, const lope_op *any) {
+static void sum_dense_gradients(const lope_cpu_block *shared, const lope_linear_op *op) {
     const lope_block *block = &shared->block;
-    const lope_linear_op *op = &any->as.linear;
     float *weight_gradient = lope_gradient_at(shared, op->weight_gradient);
     product sums = {.a = column_at(block, op->x),
                     .a_row = 1,
@@ -194,12 +193,17 @@ static void run_dense_backward(const lope_cpu_block *shared, const lope_op *any)
         sums.start = shared->accumulates ? sums.c : NULL;
         multiply(&sums);
     }
-    propagate(block, op, op->y_stride, 1, shared->transposed);
 }
 
-static void run_head_backward(const lope_cpu_block *shared, const lope_op *any) {
-    const lope_block *block = &shared->block;
+static void run_dense_backward(const lope_cpu_block *shared, const lope_op *any) {
     const lope_linear_op *op = &any->as.linear;
+    if (op->weight_gradient != LOPE_NONE)
+        sum_dense_gradients(shared, op);
+    propagate(&shared->block, op, op->y_stride, 1, shared->transposed);
+}
+
+static void sum_head_gradients(const lope_cpu_block *shared, const lope_linear_op *op) {
+    const lope_block *block = &shared->block;
     float *weight_gradient = lope_gradient_at(shared, op->weight_gradient);
     multiply(&(product){.a = column_at(block, op->y),
                         .a_row = block->pitch,
@@ -224,6 +228,13 @@ static void run_head_backward(const lope_cpu_block *shared, const lope_op *any) 
             sums = even_lanes(sums, sums) + odd_lanes(sums, sums);
         bias_gradient[output] = sums[0] + (shared->accumulates ? bias_gradient[output] : 0.0f);
     }
+}
+
+static void run_head_backward(const lope_cpu_block *shared, const lope_op *any) {
+    const lope_block *block = &shared->block;
+    const lope_linear_op *op = &any->as.linear;
+    if (op->weight_gradient != LOPE_NONE)
+        sum_head_gradients(shared, op);
     propagate(block, op, 1, block->pitch, floats_at(block, op->weights));
 }
 

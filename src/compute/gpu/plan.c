@@ -58,6 +58,7 @@ static void add_linear(planner *self, const lope_op *any) {
     arguments.as.linear = *op;
     word rows = arguments.rows, splits = arguments.partials.splits;
     bool propagates = op->kept != LOPE_NONE && op->inputs > 0;
+    bool learns = op->weight_gradient != LOPE_NONE;
     if (any->kind == LOPE_OP_DENSE) {
         add_product(self, LOPE_KERNEL_forward_small_fp32, rows, op->outputs, 1, &arguments);
     } else if (any->kind == LOPE_OP_HEAD) {
@@ -66,19 +67,20 @@ static void add_linear(planner *self, const lope_op *any) {
                    &arguments);
     } else if (any->kind == LOPE_OP_HEAD_BACKWARD) {
         word across = op->inputs ? lope_divide_up(op->inputs, NARROW_COLUMNS) : 1;
-        add_launch(self, LOPE_KERNEL_head_weights,
-                   lope_divide_up(op->outputs, NARROW_SIDE) * across, splits, &arguments);
+        if (learns)
+            add_launch(self, LOPE_KERNEL_head_weights,
+                       lope_divide_up(op->outputs, NARROW_SIDE) * across, splits, &arguments);
         if (propagates)
             add_launch(self, LOPE_KERNEL_head_propagate,
                        lope_divide_up((size_t)rows * lope_divide_up(op->inputs, 4), GROUP_SIZE), 1,
                        &arguments);
     } else {
-        if (op->inputs <= 2 * NARROW_SIDE)
+        if (learns && op->inputs <= 2 * NARROW_SIDE)
             add_launch(self, LOPE_KERNEL_narrow_weights,
                        lope_divide_up(op->inputs, NARROW_SIDE) *
                            lope_divide_up(op->outputs, NARROW_COLUMNS),
                        splits, &arguments);
-        else
+        else if (learns)
             add_product(self, LOPE_KERNEL_weights_small_fp32, op->inputs, op->outputs, splits,
                         &arguments);
         if (propagates)
@@ -146,7 +148,7 @@ static void add_norm(planner *self, const lope_op *any) {
     const lope_norm_op *op = &any->as.norm;
     arguments.as.norm = *op;
     bool is_forward = any->kind == LOPE_OP_NORM;
-    if (!is_forward && op->weight != LOPE_NONE)
+    if (!is_forward && op->weight_gradient != LOPE_NONE)
         add_launch(self, LOPE_KERNEL_norm_weights, lope_divide_up(op->width, NORM_WAYS),
                    arguments.partials.splits, &arguments);
     if (is_forward || op->kept != LOPE_NONE)
