@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from bench import (
@@ -42,12 +43,11 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "pbt": schedulers.pbt,
     "asha": schedulers.asha,
     "defaults": learning.defaults,
-    "examples": learning.examples,
+    **{name: partial(learning.against_the_zoo, name) for name in learning.ZOO},
     "python": package.against_the_command,
     "gymnasium": package.gymnasium_cartpole,
     "function": overhead.empty_function,
     "job": package.custom_model_job,
-    "box2d": learning.box2d_examples,
     "connect-four": connect_four.against_a_random_player,
     "spread": spread.critic_against_independents,
     "atari": atari.measure,

@@ -13,25 +13,38 @@ EPISODES = 500
 
 @dataclass(frozen=True)
 class Reference:
-    """A PPO row of benchmark.md in DLR-RM/rl-baselines3-zoo."""
+    """A cell of benchmark.md in DLR-RM/rl-baselines3-zoo."""
 
     example: str
     score: float
-    steps: int | None  # None where the zoo used state-dependent exploration, which is not alike
+    steps: int | None  # None where the example is not held to the zoo's steps
+    box2d: bool = False  # it needs Python, and is slow: it has one thread and fewer episodes
+    seeds: int = 5
 
 
-REFERENCES = [
-    Reference("ppo-cartpole.yaml", 500.0, 100_000),
-    Reference("ppo-pendulum.yaml", -172.2, None),
-    Reference("ppo-acrobot.yaml", -73.5, 1_000_000),
-    Reference("ppo-mountaincar.yaml", -110.4, 1_000_000),
-    Reference("ppo-mountaincar-continuous.yaml", 88.3, None),
-]
-
-BOX2D_REFERENCES = [
-    Reference("ppo-lunarlander.yaml", 242.1, 1_000_000),
-    Reference("ppo-bipedalwalker.yaml", 287.9, 5_000_000),
-]
+# Each key is a section.
+ZOO = {
+    "examples": [
+        Reference("ppo-cartpole.yaml", 500.0, 100_000),
+        Reference("ppo-pendulum.yaml", -172.2, None),  # the zoo has state-dependent exploration
+        Reference("ppo-acrobot.yaml", -73.5, 1_000_000),
+        Reference("ppo-mountaincar.yaml", -110.4, 1_000_000),
+        Reference("ppo-mountaincar-continuous.yaml", 88.3, None),  # here too
+    ],
+    "box2d": [
+        Reference("ppo-lunarlander.yaml", 242.1, 1_000_000, box2d=True, seeds=3),
+        Reference("ppo-bipedalwalker.yaml", 287.9, 5_000_000, box2d=True, seeds=3),
+    ],
+    "a2c": [
+        Reference("a2c-cartpole.yaml", 500.0, 500_000),
+        Reference("a2c-pendulum.yaml", -163.0, 1_000_000),
+        Reference("a2c-acrobot.yaml", -83.4, 500_000),
+        Reference("a2c-mountaincar.yaml", -111.3, 1_000_000),
+        Reference("a2c-mountaincar-continuous.yaml", 91.2, 100_000),
+        Reference("a2c-lunarlander.yaml", 155.8, 200_000, box2d=True),
+        Reference("a2c-lunarlander-continuous.yaml", 84.2, 5_000_000, box2d=True),
+    ],
+}
 
 
 def describe(runs: list[Run], scores: list[float]) -> tuple[str, dict[str, list[float]]]:
@@ -65,10 +78,13 @@ def defaults(harness: Harness) -> list[Row]:
     ]
 
 
-def example_row(
-    harness: Harness, reference: Reference, seeds: range, episodes: int, *flags: str
-) -> Row:
-    file = ROOT / "examples" / reference.example
+def example_row(harness: Harness, reference: Reference) -> Row:
+    """A quick run of a Box2D example stops long before it learns."""
+    file, seeds = ROOT / "examples" / reference.example, harness.seeds(reference.seeds)
+    episodes, flags = EPISODES, []
+    if reference.box2d:
+        harness, episodes = replace(harness, in_python=True), harness.shorten(100, 50)
+        flags = ["--threads=1", *([f"--set=stop.{STEPS}=8192"] if harness.quick else [])]
     runs = [harness.train([str(file), *flags], seed) for seed in seeds]
     scores = [harness.evaluate(run, episodes) for run in runs]
     least = reference.score - 0.1 * abs(reference.score)
@@ -83,14 +99,5 @@ def example_row(
     )
 
 
-def examples(harness: Harness) -> list[Row]:
-    return [example_row(harness, reference, harness.seeds(), EPISODES) for reference in REFERENCES]
-
-
-def box2d_examples(harness: Harness) -> list[Row]:
-    """Each run takes minutes, so there are fewer, and a quick one stops long before it learns."""
-    hosted, episodes = replace(harness, in_python=True), harness.shorten(100, 50)
-    flags = ["--threads=1", *([f"--set=stop.{STEPS}=8192"] if harness.quick else [])]
-    return [
-        example_row(hosted, row, harness.seeds(3), episodes, *flags) for row in BOX2D_REFERENCES
-    ]
+def against_the_zoo(section: str, harness: Harness) -> list[Row]:
+    return [example_row(harness, reference) for reference in ZOO[section]]
