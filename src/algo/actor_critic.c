@@ -237,6 +237,12 @@ lope_status lope_actor_critic_start(void *opaque, bool restored, lope_error *err
     return lope_device_fill(self->device, self->kl_coeff, (float)self->kl_coeff_option, 1, error);
 }
 
+word lope_minibatch_or_whole(const lope_config *config) {
+    size_t rollout = (size_t)config->num_envs_per_env_runner * (size_t)config->steps_per_copy;
+    word size = (word)config->minibatch_size;
+    return size < lope_round_up((size_t)config->train_batch_size, rollout) ? size : 0;
+}
+
 static lope_status check_minibatch_size(const lope_actor_critic *self, lope_error *error) {
     word size = self->objective.minibatch_size, sequence = (word)self->config->model.max_seq_len;
     if (!self->context->policy->unrolls || size % sequence == 0)

@@ -33,6 +33,10 @@ typedef struct lope_objective {
     lope_update_part part;
 } lope_objective;
 
+// The objective's minibatch_size for batches that vary in size: 0, unless the option asks for less
+// than the whole rollouts that make up train_batch_size.
+word lope_minibatch_or_whole(const lope_config *config);
+
 // The arrays of a batch that are summarised. The last two only if it weighs importance.
 enum {
     LOPE_OF_LOG_PROBS,

@@ -16,13 +16,4 @@ void lope_record_importance(lope_actor_critic *self, lope_address target);
 // Follows that: V-trace (Espeholt et al., 2018), or GAE with no correction if `vtrace` is off.
 void lope_record_vtrace(lope_actor_critic *self);
 
-// `minibatch_size` for batches that vary in size: 0, the whole batch, unless it asks for less.
-static inline word lope_minibatch_or_whole(const lope_config *config) {
-    int size = config->minibatch_size;
-    return size < config->train_batch_size &&
-                   size < (int64_t)config->copies * config->steps_per_copy
-               ? (word)size
-               : 0;
-}
-
 #endif
