@@ -27,9 +27,11 @@ bool lope_option_info_at(int algorithm, int index, lope_option_info *info) {
                                .type = lope_option_type_name(&option),
                                .help = option.help};
     lope_format(info->allowed, sizeof info->allowed, "%s", lope_option_allowed(&option).text);
-    lope_format(info->default_value, sizeof info->default_value, "%s%s",
-                option.fallback ? option.fallback : "required",
-                option.derivation ? option.derivation : "");
+    const char *usual = option.fallback ? option.fallback : "required";
+    // An algorithm's own default may be the very value that the derivation gives.
+    bool differs = option.derivation && !strstr(option.derivation, usual);
+    lope_format(info->default_value, sizeof info->default_value, "%s%s", usual,
+                differs ? option.derivation : "");
     for (int alias = 0; alias < LOPE_MAX_ALIASES && option.aliases[alias]; alias++) {
         size_t used = strlen(info->aliases);
         lope_format(info->aliases + used, sizeof info->aliases - used, "%s%s", used ? ", " : "",

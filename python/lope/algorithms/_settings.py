@@ -25,6 +25,7 @@ _PYTHON_NAMES = {
     "model_config": "model",
     "model_config_dict": "model",
     "framework_str": "framework",
+    "optimization_config": "optimization",
 }
 
 
@@ -113,7 +114,10 @@ class Settings(dict[str, Any]):
         path = self._prefix + key
         path = _PYTHON_NAMES.get(path, path)
         option = _options(self.run).get(path)
-        return (option.path if option else path).removeprefix(self._prefix), option
+        # An older section's key may belong outside it now. The library moves that one.
+        if option and option.path.startswith(self._prefix):
+            path = option.path
+        return path.removeprefix(self._prefix), option
 
     def __missing__(self, key: str) -> Any:
         path, option = self._locate(key)

@@ -34,6 +34,10 @@ def _batch_size(space: dict[str, Any], value: Any) -> int | None:
     return shape[0] if len(shape) == len(space.get("shape", ())) + 1 else None
 
 
+def _is_missing(numbers: NDArray[np.float32]) -> bool:
+    return len(numbers) > 0 and bool(np.isnan(numbers).all())
+
+
 @dataclasses.dataclass
 class PolicySpec:
     """One of `policies`. Its spaces are needed only where its agents' do not tell them."""
@@ -180,6 +184,8 @@ class Policy:
             log_probs, values = np.empty((2, len(rows)), np.float32)
             self._call(rows, explore, actions, log_probs, values, states)
             found = {"action_logp": log_probs, "action_prob": np.exp(log_probs), "vf_preds": values}
+            # Only a stochastic policy has them.
+            found = {name: each for name, each in found.items() if not _is_missing(each)}
             extras |= found if is_batch else {name: each[0] for name, each in found.items()}
         after = [states if is_batch else states[0]] if states.shape[1] else []
         if is_batch:
@@ -218,7 +224,10 @@ class Policy:
         info_batch: Any = None,
         **_: Any,
     ) -> tuple[Any, list[Any], dict[str, Any]]:
-        """RLlib's form: actions, the new state, action_logp and vf_preds. Explores by default."""
+        """RLlib's form: actions, the new state, and extras. It explores by default.
+
+        The extras are action_logp, action_prob and vf_preds, or none with a replay buffer.
+        """
         extras: dict[str, Any] = {}
         mask = action_mask, info_batch
         return *self._act(
