@@ -20,7 +20,7 @@ from lope.errors import ConfigError
 ROOT = Path(__file__).resolve().parents[3]
 sys.path.append(str(ROOT))
 
-from bench.connect_four import share_won  # noqa: E402
+from bench.connect_four_judge import share_won  # noqa: E402
 
 TERMINATED, TRUNCATED = 1, 2
 DRAW = [*[0, 1] * 3, *[1, 0] * 3, *[2, 3] * 3, *[3, 2] * 3, *[4, 5] * 3, *[6, 4] * 3, *[5, 6] * 3]
