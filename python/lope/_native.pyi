@@ -25,6 +25,7 @@ def policy_of_agent(options: dict[str, Any], agent: str, /) -> str: ...
 def step_copies(
     steps: list[Callable[[Any], Any]],
     actions: list[Any],
+    choices: object,
     plain_observations: object,
     resting: object,
     rewards: object,

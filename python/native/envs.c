@@ -246,12 +246,13 @@ static bool file_result(PyObject *result, const Py_buffer *observations, Py_ssiz
     return filed;
 }
 
+// `actions` has each copy's. Or `choices` is not empty, and has each copy's place in it.
 static PyObject *step_copies(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *steps = NULL, *actions = NULL, *shown = NULL, *file = NULL, *blame = NULL;
-    Py_buffer resting, rewards, endings, observations = {0};
-    if (!PyArg_ParseTuple(arguments, "O!O!Oy*w*w*OO", &PyList_Type, &steps, &PyList_Type, &actions,
-                          &shown, &resting, &rewards, &endings, &file, &blame))
+    Py_buffer choices, resting, rewards, endings, observations = {0};
+    if (!PyArg_ParseTuple(arguments, "O!O!y*Oy*w*w*OO", &PyList_Type, &steps, &PyList_Type,
+                          &actions, &choices, &shown, &resting, &rewards, &endings, &file, &blame))
         return NULL;
     bool failed = shown != Py_None &&
                   PyObject_GetBuffer(shown, &observations, PyBUF_C_CONTIGUOUS | PyBUF_WRITABLE);
@@ -259,8 +260,10 @@ static PyObject *step_copies(PyObject *module, PyObject *arguments) {
         ((word *)endings.buf)[row] = 0;
         if (((const word *)resting.buf)[row])
             continue;
-        PyObject *result = PyObject_CallFunctionObjArgs(PyList_GetItem(steps, row),
-                                                        PyList_GetItem(actions, row), NULL);
+        PyObject *action = PyList_GetItem(
+            actions, choices.len ? (Py_ssize_t)((const float *)choices.buf)[row] : row);
+        PyObject *result =
+            action ? PyObject_CallFunctionObjArgs(PyList_GetItem(steps, row), action, NULL) : NULL;
         if (!result) {
             PyObject *type = NULL, *exception = NULL, *traceback = NULL;
             PyErr_Fetch(&type, &exception, &traceback);
@@ -277,6 +280,7 @@ static PyObject *step_copies(PyObject *module, PyObject *arguments) {
     PyBuffer_Release(&endings);
     PyBuffer_Release(&rewards);
     PyBuffer_Release(&resting);
+    PyBuffer_Release(&choices);
     return failed ? NULL : Py_NewRef(Py_None);
 }
 

@@ -92,7 +92,15 @@ class Copies(Stepper):
         self._envs, self.rows = envs, rows
         self._steps = [env.step for env in envs]
         self._read_actions = rows.action_reader(arrays.actions)
-        self._plain = rows.plain_observations(arrays.observations)
+        self._options = rows.every_action()
+        plain = rows.plain_observations(arrays.observations)
+        self._views = (  # an array would describe itself afresh at each step
+            arrays.actions.data if self._options else b"",
+            None if plain is None else plain.data,
+            arrays.resting.data,
+            arrays.rewards.data,
+            arrays.endings.data,
+        )
         self._observations: list[Floats] = list(arrays.observations)
         self._final_observations: list[Floats] = list(arrays.final_observations)
 
@@ -111,17 +119,8 @@ class Copies(Stepper):
             raise
 
     def step(self) -> None:
-        arrays = self.arrays
-        _native.step_copies(
-            self._steps,
-            self._read_actions(),
-            self._plain,
-            arrays.resting,
-            arrays.rewards,
-            arrays.endings,
-            self._file,
-            self._blame_step,
-        )
+        actions = self._options or self._read_actions()
+        _native.step_copies(self._steps, actions, *self._views, self._file, self._blame_step)
 
     def _blame_step(self, error: BaseException, row: int) -> None:
         self.blame(error, self.place(row))

@@ -282,6 +282,13 @@ class Rows:
                 )
         return lambda: action.unpack_each(rows)
 
+    def every_action(self) -> list[Any]:
+        """In order, if the space is one Discrete of no great size. Otherwise none."""
+        space = self.spaces["action"]
+        if space["type"] != "Discrete" or space["n"] > 4096:
+            return []
+        return self._action.unpack_each(np.arange(space["n"], dtype=np.float32)[:, None])
+
     def plain_observations(self, rows: Floats) -> Floats | None:
         """`rows` in the shape of the observations, if each is one array of numbers."""
         leaf = self._observation

@@ -4,6 +4,7 @@
 
 #include "compute/cpu/embedding.h"
 #include "compute/cpu/kernels.h"
+#include "compute/cpu/narrow_move.h"
 #include "formula/adam.h"
 #include "formula/formulas.h"
 
@@ -19,6 +20,8 @@ LOPE_FORMULA_OPERATIONS(DEFINE_KERNEL)
 
 #define DEFINE_ELEMENT_KERNEL(kind, function, member)                                              \
     static void run_##function(const lope_cpu_block *shared, const lope_op *op) {                  \
+        if (LOPE_OP_##kind == LOPE_OP_MOVE && move_narrow_rows(&shared->block, op->as.move))       \
+            return;                                                                                \
         const lope_block block = shared->block;                                                    \
         const lope_##member##_op arguments = op->as.member;                                        \
         for (word row = 0; row < block.rows; row++)                                                \
