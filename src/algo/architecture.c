@@ -25,12 +25,6 @@ bool lope_design_shares(lope_design design) {
                                   : model->vf_share_layers;
 }
 
-bool lope_design_ends_in_fcnet(lope_design design) {
-    const lope_model_config *model = design.model;
-    return !model->custom_model && !model->layers && !model->use_lstm && !model->use_gru &&
-           model->post_fcnet_hiddens.count == 0 && !lope_is_lone_image(design);
-}
-
 const char *lope_design_warning(lope_design design) {
     if (design.model->conv_filters && !has_image(design))
         return "model.conv_filters has no effect, because the observation has no image: a Box of "

@@ -37,9 +37,6 @@ const char *lope_design_warning(lope_design design);
 // Whether the actor and the critic have one trunk.
 bool lope_design_shares(lope_design design);
 
-// Whether the layers of fcnet_hiddens are there, and lead straight to the heads.
-bool lope_design_ends_in_fcnet(lope_design design);
-
 // Adds the layer "log_std": one learned value for each number of the action. False if memory ran
 // out.
 bool lope_add_free_log_std(json_t *graph, const lope_model_config *model,

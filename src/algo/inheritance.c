@@ -6,47 +6,60 @@
 
 #define PROGRESS "progress/"
 
-// The names under which a checkpoint holds one network.
+// Networks that one optimiser trains, and that one target follows.
+typedef struct block {
+    const char *name, *optimiser, *target;
+} block;
+
+static const block model_block = {"model/", "optimizer/", "target/"};
+static const block critic_block = {"critic/", "critic_optimizer/", "critic_target/"};
+
+// The names under which a checkpoint may hold one network.
 typedef struct network_names {
     const char *policy, *hidden;
     const char *heads[2]; // the parts of its head; the second may be NULL
+    const block *block;
 } network_names;
-
-static bool shares(const lope_player *player) {
-    return lope_design_shares(lope_design_of(&player->policy, &player->training.config));
-}
-
-static network_names names_of(const lope_player *player, int network) {
-    const char *policy = player->policy.name;
-    if (shares(player))
-        return (network_names){policy, "shared", {"policy_head", "value_head"}};
-    return network == 0 ? (network_names){policy, "policy", {"policy_head"}}
-                        : (network_names){policy, "value", {"value_head"}};
-}
 
 typedef struct layer_names {
     char weight[128], bias[128];
 } layer_names;
 
 // `index` is -1 for a part of a head.
-static layer_names name_layer(const char *policy, const char *owner, int index) {
+static layer_names name_layer(network_names network, const char *owner, int index) {
     layer_names names;
     char number[16] = "";
     if (index >= 0)
         lope_format(number, sizeof number, ".%d", index);
-    lope_format(names.weight, sizeof names.weight, "%s/model/%s%s.weight", policy, owner, number);
-    lope_format(names.bias, sizeof names.bias, "%s/model/%s%s.bias", policy, owner, number);
+    const char *policy = network.policy, *in = network.block->name;
+    lope_format(names.weight, sizeof names.weight, "%s/%s%s%s.weight", policy, in, owner, number);
+    lope_format(names.bias, sizeof names.bias, "%s/%s%s%s.bias", policy, in, owner, number);
     return names;
 }
 
-// The donor's hidden layers. False if it has some that no config could give.
-static bool read_widths(const lope_snapshot *donor, network_names names, lope_widths *widths) {
+// These two give NULL if there is no such tensor.
+static const lope_shape *own_shape(const void *state, const char *name) {
+    const lope_state *own = state;
+    for (size_t i = 0; i < own->count; i++)
+        if (strcmp(own->entries[i].name, name) == 0)
+            return &own->entries[i].shape;
+    return NULL;
+}
+
+static const lope_shape *stored_shape(const void *snapshot, const char *name) {
+    const lope_tensor *tensor = lope_snapshot_find(snapshot, name);
+    return tensor ? &tensor->shape : NULL;
+}
+
+// A network's hidden layers. False if it has some that no config could give.
+static bool read_widths(const lope_shape *(*shape_of)(const void *, const char *),
+                        const void *holder, network_names names, lope_widths *widths) {
     for (widths->count = 0; widths->count < LOPE_MAX_LAYERS; widths->count++) {
-        const lope_tensor *bias =
-            lope_snapshot_find(donor, name_layer(names.policy, names.hidden, widths->count).bias);
+        const lope_shape *bias =
+            shape_of(holder, name_layer(names, names.hidden, widths->count).bias);
         if (!bias)
             break;
-        size_t width = lope_shape_elements(bias->shape);
+        size_t width = lope_shape_elements(*bias);
         if (width == 0 || width > LOPE_MAX_WIDTH)
             return false;
         widths->values[widths->count] = (int)width;
@@ -65,15 +78,15 @@ typedef struct part {
 static bool part_at(const lope_perceptron *network, network_names names, int index, part *found) {
     int head = index - network->depth;
     if (head < 0) {
-        *found = (part){name_layer(names.policy, names.hidden, index), index, 0,
-                        network->layers[index].units};
+        *found =
+            (part){name_layer(names, names.hidden, index), index, 0, network->layers[index].units};
         return true;
     }
     if (head > 1 || !names.heads[head])
         return false;
-    // A second part is the critic's one output.
+    // A second part is the value, which is one output.
     size_t first_units = network->layers[network->depth].units - (names.heads[1] != NULL);
-    *found = (part){name_layer(names.policy, names.heads[head], -1), network->depth,
+    *found = (part){name_layer(names, names.heads[head], -1), network->depth,
                     head ? first_units : 0, head ? 1 : first_units};
     return true;
 }
@@ -122,68 +135,114 @@ static lope_status write_part(lope_snapshot *heir, const part *piece, const lope
     return LOPE_OK;
 }
 
-// Of the player's own first layer, which the donor's must have too.
-static size_t inputs_of(const lope_player *player, network_names names) {
-    const lope_parameters *parameters = &player->policy.parameters;
-    bool has_hidden = player->training.config.model.fcnet_hiddens.count > 0;
-    layer_names first =
-        name_layer(names.policy, has_hidden ? names.hidden : names.heads[0], has_hidden ? 0 : -1);
-    const char *own = first.weight + strlen(lope_policy_part(&player->policy, "model/").text);
-    for (size_t i = 0; i < parameters->count; i++)
-        if (strcmp(parameters->tensors[i].view.name, own) == 0)
-            return parameters->tensors[i].view.shape.sizes[1];
-    return 1;
+// What every step of making an heir works with.
+typedef struct bequest {
+    const lope_state *state; // the heir's, whose shapes are wanted
+    const lope_snapshot *donor;
+    lope_snapshot *heir;
+    lope_key key;
+} bequest;
+
+// The shape of the heir's own weights: {outputs, inputs}. NULL if it has no such layer.
+static const lope_shape *weights_of(const bequest *self, network_names names, const char *owner,
+                                    int index) {
+    return owner ? own_shape(self->state, name_layer(names, owner, index).weight) : NULL;
 }
 
-static lope_status add_network(const lope_player *player, int index, const lope_widths *had,
-                               const lope_snapshot *donor, lope_key key, lope_snapshot *heir,
+static lope_status add_network(const bequest *self, network_names names, lope_perceptron *network,
+                               const lope_widths *had, const lope_widths *wanted, lope_key key,
                                lope_error *error) {
-    const lope_model_config *model = &player->training.config.model;
-    network_names names = names_of(player, index);
-    size_t outputs = index > 0 ? 1 : player->policy.graph.policy_width + shares(player);
-    size_t inputs = inputs_of(player, names);
-    lope_perceptron network = {.activation = model->fcnet_activation, .depth = had->count};
+    const lope_shape *head = weights_of(self, names, names.heads[0], -1);
+    const lope_shape *first = wanted->count ? weights_of(self, names, names.hidden, 0) : head;
+    size_t outputs = head->sizes[0] + (names.heads[1] != NULL);
+    network->depth = had->count;
     for (int i = 0; i <= had->count; i++) {
-        network.layers[i].inputs = i ? network.layers[i - 1].units : inputs;
-        network.layers[i].units = i < had->count ? (size_t)had->values[i] : outputs;
+        network->layers[i].inputs = i ? network->layers[i - 1].units : first->sizes[1];
+        network->layers[i].units = i < had->count ? (size_t)had->values[i] : outputs;
     }
-    lope_status status = LOPE_OK;
     part piece;
-    for (int i = 0; status == LOPE_OK && part_at(&network, names, i, &piece); i++)
-        status = read_part(donor, &piece, &network.layers[piece.layer], error);
-    if (status == LOPE_OK && !lope_reshape(&network, &model->fcnet_hiddens, key))
-        status = lope_out_of_memory(error);
-    for (int i = 0; status == LOPE_OK && part_at(&network, names, i, &piece); i++)
-        status = write_part(heir, &piece, &network.layers[piece.layer], error);
+    for (int i = 0; part_at(network, names, i, &piece); i++)
+        LOPE_TRY(read_part(self->donor, &piece, &network->layers[piece.layer], error));
+    if (!lope_reshape(network, wanted, key))
+        return lope_out_of_memory(error);
+    for (int i = 0; part_at(network, names, i, &piece); i++)
+        LOPE_TRY(write_part(self->heir, &piece, &network->layers[piece.layer], error));
+    return LOPE_OK;
+}
+
+// Adds the network if the heir has it, with other widths than the donor. A donor that cannot be
+// read is left as it is, for restoring to refuse.
+static lope_status reshape(const bequest *self, network_names names, lope_activation activation,
+                           word number, lope_error *error) {
+    lope_widths had, wanted;
+    if (!weights_of(self, names, names.heads[1], -1))
+        names.heads[1] = NULL;
+    if (!weights_of(self, names, names.heads[0], -1) ||
+        !read_widths(stored_shape, self->donor, names, &had) ||
+        !read_widths(own_shape, self->state, names, &wanted) ||
+        (had.count == wanted.count &&
+         memcmp(had.values, wanted.values, (size_t)had.count * sizeof(int)) == 0))
+        return LOPE_OK;
+    lope_perceptron network = {.activation = activation};
+    lope_status status =
+        add_network(self, names, &network, &had, &wanted, random_key(self->key, number, 0), error);
     lope_perceptron_release(&network);
     return status;
 }
 
-// A donor that cannot be read is left as it is, for restoring to refuse.
-static bool needs_reshaping(const lope_player *player, const lope_snapshot *donor,
-                            lope_widths *had) {
-    const lope_model_config *model = &player->training.config.model;
-    const lope_widths *wanted = &model->fcnet_hiddens;
-    return lope_design_ends_in_fcnet(lope_design_of(&player->policy, &player->training.config)) &&
-           read_widths(donor, names_of(player, 0), had) &&
-           (had->count != wanted->count ||
-            memcmp(had->values, wanted->values, (size_t)had->count * sizeof(int)) != 0);
+// After reshaping, the optimiser starts afresh. The target becomes a copy, since it is averaged
+// unit by unit, and reshaping it apart could keep other units.
+static lope_status renew(const bequest *self, const lope_policy *policy, const block *of,
+                         lope_error *error) {
+    lope_state_name optimiser = lope_policy_part(policy, of->optimiser),
+                    target = lope_policy_part(policy, of->target);
+    for (size_t i = 0; i < self->state->count; i++) {
+        const lope_state_entry *entry = &self->state->entries[i];
+        void *data = NULL;
+        bool is_target = lope_starts_with(entry->name, target.text);
+        if (is_target || lope_starts_with(entry->name, optimiser.text))
+            LOPE_TRY(lope_snapshot_add(self->heir, entry->name, entry->dtype, entry->shape, &data,
+                                       error));
+        if (!is_target)
+            continue;
+        char name[sizeof entry->name];
+        lope_format(name, sizeof name, "%s/%s%s", policy->name, of->name,
+                    entry->name + strlen(target.text));
+        size_t count = lope_shape_elements(entry->shape);
+        const float *followed = find_floats(self->heir, name, count);
+        followed = followed ? followed : find_floats(self->donor, name, count);
+        if (followed) // or else restoring refuses that tensor
+            memcpy(data, followed, count * sizeof *followed);
+    }
+    return LOPE_OK;
 }
 
-// With an optimiser that starts afresh.
-static lope_status add_reshaped(const lope_agent *agent, const lope_player *player,
-                                const lope_widths *had, const lope_snapshot *donor, lope_key key,
-                                lope_snapshot *heir, lope_error *error) {
-    for (int i = 0; i < (shares(player) ? 1 : 2); i++)
-        LOPE_TRY(add_network(player, i, had, donor, random_key(key, (word)i, 0), heir, error));
-    const lope_state *state = &agent->state;
-    lope_state_name optimiser = lope_policy_part(&player->policy, "optimizer/");
-    void *zeros = NULL;
-    for (const lope_state_entry *entry = state->entries; entry < state->entries + state->count;
-         entry++)
-        if (lope_starts_with(entry->name, optimiser.text))
+static lope_status reshape_player(const bequest *self, const lope_player *player,
+                                  lope_error *error) {
+    const lope_policy *policy = &player->policy;
+    const lope_model_config *model = &player->training.config.model;
+    const char *name = policy->name;
+    // Only layers that lead straight to the heads can change.
+    if (model->layers || model->use_lstm || model->use_gru || model->post_fcnet_hiddens.count)
+        return LOPE_OK;
+    bool shares = lope_design_shares(lope_design_of(policy, &player->training.config));
+    const network_names networks[][2] = {
+        {{name,
+          shares ? "shared" : "policy",
+          {"policy_head", shares ? "value_head" : NULL},
+          &model_block},
+         {name, "value", {shares ? NULL : "value_head"}, &model_block}},
+        {{name, "q1", {"q1_head"}, &critic_block}, {name, "q2", {"q2_head"}, &critic_block}},
+    };
+    // A custom model is the user's own, but its critics are not.
+    for (word kind = model->custom_model != NULL; kind < LOPE_COUNT(networks); kind++) {
+        size_t before = self->heir->count;
+        for (word i = 0; i < 2; i++)
             LOPE_TRY(
-                lope_snapshot_add(heir, entry->name, entry->dtype, entry->shape, &zeros, error));
+                reshape(self, networks[kind][i], model->fcnet_activation, 2 * kind + i, error));
+        if (self->heir->count > before)
+            LOPE_TRY(renew(self, policy, networks[kind][0].block, error));
+    }
     return LOPE_OK;
 }
 
@@ -196,15 +255,18 @@ static lope_status add_copy(lope_snapshot *heir, const lope_tensor *tensor, lope
 
 // Whether the heir has it already, or it is of a hidden layer that reshaping has removed.
 static bool is_replaced(const lope_agent *agent, const lope_snapshot *heir, const char *name) {
-    for (size_t i = 0; i < agent->state.count; i++)
-        if (strcmp(agent->state.entries[i].name, name) == 0)
-            return lope_snapshot_find(heir, name) != NULL;
-    return strstr(name, "/policy.") || strstr(name, "/value.") || strstr(name, "/shared.");
+    if (own_shape(&agent->state, name))
+        return lope_snapshot_find(heir, name) != NULL;
+    static const char *const hidden[] = {"/policy.", "/value.", "/shared.", "/q1.", "/q2."};
+    bool is_hidden = false;
+    for (size_t i = 0; i < LOPE_COUNT(hidden); i++)
+        is_hidden |= strstr(name, hidden[i]) != NULL;
+    return is_hidden;
 }
 
 lope_status lope_make_heir(const lope_agent *agent, uint64_t seed, const lope_snapshot *donor,
                            const lope_snapshot *own, lope_snapshot *heir, lope_error *error) {
-    bool same_env = false, reshapes = false;
+    bool same_env = false;
     LOPE_TRY(lope_agent_check_spaces(agent, donor, &same_env, error));
     heir->metadata = json_copy(donor->metadata);
     json_t *progress = json_object_get(own->metadata, "progress");
@@ -221,14 +283,11 @@ lope_status lope_make_heir(const lope_agent *agent, uint64_t seed, const lope_sn
     bool is_count = updates && updates->dtype == LOPE_I64 && updates->shape.rank == 0;
     lope_key key =
         lope_stream(seed, LOPE_FOR_NEW_UNITS, is_count ? *(const int64_t *)updates->data : 0);
-    for (const lope_player *player = agent->players; player < agent->players + agent->player_count;
-         player++) {
-        lope_widths had;
-        if (!needs_reshaping(player, donor, &had))
-            continue;
-        reshapes = true;
-        LOPE_TRY(add_reshaped(agent, player, &had, donor, key, heir, error));
-    }
+    bequest parts = {&agent->state, donor, heir, key};
+    size_t before = heir->count;
+    for (word i = 0; i < agent->player_count; i++)
+        LOPE_TRY(reshape_player(&parts, &agent->players[i], error));
+    bool reshapes = heir->count > before;
     for (size_t i = 0; i < donor->count; i++) {
         const char *name = donor->tensors[i].name;
         if (!lope_starts_with(name, PROGRESS) && !(reshapes && is_replaced(agent, heir, name)))

@@ -17,6 +17,7 @@ typedef struct recipe {
     bool shared;
     int seed;
     const char *config; // more of it, as JSON
+    const char *run;    // NULL: PPO
 } recipe;
 
 static void count_warning(void *context, lope_level level, const char *text) {
@@ -27,17 +28,22 @@ static void count_warning(void *context, lope_level level, const char *text) {
 static int warnings;
 
 static lope_learner *create(recipe plan) {
-    json_t *config =
-        json_pack("{ss si si si si si si sb s{so ss sb}}", "device", "cpu", "threads", 1,
-                  "num_envs_per_env_runner", 2, "train_batch_size", 128, "minibatch_size", 32,
-                  "num_epochs", 2, "min_sample_timesteps_per_iteration", 128, "use_kl_loss", true,
-                  "model", "fcnet_hiddens", json_loads(plan.hiddens, 0, NULL), "fcnet_activation",
-                  plan.activation ? plan.activation : "tanh", "vf_share_layers", plan.shared);
+    json_t *config = json_pack("{ss si si si si s{so ss}}", "device", "cpu", "threads", 1,
+                               "num_envs_per_env_runner", 2, "train_batch_size", 128,
+                               "min_sample_timesteps_per_iteration", 128, "model", "fcnet_hiddens",
+                               json_loads(plan.hiddens, 0, NULL), "fcnet_activation",
+                               plan.activation ? plan.activation : "tanh");
+    if (!plan.run)
+        assert_int_equal(
+            json_object_update_new(config,
+                                   json_pack("{si si sb sb}", "minibatch_size", 32, "num_epochs", 2,
+                                             "use_kl_loss", true, "vf_share_layers", plan.shared)),
+            0);
     json_t *more = json_loads(plan.config ? plan.config : "{}", 0, NULL);
     assert_int_equal(json_object_update_recursive(config, more), 0);
     json_t *document =
-        json_pack("{ss ss si so}", "run", "PPO", "env", plan.env ? plan.env : "CartPole-v1", "seed",
-                  plan.seed, "config", config);
+        json_pack("{ss ss si so}", "run", plan.run ? plan.run : "PPO", "env",
+                  plan.env ? plan.env : "CartPole-v1", "seed", plan.seed, "config", config);
     lope_training training;
     lope_learner *learner = NULL;
     lope_listener listener = {.say = count_warning, .context = &warnings};
@@ -99,11 +105,11 @@ static bool are_same(const lope_snapshot *first, const lope_snapshot *second, co
 // Gives the number of outputs, or 0 if there is no such layer.
 static size_t apply(const lope_snapshot *snapshot, const char *layer, const double *x, double *y) {
     char name[96];
-    lope_format(name, sizeof name, "default_policy/model/%s.weight", layer);
+    lope_format(name, sizeof name, "default_policy/%s.weight", layer);
     const lope_tensor *weight = lope_snapshot_find(snapshot, name);
     if (!weight)
         return 0;
-    lope_format(name, sizeof name, "default_policy/model/%s.bias", layer);
+    lope_format(name, sizeof name, "default_policy/%s.bias", layer);
     const float *weights = weight->data, *biases = tensor_of(snapshot, name)->data;
     size_t outputs = weight->shape.sizes[0], inputs = weight->shape.sizes[1];
     for (size_t i = 0; i < outputs; i++) {
@@ -114,14 +120,14 @@ static size_t apply(const lope_snapshot *snapshot, const char *layer, const doub
     return outputs;
 }
 
-// The first output of the head of "policy" or "value".
-static double forward(const lope_snapshot *snapshot, recipe plan, const char *role,
-                      const double observation[4]) {
+// The first output of a head, such as "model/value", after hidden layers such as "model/shared".
+static double forward(const lope_snapshot *snapshot, recipe plan, const char *hidden,
+                      const char *head, const double observation[4]) {
     double x[WIDEST] = {0}, y[WIDEST] = {0};
     memcpy(x, observation, 4 * sizeof *x);
     char layer[32];
     for (int depth = 0;; depth++) {
-        lope_format(layer, sizeof layer, "%s.%d", plan.shared ? "shared" : role, depth);
+        lope_format(layer, sizeof layer, "%s.%d", hidden, depth);
         size_t width = apply(snapshot, layer, x, y);
         if (width == 0)
             break;
@@ -131,7 +137,7 @@ static double forward(const lope_snapshot *snapshot, recipe plan, const char *ro
                    : plan.activation[0] == 'g' ? y[i] * (1 + erf(y[i] / sqrt(2))) / 2
                                                : y[i];
     }
-    lope_format(layer, sizeof layer, "%s_head", role);
+    lope_format(layer, sizeof layer, "%s_head", head);
     assert_true(apply(snapshot, layer, x, y) > 0);
     return y[0];
 }
@@ -142,13 +148,15 @@ static double error_between(const lope_snapshot *donor, const lope_snapshot *clo
     static const double primes[4] = {2, 3, 5, 7};
     double worst = 0;
     for (int role = 0; role < 2; role++) {
+        const char *head = role ? "model/value" : "model/policy";
+        const char *hidden = plan.shared ? "model/shared" : head;
         double sum = 0, squares = 0, errors = 0;
         for (int point = 1; point <= POINTS; point++) {
             double observation[4];
             for (int i = 0; i < 4; i++)
                 observation[i] = 4 * fmod(point * sqrt(primes[i]), 1) - 2;
-            double wanted = forward(donor, plan, role ? "value" : "policy", observation);
-            errors += pow(forward(clone, plan, role ? "value" : "policy", observation) - wanted, 2);
+            double wanted = forward(donor, plan, hidden, head, observation);
+            errors += pow(forward(clone, plan, hidden, head, observation) - wanted, 2);
             sum += wanted;
             squares += wanted * wanted;
         }
@@ -258,6 +266,83 @@ static void new_units_learn_and_the_optimiser_restarts(void **state) {
     lope_snapshot_release(&after);
 }
 
+static void assert_targets_and_optimisers_are_new(const lope_snapshot *clone, int least_targets) {
+    static const char *const pairs[][2] = {{"/target/", "/model/"},
+                                           {"/critic_target/", "/critic/"}};
+    int targets = 0;
+    for (const lope_tensor *one = clone->tensors; one < clone->tensors + clone->count; one++) {
+        if (strstr(one->name, "/optimizer/") || strstr(one->name, "/critic_optimizer/"))
+            for (size_t byte = 0; byte < bytes_of(one); byte++)
+                assert_int_equal(((const char *)one->data)[byte], 0);
+        for (size_t i = 0; i < LOPE_COUNT(pairs); i++) {
+            const char *at = strstr(one->name, pairs[i][0]);
+            if (!at)
+                continue;
+            char name[128];
+            lope_format(name, sizeof name, "default_policy%s%s", pairs[i][1],
+                        at + strlen(pairs[i][0]));
+            assert_memory_equal(one->data, tensor_of(clone, name)->data, bytes_of(one));
+            targets++;
+        }
+    }
+    assert_true(targets >= least_targets);
+}
+
+static void every_algorithms_networks_are_reshaped(void **state) {
+    (void)state;
+#define REPLAY "{\"learning_starts\": 0, \"buffer_size\": 512, \"training_intensity\": 8"
+    const struct {
+        const char *run, *env, *config;
+        const char *networks[3][2]; // hidden layers and head
+    } cases[] = {
+        {"APPO",
+         "Pendulum-v1",
+         "{}",
+         {{"model/policy", "model/policy"}, {"model/value", "model/value"}}},
+        {"DQN",
+         NULL,
+         REPLAY "}",
+         {{"model/shared", "model/policy"}, {"model/shared", "model/value"}}},
+        {"DQN", NULL, REPLAY ", \"dueling\": false}", {{"model/shared", "model/policy"}}},
+        {"SAC",
+         NULL,
+         REPLAY "}",
+         {{"model/policy", "model/policy"},
+          {"critic/q1", "critic/q1"},
+          {"critic/q2", "critic/q2"}}},
+        {"TD3",
+         "Pendulum-v1",
+         REPLAY "}",
+         {{"model/policy", "model/policy"},
+          {"critic/q1", "critic/q1"},
+          {"critic/q2", "critic/q2"}}},
+        {"DDPG", "Pendulum-v1", REPLAY "}", {{"critic/q1", "critic/q1"}}},
+    };
+    for (size_t i = 0; i < LOPE_COUNT(cases); i++) {
+        recipe plan = {cases[i].env, "[6]", "relu", .config = cases[i].config, .run = cases[i].run};
+        lope_snapshot donor = finish(create(plan), 1);
+        plan.hiddens = "[9, 10]";
+        lope_snapshot grown = clone_of(plan, &donor, &donor, 0);
+        lope_snapshot trained = clone_of(plan, &donor, &donor, 1);
+        for (int j = 0; j < 3 && cases[i].networks[j][0]; j++) {
+            const char *const *names = cases[i].networks[j];
+            const double input[4] = {0.3, -0.7, 1.1, 0.5};
+            double before = forward(&donor, plan, names[0], names[1], input);
+            assert_near(forward(&grown, plan, names[0], names[1], input), before, 1e-6);
+            assert_true(forward(&trained, plan, names[0], names[1], input) != before);
+        }
+        assert_targets_and_optimisers_are_new(&grown, 6);
+        if (strcmp(plan.run, "SAC") == 0)
+            assert_true(are_same(&donor, &grown, "default_policy/alpha"));
+        plan.hiddens = "[5]";
+        lope_snapshot shrunk = clone_of(plan, &trained, &trained, 0);
+        assert_targets_and_optimisers_are_new(&shrunk, 4);
+        lope_snapshot *all[] = {&donor, &grown, &trained, &shrunk};
+        for (size_t j = 0; j < LOPE_COUNT(all); j++)
+            lope_snapshot_release(all[j]);
+    }
+}
+
 static void a_clone_has_the_donors_state_and_its_own_progress(void **state) {
     (void)state;
     recipe plan = {.hiddens = "[8]", .config = "{\"observation_filter\": \"MeanStdFilter\"}"};
@@ -347,6 +432,7 @@ int main(int count, char **arguments) {
         cmocka_unit_test(shrinking_drops_the_units_that_do_nothing),
         cmocka_unit_test(shrinking_undoes_growing),
         cmocka_unit_test(new_units_learn_and_the_optimiser_restarts),
+        cmocka_unit_test(every_algorithms_networks_are_reshaped),
         cmocka_unit_test(a_clone_has_the_donors_state_and_its_own_progress),
         cmocka_unit_test(mutations_take_effect),
         cmocka_unit_test(another_layout_is_refused),
