@@ -15,6 +15,7 @@
     /* element_cases.c */                                                                          \
     X(moving)                                                                                      \
     X(encoding)                                                                                    \
+    X(blending)                                                                                    \
     /* image_cases.c */                                                                            \
     X(convolving)                                                                                  \
     X(pooling)                                                                                     \
@@ -22,10 +23,15 @@
     /* network_cases.c */                                                                          \
     X(going_forward)                                                                               \
     X(going_backward)                                                                              \
+    X(going_back_frozen)                                                                           \
     X(normalising)                                                                                 \
     X(embedding)                                                                                   \
     X(optimising)                                                                                  \
     X(meeting_a_nan)                                                                               \
+    /* off_policy_cases.c */                                                                       \
+    X(exploring)                                                                                   \
+    X(valuing_actions)                                                                             \
+    X(climbing)                                                                                    \
     /* policy_cases.c */                                                                           \
     X(masking)                                                                                     \
     X(acting)                                                                                      \

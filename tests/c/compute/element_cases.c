@@ -83,3 +83,15 @@ void encoding(rig *self) {
     show(self, "features", op.to, width + 21);
     run_steps(self, 0, 1);
 }
+
+void blending(rig *self) {
+    lope_blend_op op = {.span = 16 * draw_width(self, "vectors", 16),
+                        .share = option(self, "whole", 2) ? 1 : 0.3f};
+    word count = self->rows * op.span;
+    op.from = random_floats(self, "from", count, -2, 2);
+    op.to = float_array(self, "to", count, op.share == 1 ? 0 : ROUNDING);
+    fill_floats(self, op.to, count, -2, 2);
+    lope_program_pass(&self->program, self->rows);
+    LOPE_ADD_OP(&self->program, LOPE_OP_BLEND, blend, op);
+    run_steps(self, 0, 2);
+}

@@ -97,6 +97,22 @@ void going_backward(rig *self) {
     run_steps(self, 0, activation == LOPE_RELU ? 1 : 2);
 }
 
+// Only the first layer learns, and the gradient of the others must stay unwritten.
+void going_back_frozen(rig *self) {
+    word activation = option(self, "activation", ACTIVATIONS);
+    network net = draw_shape(self, activation, 1 + option(self, "depth", MAX_DEPTH), 257);
+    net.learned_constants = 0;
+    lope_adam_op adam = reserve_adam(self, network_size(&net), 0.01f);
+    draw_network(self, &net, adam.parameters, adam.gradient);
+    adam.size = net.layers[1].weights - adam.parameters;
+    draw_moments(self, &adam);
+    for (word i = 1; i <= net.depth; i++)
+        net.layers[i].weight_gradient = net.layers[i].bias_gradient = LOPE_NONE;
+    record_learning(self, &net, self->rows + 3);
+    lope_program_optimise(&self->program, &adam);
+    run_steps(self, 0, 1);
+}
+
 void move_table(rig *self, lope_address table, lope_column matrix, word stride, word width,
                 bool to_matrix) {
     lope_location ends[2] = {{LOPE_IN_MEMORY, table, 0, width, 0},
@@ -134,7 +150,8 @@ static void finish_learning(rig *self, const lope_adam_op *adam) {
 }
 
 void normalising(rig *self) {
-    word activation = option(self, "activation", ACTIVATIONS), vectors = option(self, "vectors", 3);
+    word activation = option(self, "activation", ACTIVATIONS);
+    word manner = option(self, "manner", 4), vectors = manner % 3; // the last has two, frozen
     word width = draw_width(self, "width", 130), span = (width + 15) / 16 * 16, rows = self->rows;
     lope_adam_op adam = draw_vectors(self, 2 * span, vectors, width, span);
     lope_program *program = &self->program;
@@ -149,6 +166,10 @@ void normalising(rig *self) {
                        .bias_gradient = vectors > 1 ? adam.gradient + span : LOPE_NONE,
                        .epsilon = 0.05f,
                        .activation = activation};
+    if (manner == 3) {
+        op.weight = draw_vectors(self, 2 * span, 2, width, span).parameters;
+        op.bias = op.weight + span;
+    }
     op.x = lope_program_scratch(program, stride);
     op.y = lope_program_scratch(program, stride);
     op.kept = activation == LOPE_GELU ? lope_program_scratch(program, stride) : op.y;

@@ -1,12 +1,7 @@
 // Action distributions and PPO's losses.
-#include "cases.h"
+#include "policy_cases.h"
 
 #include "formula/random.h"
-
-enum {
-    FIRST_STEP = 2,
-    STEPS = 3
-};
 
 static const double half_log_two_pi = 0.9189385332046727;
 
@@ -17,8 +12,7 @@ static double log_total(const cell *logits, word size) {
     return log(total);
 }
 
-// One choice, some numbers, or several choices and some numbers. Its columns start at 0.
-static lope_distribution choose_distribution(rig *self) {
+lope_distribution choose_distribution(rig *self) {
     word kind = option(self, "distribution", 3);
     word size = draw_width(self, "size", kind == 0 ? 50 : 17);
     lope_distribution shape = {.choices = kind == 0,
@@ -34,17 +28,16 @@ static lope_distribution choose_distribution(rig *self) {
     return shape;
 }
 
-static word width_of(lope_distribution shape) {
+word width_of(lope_distribution shape) {
     return shape.options + 2 * shape.numbers;
 }
 
-static word options_of(const rig *self, lope_distribution shape, word choice) {
+word options_of(const rig *self, lope_distribution shape, word choice) {
     return shape.choices == 1 ? shape.options : self->image[shape.option_counts + choice].bits;
 }
 
-// A [samples][width] table of logits, means and log standard deviations.
-static lope_address draw_distributions(rig *self, const char *name, word samples,
-                                       lope_distribution shape) {
+lope_address draw_distributions(rig *self, const char *name, word samples,
+                                lope_distribution shape) {
     word width = width_of(shape);
     lope_address table = random_floats(self, name, samples * width, -1, 1);
     for (word sample = 0; sample < samples; sample++) {
@@ -54,7 +47,7 @@ static lope_address draw_distributions(rig *self, const char *name, word samples
     return table;
 }
 
-static lope_distribution distribution_at(lope_column first, lope_distribution shape) {
+lope_distribution distribution_at(lope_column first, lope_distribution shape) {
     shape.logits = first;
     shape.means = first + shape.options;
     shape.log_stds = shape.means + shape.numbers;
@@ -73,8 +66,7 @@ static bool is_borderline(const cell *logits, word size, lope_key key, word draw
     return false;
 }
 
-static void settle_logits(rig *self, lope_address table, lope_distribution shape,
-                          lope_address key) {
+void settle_logits(rig *self, lope_address table, lope_distribution shape, lope_address key) {
     for (word row = 0; row < self->rows; row++) {
         lope_address logits = table + row * width_of(shape);
         if (key == LOPE_NONE) { // ties, which the first must win
@@ -93,7 +85,7 @@ static void settle_logits(rig *self, lope_address table, lope_distribution shape
     }
 }
 
-static lope_address draw_bounds(rig *self, word size) {
+lope_address draw_bounds(rig *self, word size) {
     lope_address bounds = exact_array(self, "bounds", 4 * size);
     for (word i = 0; i < size; i++) {
         cell *at = self->image + bounds + 4 * i;

@@ -173,5 +173,8 @@ void record_backward(rig *self, const network *net, lope_column gradient) {
         LOPE_ADD_OP(&self->program, is_head ? LOPE_OP_HEAD_BACKWARD : LOPE_OP_DENSE_BACKWARD,
                     linear, op);
     }
-    lope_program_differentiates(&self->program, net->layers[0].weight_gradient, network_size(net));
+    const lope_linear_op *first = net->layers;
+    bool is_frozen = first[1].weight_gradient == LOPE_NONE;
+    lope_program_differentiates(&self->program, first->weight_gradient,
+                                is_frozen ? first[1].weights - first->weights : network_size(net));
 }

@@ -48,7 +48,8 @@ lope_address draw_inputs(rig *self, const network *net, word samples);
 // Sets `outputs` and `constants`.
 void record_forward(rig *self, network *net, lope_observe_op input, bool for_backward);
 
-// `gradient` has a column for each output, and then one for each constant.
+// `gradient` has a column for each output, and then one for each constant. The layers after the
+// first may all be frozen.
 void record_backward(rig *self, const network *net, lope_column gradient);
 
 #endif

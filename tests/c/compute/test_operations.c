@@ -134,7 +134,7 @@ static void compare_case(comparison *all, const char *name, case_function *play)
     };
     bool multiplies = play == going_forward || play == going_backward || play == optimising ||
                       play == meeting_a_nan || play == convolving || play == recurring ||
-                      play == normalising || play == embedding;
+                      play == normalising || play == embedding || play == going_back_frozen;
     bool has_long_rows = play == convolving || play == pooling || play == recurring;
     word stride = all->tiny && multiplies ? TINY_STRIDE : 1;
     word variant = 0;
