@@ -54,7 +54,8 @@ lope_status lope_learner_actor(lope_learner *learner, const char *policy, struct
 // Adds all state to an empty snapshot, which the caller releases whatever the status. Metadata:
 // "training" (lope_training_portable_json), "spaces" and "progress" ({"training_iteration",
 // "pending_updates", "num_env_steps_sampled_lifetime", "time_total_s", "time_this_iter_s"}).
-// Fails with LOPE_DIVERGED rather than capture a NaN.
+// Fails with LOPE_DIVERGED rather than capture a NaN. Replay buffers are borrowed and not copied:
+// they come back only from a checkpoint that the snapshot is saved as before the learner goes on.
 lope_status lope_learner_capture(lope_learner *learner, lope_snapshot *snapshot, lope_error *error);
 
 // Replaces all state and no config. State that does not fit the config is LOPE_INVALID.

@@ -78,8 +78,12 @@ static bool carries_over(const recasting *change, const char *name) {
 static lope_status restore_recast(const recasting *change, const lope_snapshot *snapshot,
                                   lope_error *error) {
     const lope_state *whole = &change->agent->state;
-    lope_state state = {.entries = calloc(whole->count, sizeof *state.entries)};
-    lope_snapshot part = {.tensors = calloc(snapshot->count + 1, sizeof *part.tensors)};
+    lope_state state = {.entries = calloc(whole->count, sizeof *state.entries),
+                        .bulks = whole->bulks,
+                        .bulk_count = whole->bulk_count};
+    lope_snapshot part = {.tensors = calloc(snapshot->count + 1, sizeof *part.tensors),
+                          .metadata = snapshot->metadata,
+                          .origin = snapshot->origin};
     for (size_t i = 0; state.entries && i < whole->count; i++)
         if (carries_over(change, whole->entries[i].name))
             state.entries[state.count++] = whole->entries[i];
@@ -191,8 +195,10 @@ lope_status lope_learner_inherit(lope_learner *learner, const lope_snapshot *don
     lope_snapshot heir = {0};
     lope_status status =
         lope_make_heir(&learner->agent, learner->training.seed, donor, own, &heir, error);
+    heir.origin = donor->origin; // borrowed, for its replay buffers
     if (status == LOPE_OK)
         status = restore(learner, &heir, NULL, error);
+    heir.origin = NULL;
     lope_snapshot_release(&heir);
     return status;
 }

@@ -9,13 +9,28 @@
 // Of the machine's memory, in the capacity that a refusal offers. The run needs the rest.
 static const double offered_share = 0.8;
 
-static bool slot_is_sound(const void *row, int64_t newer_rows) {
+// A choice indexes its options on the device.
+static bool choices_fit(const lope_row_layout *layout, const float *row, size_t words) {
+    for (word i = 0; i < layout->choices && layout->numbers + i < words; i++)
+        if (!(row[layout->numbers + i] >= 0 &&
+              row[layout->numbers + i] < (float)layout->options[i]))
+            return false;
+    return true;
+}
+
+static bool slot_is_sound(const lope_bulk *bulk, const void *row, int64_t newer_rows) {
+    const lope_replay *self = bulk->owner;
     const lope_slot *slot = row;
-    return isfinite(slot->reward) && slot->after <= newer_rows &&
+    const lope_spaces *spaces = self->context->policy->spaces;
+    return choices_fit(&spaces->action, (const float *)(slot + 1), self->action_words) &&
+           choices_fit(&spaces->observation, (const float *)lope_frame_in(self, slot),
+                       self->frame_bytes / sizeof(float)) &&
+           isfinite(slot->reward) && slot->after <= newer_rows &&
            (slot->after > 0) == (lope_kind_of(slot) == LOPE_SLOT_STEP);
 }
 
-static bool priority_is_sound(const void *row, int64_t newer_rows) {
+static bool priority_is_sound(const lope_bulk *bulk, const void *row, int64_t newer_rows) {
+    (void)bulk;
     (void)newer_rows;
     return *(const float *)row >= 0 && *(const float *)row <= LOPE_GREATEST_PRIORITY;
 }
@@ -55,6 +70,7 @@ static void lay_out_slots(lope_replay *self) {
     slots->capacity = priorities->capacity = capacity > fewest ? capacity : fewest;
     slots->row_bytes = self->frame_offset + lope_round_up(self->frame_bytes, sizeof(word));
     slots->is_sound = slot_is_sound;
+    slots->owner = self;
     lope_format(slots->name, sizeof slots->name, "%s",
                 lope_policy_part(policy, "replay/slots").text);
     lope_format(slots->layout, sizeof slots->layout,

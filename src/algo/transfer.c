@@ -1,9 +1,13 @@
 #include "algo/transfer.h"
 
+#include "store/chunks.h"
+
 static const char remedy[] = "The model's layout and observation_filter must stay as they were";
 
 lope_status lope_capture_state(lope_device *device, const lope_state *state,
                                lope_snapshot *snapshot, lope_error *error) {
+    snapshot->bulks = state->bulks;
+    snapshot->bulk_count = state->bulk_count;
     for (size_t i = 0; i < state->count; i++) {
         const lope_state_entry *entry = &state->entries[i];
         void *data = NULL;
@@ -89,6 +93,7 @@ lope_status lope_restore_state(lope_device *device, const lope_state *state,
             LOPE_TRY(check_entry(entry, snapshot, error));
     for (size_t i = 0; i < snapshot->count; i++)
         LOPE_TRY(check_tensor(state, snapshot->tensors[i].name, owned, error));
+    LOPE_TRY(lope_read_bulks(snapshot, state->bulks, state->bulk_count, error));
 
     for (const lope_state_entry *entry = state->entries; entry < end; entry++) {
         const lope_tensor *tensor = lope_snapshot_find(snapshot, entry->name);

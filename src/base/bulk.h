@@ -6,9 +6,13 @@
 #include "base/links.h"
 #include "base/path.h"
 
+enum {
+    LOPE_CHECKSUM_DIGITS = 16
+};
+
 typedef struct lope_chunk {
-    bool is_saved;     // it has not changed since a file held it:
-    char checksum[17]; // the one named after this,
+    bool is_saved; // it has not changed since it was in the file with this checksum and stamp
+    char checksum[LOPE_CHECKSUM_DIGITS + 1];
     lope_stamp stamp;
 } lope_chunk;
 
@@ -18,7 +22,9 @@ typedef struct lope_bulk {
     char name[128];
     char layout[128]; // what a row holds, in words; stored rows of another layout are left out
     size_t row_bytes, capacity;
-    bool (*is_sound)(const void *row, int64_t newer_rows); // asked of each row that is read
+    // Asked of each row that is read from a file.
+    bool (*is_sound)(const struct lope_bulk *bulk, const void *row, int64_t newer_rows);
+    const void *owner; // for that
 
     unsigned char *rows;
     int64_t added;

@@ -19,8 +19,9 @@ enum {
 typedef struct lope_env_batch {
     void *handle;
     // Owned by the caller of `open`: {"spaces": as lope_spaces_parse takes them, "parts": the first
-    // copy of each, "time_limit", "reward_threshold", "idles", "clips_rewards"}. The last four may
-    // be left out. With several agents, "roster" (env/roster.h) takes the place of "spaces".
+    // copy of each, "time_limit", "reward_threshold", "idles", "clips_rewards", "stacked_frames"}.
+    // The last five may be left out. With several agents, "roster" (env/roster.h) takes the place
+    // of "spaces".
     json_t *description;
     void *arrays[LOPE_BATCH_ARRAYS]; // zeroed, and valid until `close`
 } lope_env_batch;
@@ -44,6 +45,11 @@ typedef struct lope_env_source {
     // ending TRUNCATED | ABANDONED, and needs no final observation.
     lope_status (*send)(void *context, void *handle, word part, lope_error *error);
     lope_status (*receive)(void *context, void *handle, word part, lope_error *error);
+    // For a runner's share, of which all but `open`, `dismiss` and `close` may be called on its
+    // thread. `settle` follows each rollout. `dismiss` may come during another call, and asks it to
+    // fail rather than wait; only `close` follows.
+    lope_status (*settle)(void *context, void *handle, lope_error *error);
+    void (*dismiss)(void *context, void *handle);
     void (*close)(void *context, void *handle);
 } lope_env_source;
 

@@ -1,14 +1,16 @@
 #include "store/checkpoint.h"
 
+#include "store/chunks.h"
 #include "store/layout.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-static lope_status replace_state(const char *path, const lope_snapshot *snapshot,
-                                 lope_error *error) {
+static lope_status replace_state(const char *folder, const char *path,
+                                 const lope_snapshot *snapshot, lope_error *error) {
     lope_file *file = NULL;
     LOPE_TRY(lope_file_open_beside(path, &file, error));
-    lope_status status = lope_safetensors_write(file, snapshot, error);
+    lope_status status = lope_write_state(folder, file, snapshot, error);
     if (status == LOPE_OK)
         status = lope_file_publish(file, path, LOPE_SURVIVES_POWER_CUT, error);
     lope_file_close(file);
@@ -20,7 +22,10 @@ lope_status lope_checkpoint_save(const char *folder, const lope_snapshot *snapsh
     lope_path file;
     LOPE_TRY(lope_path_join(&file, folder, LOPE_STATE_FILE, error));
     LOPE_TRY(lope_make_folders(folder, LOPE_SURVIVES_POWER_CUT, error));
-    return replace_state(file.text, snapshot, error);
+    lope_status status = replace_state(folder, file.text, snapshot, error);
+    if (snapshot->bulk_count > 0) // the old state's chunks, or after a failure, the new one's
+        lope_sweep_chunks(folder);
+    return status;
 }
 
 lope_status lope_checkpoint_find(const char *path, lope_path *file, bool *found,
@@ -52,7 +57,14 @@ static lope_status require_file(const char *path, lope_path *file, lope_error *e
 lope_status lope_checkpoint_load(const char *path, lope_snapshot *snapshot, lope_error *error) {
     lope_path file;
     LOPE_TRY(require_file(path, &file, error));
-    return lope_safetensors_read(file.text, snapshot, error);
+    LOPE_TRY(lope_safetensors_read(file.text, snapshot, error));
+    snapshot->origin = calloc(1, sizeof *snapshot->origin);
+    lope_status status = snapshot->origin
+                             ? lope_path_parent(&snapshot->origin->folder, file.text, error)
+                             : lope_out_of_memory(error);
+    if (status != LOPE_OK)
+        lope_snapshot_release(snapshot);
+    return status;
 }
 
 static bool same_tensor(const lope_tensor *first, const lope_tensor *second) {
@@ -67,7 +79,7 @@ static lope_status compare_with_disk(const char *path, const lope_snapshot *snap
     lope_path file;
     LOPE_TRY(require_file(path, &file, error));
     lope_forget_cached_file(file.text);
-    LOPE_TRY(lope_safetensors_read(file.text, read, error));
+    LOPE_TRY(lope_checkpoint_load(file.text, read, error));
     if (read->count != snapshot->count)
         return lope_fail(error, LOPE_INVALID, "%s has %zu tensors, not %zu", file.text, read->count,
                          snapshot->count);
@@ -77,7 +89,7 @@ static lope_status compare_with_disk(const char *path, const lope_snapshot *snap
             return lope_fail(error, LOPE_INVALID, "tensor '%s' is different in %s", tensor->name,
                              file.text);
     }
-    return LOPE_OK;
+    return lope_verify_chunks(read, error);
 }
 
 lope_status lope_checkpoint_verify(const char *path, const lope_snapshot *snapshot,

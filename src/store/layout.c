@@ -55,6 +55,11 @@ lope_checksum lope_checksum_bytes(const void *data, size_t size) {
     return checksum;
 }
 
+bool lope_is_checksum(const char *text) {
+    return text && strspn(text, "0123456789abcdef") == LOPE_CHECKSUM_DIGITS &&
+           !text[LOPE_CHECKSUM_DIGITS];
+}
+
 static int collect(const char *text, size_t size, void *buffer) {
     lope_buffer_add(buffer, text, size);
     return 0;

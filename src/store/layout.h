@@ -25,7 +25,7 @@ size_t lope_tensor_bytes(const lope_tensor *tensor);
 void lope_sort_tensors(lope_tensor *tensors, size_t count);
 
 typedef struct lope_checksum {
-    char text[17]; // XXH3, 64 bits, in hexadecimal
+    char text[LOPE_CHECKSUM_DIGITS + 1]; // XXH3, 64 bits, in hexadecimal
 } lope_checksum;
 
 lope_checksum lope_checksum_bytes(const void *data, size_t size);

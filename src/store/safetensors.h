@@ -24,4 +24,15 @@ lope_status lope_safetensors_read(const char *path, lope_snapshot *snapshot, lop
 lope_status lope_safetensors_read_metadata(const char *path, lope_snapshot *snapshot,
                                            lope_error *error);
 
+// Writing and reading that also give the header's checksum, which stands for the whole file.
+lope_status lope_safetensors_write_summed(lope_file *file, const lope_snapshot *snapshot,
+                                          char (*checksum)[LOPE_CHECKSUM_DIGITS + 1],
+                                          lope_error *error);
+lope_status lope_safetensors_read_summed(const char *path, lope_snapshot *snapshot,
+                                         char (*checksum)[LOPE_CHECKSUM_DIGITS + 1],
+                                         lope_error *error);
+
+// Accepts NULL.
+bool lope_is_checksum(const char *text);
+
 #endif

@@ -12,6 +12,7 @@ typedef struct reader {
     json_t *checksums;    // by tensor name
     lope_tensor *tensors; // in file order; names borrow from `header`, and there is no data
     size_t count;
+    lope_checksum checksum; // of the header
 } reader;
 
 static lope_status damaged(const reader *from, const char *reason, lope_error *error) {
@@ -101,9 +102,8 @@ static lope_status take_metadata(reader *from, lope_snapshot *snapshot, lope_err
     LOPE_TRY(check_format(from, snapshot, error));
     json_t *stored = lope_snapshot_get(snapshot, LOPE_HEADER_CHECKSUM_KEY);
     json_object_del(snapshot->metadata, LOPE_HEADER_CHECKSUM_KEY);
-    lope_checksum computed;
-    lope_status status = lope_checksum_header(from->header, &computed, error);
-    if (status == LOPE_OK && !matches(stored, computed))
+    lope_status status = lope_checksum_header(from->header, &from->checksum, error);
+    if (status == LOPE_OK && !matches(stored, from->checksum))
         status = damaged(from, "its header does not match its checksum", error);
     json_decref(stored);
     LOPE_TRY(status);
@@ -206,12 +206,14 @@ static lope_status read_parts(reader *from, bool with_tensors, lope_snapshot *sn
 }
 
 static lope_status read_file(const char *path, bool with_tensors, lope_snapshot *snapshot,
-                             lope_error *error) {
+                             char *checksum, lope_error *error) {
     reader from = {.path = path};
     errno = 0; // Jansson may report a lack of memory as bad syntax
     lope_status status = read_parts(&from, with_tensors, snapshot, error);
     if (status == LOPE_INVALID && errno == ENOMEM)
         status = lope_out_of_memory(error);
+    if (checksum)
+        memcpy(checksum, from.checksum.text, sizeof from.checksum.text);
     free(from.tensors);
     json_decref(from.checksums);
     json_decref(from.header);
@@ -222,10 +224,16 @@ static lope_status read_file(const char *path, bool with_tensors, lope_snapshot 
 }
 
 lope_status lope_safetensors_read(const char *path, lope_snapshot *snapshot, lope_error *error) {
-    return read_file(path, true, snapshot, error);
+    return read_file(path, true, snapshot, NULL, error);
+}
+
+lope_status lope_safetensors_read_summed(const char *path, lope_snapshot *snapshot,
+                                         char (*checksum)[LOPE_CHECKSUM_DIGITS + 1],
+                                         lope_error *error) {
+    return read_file(path, true, snapshot, *checksum, error);
 }
 
 lope_status lope_safetensors_read_metadata(const char *path, lope_snapshot *snapshot,
                                            lope_error *error) {
-    return read_file(path, false, snapshot, error);
+    return read_file(path, false, snapshot, NULL, error);
 }

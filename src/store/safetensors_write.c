@@ -35,7 +35,8 @@ static lope_status describe_all(const lope_tensor *tensors, size_t count, json_t
 
 // `own` is a snapshot of nothing but the file's metadata, which the caller releases.
 static lope_status fill_header(const lope_snapshot *snapshot, const lope_tensor *tensors,
-                               json_t *header, lope_snapshot *own, lope_error *error) {
+                               json_t *header, lope_snapshot *own, lope_checksum *checksum,
+                               lope_error *error) {
     own->metadata = json_object();
     if (json_object_set(header, LOPE_METADATA_KEY, own->metadata) ||
         (snapshot->metadata && json_object_update(own->metadata, snapshot->metadata)))
@@ -50,9 +51,8 @@ static lope_status fill_header(const lope_snapshot *snapshot, const lope_tensor 
     json_decref(checksums);
     LOPE_TRY(status);
 
-    lope_checksum checksum;
-    LOPE_TRY(lope_checksum_header(header, &checksum, error));
-    return lope_snapshot_put(own, LOPE_HEADER_CHECKSUM_KEY, json_string(checksum.text), error);
+    LOPE_TRY(lope_checksum_header(header, checksum, error));
+    return lope_snapshot_put(own, LOPE_HEADER_CHECKSUM_KEY, json_string(checksum->text), error);
 }
 
 static lope_status write_header(lope_file *file, const json_t *header, lope_error *error) {
@@ -75,8 +75,9 @@ static lope_status write_header(lope_file *file, const json_t *header, lope_erro
     return status;
 }
 
-lope_status lope_safetensors_write(lope_file *file, const lope_snapshot *snapshot,
-                                   lope_error *error) {
+lope_status lope_safetensors_write_summed(lope_file *file, const lope_snapshot *snapshot,
+                                          char (*checksum)[LOPE_CHECKSUM_DIGITS + 1],
+                                          lope_error *error) {
     lope_tensor *tensors = calloc(snapshot->count + 1, sizeof *tensors); // they borrow everything
     if (!tensors)
         return lope_out_of_memory(error);
@@ -86,7 +87,9 @@ lope_status lope_safetensors_write(lope_file *file, const lope_snapshot *snapsho
 
     json_t *header = json_object();
     lope_snapshot own = {0};
-    lope_status status = fill_header(snapshot, tensors, header, &own, error);
+    lope_checksum summed = {""};
+    lope_status status = fill_header(snapshot, tensors, header, &own, &summed, error);
+    memcpy(*checksum, summed.text, sizeof *checksum);
     if (status == LOPE_OK)
         status = write_header(file, header, error);
     for (size_t i = 0; i < snapshot->count && status == LOPE_OK; i++)
@@ -95,4 +98,10 @@ lope_status lope_safetensors_write(lope_file *file, const lope_snapshot *snapsho
     json_decref(header);
     free(tensors);
     return status;
+}
+
+lope_status lope_safetensors_write(lope_file *file, const lope_snapshot *snapshot,
+                                   lope_error *error) {
+    lope_checksum unused;
+    return lope_safetensors_write_summed(file, snapshot, &unused.text, error);
 }

@@ -1,6 +1,8 @@
 // Adding and removing a trial's checkpoints, so that a crash at any point leaves each one whole.
 #include "store/shelf_entries.h"
 
+#include "store/chunks.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -67,6 +69,8 @@ static lope_status tidy_folder(const lope_shelf *shelf, const char *name, lope_e
         return LOPE_OK;
     LOPE_TRY(lope_path_join(&temporary, folder.text, LOPE_STATE_FILE LOPE_TEMPORARY_SUFFIX, error));
     LOPE_TRY(lope_remove_tree(temporary.text, error));
+    LOPE_TRY(lope_path_join(&temporary, folder.text, LOPE_UNFINISHED_CHUNK, error));
+    LOPE_TRY(lope_remove_tree(temporary.text, error));
     lope_names names;
     LOPE_TRY(lope_list_folder(folder.text, &names, error));
     bool empty = names.count == 0;
@@ -126,7 +130,7 @@ static lope_status write_folder(const char *folder, const lope_snapshot *snapsho
     LOPE_TRY(lope_make_new_folder(folder, &made, error));
     LOPE_TRY(lope_path_join(&path, folder, LOPE_STATE_FILE, error));
     LOPE_TRY(lope_file_open(path.text, LOPE_FILE_CREATE, &file, error));
-    lope_status status = lope_safetensors_write(file, snapshot, error);
+    lope_status status = lope_write_state(folder, file, snapshot, error);
     if (status == LOPE_OK)
         status = lope_file_sync(file, error);
     lope_file_close(file);

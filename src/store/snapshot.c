@@ -56,6 +56,7 @@ void lope_snapshot_release(lope_snapshot *snapshot) {
         free(snapshot->tensors[i].data);
     }
     free(snapshot->tensors);
+    free(snapshot->origin);
     json_decref(snapshot->metadata);
     *snapshot = (lope_snapshot){0};
 }

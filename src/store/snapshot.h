@@ -2,7 +2,7 @@
 #ifndef LOPE_STORE_SNAPSHOT_H
 #define LOPE_STORE_SNAPSHOT_H
 
-#include "base/error.h"
+#include "base/bulk.h"
 #include "base/tensor.h"
 
 #include <jansson.h>
@@ -14,11 +14,28 @@ typedef struct lope_tensor {
     void *data; // row-major and aligned for its type; the snapshot owns it
 } lope_tensor;
 
+typedef enum lope_naming {
+    LOPE_NOT_NAMED, // lope came to it by itself, as when it resumes
+    LOPE_NAMED_BY_FOLDER,
+    LOPE_NAMED_BY_FILE
+} lope_naming;
+
+// Where a snapshot was loaded from. Its bulks are read from there only when they are restored.
+typedef struct lope_origin {
+    lope_path folder;
+    lope_naming naming;
+    bool is_damaged; // set if a bulk's files are found to be
+} lope_origin;
+
 // Starts as {0}.
 typedef struct lope_snapshot {
     lope_tensor *tensors;
     size_t count, capacity;
     json_t *metadata; // an object of strings, or NULL while empty
+    // If it was captured: borrowed and not copied, so save it before their owner goes on.
+    lope_bulk *const *bulks;
+    size_t bulk_count;
+    lope_origin *origin; // if it was loaded; owned
 } lope_snapshot;
 
 // Adds a tensor of zeros and gives its storage to fill.

@@ -23,7 +23,7 @@ void lope_record_close(lope_record *record) {
     json_decref(record->row);
 }
 
-static lope_status name_the_way_back(const lope_record *record, lope_error *error) {
+lope_status lope_record_name_way_back(const lope_record *record, lope_error *error) {
     size_t count = lope_shelf_count(record->shelf);
     return lope_extend_error(
         error, "; to resume from %s instead, move %s out of the trial's folder",
@@ -35,7 +35,8 @@ lope_status lope_record_load(lope_record *record, lope_snapshot *snapshot, lope_
                              lope_error *error) {
     LOPE_TRY(lope_shelf_path(record->shelf, lope_shelf_latest(record->shelf), path, error));
     if (lope_checkpoint_load(path->text, snapshot, error) != LOPE_OK)
-        return error->status == LOPE_MEMORY ? LOPE_MEMORY : name_the_way_back(record, error);
+        return error->status == LOPE_MEMORY ? LOPE_MEMORY
+                                            : lope_record_name_way_back(record, error);
     record->row = lope_snapshot_get(snapshot, "result");
     if (!json_is_object(record->row)) {
         json_decref(record->row);
@@ -52,7 +53,7 @@ lope_status lope_record_check_name(const lope_record *record, lope_position posi
     LOPE_TRY(lope_shelf_path(record->shelf, lope_shelf_latest(record->shelf), &path, error));
     lope_set_error(error, LOPE_INVALID, "%s was renamed: it was written as %s", path.text,
                    lope_name_checkpoint(position).text);
-    return name_the_way_back(record, error);
+    return lope_record_name_way_back(record, error);
 }
 
 static bool is_scheduled(const lope_record *record, int64_t iteration, bool is_last) {

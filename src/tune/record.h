@@ -35,6 +35,9 @@ void lope_record_close(lope_record *record);
 lope_status lope_record_load(lope_record *record, lope_snapshot *snapshot, lope_path *path,
                              lope_error *error);
 
+// Adds to an error about the latest checkpoint how to resume from the one before.
+lope_status lope_record_name_way_back(const lope_record *record, lope_error *error);
+
 // Fails unless the latest checkpoint's name agrees with the `position` that it holds.
 lope_status lope_record_check_name(const lope_record *record, lope_position position,
                                    lope_error *error);

@@ -76,6 +76,9 @@ lope_status lope_stored_load(const char *path, const lope_listener *listener,
     LOPE_TRY(find_file(path, listener, file, error));
     for (int attempt = 1;; attempt++) {
         lope_status status = lope_checkpoint_load(file->text, snapshot, error);
+        if (status == LOPE_OK)
+            snapshot->origin->naming =
+                strcmp(path, file->text) == 0 ? LOPE_NAMED_BY_FILE : LOPE_NAMED_BY_FOLDER;
         lope_path newer;
         lope_error unused;
         if (status == LOPE_OK || attempt == MOST_ATTEMPTS ||

@@ -99,6 +99,8 @@ static lope_status restore_checkpoint(lope_trial *trial, const char *inheritance
     if (status == LOPE_OK)
         status = inheritance ? inherit(trial, &own, inheritance, error)
                              : take_own(trial, &own, path.text, error);
+    if (own.origin && own.origin->is_damaged)
+        lope_record_name_way_back(&trial->record, error);
     lope_snapshot_release(&own);
     LOPE_TRY(status);
     return lope_record_check_name(&trial->record, position_of(trial), error);

@@ -5,7 +5,9 @@ import itertools
 import math
 from typing import Any
 
+from gymnasium import ObservationWrapper, Wrapper
 from gymnasium.vector import SyncVectorEnv, VectorEnv
+from gymnasium.wrappers import FrameStackObservation
 
 from lope._envs import atari, masks, vectors
 from lope._envs.arrays import Arrays, Sizes
@@ -26,6 +28,17 @@ def _spaces_of(env: Any) -> Json:
     if isinstance(env, VectorEnv):
         return both_to_json(env.single_observation_space, env.single_action_space)
     return both_to_json(env.observation_space, env.action_space)
+
+
+def _stacked_frames(env: Any) -> int:
+    """How many of the latest frames an observation holds along its first axis, if it says."""
+    if isinstance(env, atari.Consoles):
+        return int(env.single_observation_space.shape[0])  # type: ignore[index]
+    while isinstance(env, Wrapper) and not isinstance(env, ObservationWrapper):
+        if isinstance(env, FrameStackObservation):
+            return int(env.stack_size)
+        env = env.env
+    return 1
 
 
 def sizes_of(description: Json) -> Sizes:
@@ -125,6 +138,7 @@ class Group:
                 isinstance(e, VectorEnv) and vectors.idles(e) for e in self._envs.values()
             ),
             "clips_rewards": isinstance(self._envs[0], atari.Consoles),
+            "stacked_frames": _stacked_frames(self._envs[0]),
             "middle": min(self._envs, key=lambda index: abs(2 * index - self._count)),
         }
 
