@@ -91,15 +91,20 @@ class Host:
         if self._interrupted:
             raise KeyboardInterrupt
 
-    def keep(self, exception: BaseException, status: int) -> tuple[int, bytes]:
+    @staticmethod
+    def describe(exception: BaseException, status: int) -> tuple[int, bytes]:
         """Gives the status and the message under which the library passes it on."""
         text = f"{type(exception).__name__}: {exception}"
         if isinstance(exception, errors.LopeError):
             text = str(exception)
             status = next((n for n, kind in _EXCEPTIONS.items() if type(exception) is kind), status)
+        return status, text.replace("\0", "").encode(errors="replace")[:700]
+
+    def keep(self, exception: BaseException, status: int) -> tuple[int, bytes]:
+        """Describes one that will reach the user."""
+        status, self._failure_text = self.describe(exception, status)
         self._interrupted |= status == _INTERRUPTED
         self.failure = exception
-        self._failure_text = text.replace("\0", "").encode(errors="replace")[:700]
         return status, self._failure_text
 
     def exception_for(self, status: int, message: bytes) -> BaseException:

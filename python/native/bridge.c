@@ -32,6 +32,7 @@ bool lope_bridge_open(lope_bridge *bridge, PyObject *host) {
     bridge->host.envs = &lope_python_envs;
     bridge->host.models = &lope_python_models;
     bridge->host.results = &lope_python_results;
+    bridge->host.runners = &lope_python_runners;
     bridge->host.trials = &lope_python_trials;
     bridge->host.searchers = &lope_python_searchers;
     bridge->worker = PyObject_CallMethod(host, "worker_command", NULL);
@@ -66,7 +67,8 @@ lope_status lope_bridge_fail(lope_bridge *bridge, lope_status status, lope_error
     PyErr_NormalizeException(&type, &exception, &traceback);
     if (traceback)
         PyException_SetTraceback(exception, traceback);
-    PyObject *kept = PyObject_CallMethod(bridge->object, "keep", "(Oi)", exception, (int)status);
+    const char *method = lope_runner_keeps(exception, status) ? "describe" : "keep";
+    PyObject *kept = PyObject_CallMethod(bridge->object, method, "(Oi)", exception, (int)status);
     int number = 0;
     const char *message = NULL;
     if (kept && PyArg_ParseTuple(kept, "iy", &number, &message))

@@ -18,6 +18,7 @@ typedef struct lope_bridge {
     lope_listener listener;
     PyObject *worker; // owned: the bytes that host.worker points to
     const char *worker_words[16];
+    int runner_threads; // that are alive
 } lope_bridge;
 
 // All of these need the GIL.
@@ -33,6 +34,11 @@ PyObject *lope_python_call(const char *module, const char *function, const char 
 // For a host function whose Python code raised: hands the exception to the host, which keeps it,
 // and fills `error` from it. `status` is used unless the exception is one of lope's own.
 lope_status lope_bridge_fail(lope_bridge *bridge, lope_status status, lope_error *error);
+
+// On a runner's thread: keeps the exception back, since only one runner's reaches the user.
+// False on any other thread.
+bool lope_runner_keeps(PyObject *exception, lope_status status);
+bool lope_is_runner_thread(void);
 
 // Ends a host function: lope_bridge_fail if Python raised, then releases `result` and the GIL.
 lope_status lope_bridge_leave(lope_bridge *bridge, PyObject *result, PyGILState_STATE lock,
@@ -61,6 +67,7 @@ int lope_native_add_metrics(PyObject *module);
 extern const struct lope_env_source lope_python_envs;
 extern const struct lope_model_source lope_python_models;
 extern const struct lope_result_hook lope_python_results;
+extern const struct lope_runner_hook lope_python_runners;
 extern const struct lope_trial_source lope_python_trials;
 extern const struct lope_search_source lope_python_searchers;
 

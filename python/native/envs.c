@@ -77,9 +77,10 @@ static lope_status open_batch(void *context, const lope_envs_request *request,
     batch->handle = self;
     PyGILState_STATE lock = PyGILState_Ensure();
     const lope_training *training = request->training;
-    self->object = lope_python_call(package, "open_batch", "(OsNIO)", bridge->object, training->env,
-                                    lope_python_of_json(training->options), request->copies,
-                                    request->evaluates ? Py_True : Py_False);
+    self->object =
+        lope_python_call(package, "open_batch", "(OsNIOI)", bridge->object, training->env,
+                         lope_python_of_json(training->options), request->copies,
+                         request->evaluates ? Py_True : Py_False, request->runner);
     if (self->object)
         take_up(self, batch);
     return finish(bridge, NULL, lock, error);
@@ -106,22 +107,37 @@ static lope_status receive_part(void *context, void *handle, word part, lope_err
     return call_part(context, ((python_batch *)handle)->receive, part, error);
 }
 
-static void close_batch(void *context, void *handle) {
-    lope_bridge *bridge = context;
+static lope_status settle(void *context, void *handle, lope_error *error) {
     python_batch *self = handle;
     PyGILState_STATE lock = PyGILState_Ensure();
-    PyObject *type = NULL, *exception = NULL, *traceback = NULL; // one may be on its way up
+    return finish(context, PyObject_CallMethod(self->object, "settle", NULL), lock, error);
+}
+
+// For what cannot fail, and may come while an exception is on its way up.
+static void tell(lope_bridge *bridge, const python_batch *self, const char *method) {
+    PyGILState_STATE lock = PyGILState_Ensure();
+    PyObject *type = NULL, *exception = NULL, *traceback = NULL;
     PyErr_Fetch(&type, &exception, &traceback);
-    for (int i = 0; i < LOPE_BATCH_ARRAYS; i++)
-        PyBuffer_Release(&self->views[i]);
-    PyObject *done = self->object ? PyObject_CallMethod(self->object, "close", NULL) : NULL;
+    Py_XDECREF(self->object ? PyObject_CallMethod(self->object, method, NULL) : NULL);
     if (PyErr_Occurred())
         PyErr_WriteUnraisable(bridge->object);
-    Py_XDECREF(done);
+    PyErr_Restore(type, exception, traceback);
+    PyGILState_Release(lock);
+}
+
+static void dismiss(void *context, void *handle) {
+    tell(context, handle, "dismiss");
+}
+
+static void close_batch(void *context, void *handle) {
+    python_batch *self = handle;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    for (int i = 0; i < LOPE_BATCH_ARRAYS; i++)
+        PyBuffer_Release(&self->views[i]);
+    tell(context, self, "close");
     Py_XDECREF(self->send);
     Py_XDECREF(self->receive);
     Py_XDECREF(self->object);
-    PyErr_Restore(type, exception, traceback);
     PyGILState_Release(lock);
     free(self);
 }
@@ -133,6 +149,8 @@ const lope_env_source lope_python_envs = {.claims = claims,
                                           .reset = reset,
                                           .send = send_part,
                                           .receive = receive_part,
+                                          .settle = settle,
+                                          .dismiss = dismiss,
                                           .close = close_batch};
 
 // Takes over `value`, which is NULL if memory ran out. A refusal is a ConfigError.

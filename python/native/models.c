@@ -22,7 +22,8 @@ static lope_status leave(lope_bridge *bridge, PyGILState_STATE lock, lope_error 
 }
 
 static Py_ssize_t output_bytes(const python_model *model, size_t state_words) {
-    return (Py_ssize_t)(model->rows * (model->base.outputs + 1 + state_words) * sizeof(float));
+    size_t width = model->base.outputs + model->base.has_value + state_words;
+    return (Py_ssize_t)(model->rows * width * sizeof(float));
 }
 
 // Python gets copies, since a model or a traceback may keep what it is given.
@@ -33,10 +34,13 @@ static lope_status forward(lope_custom_model *base, const float *features, size_
     model->rows = rows;
     size_t width = model->features + (base->state_words ? base->state_words + 1 : 0);
     PyGILState_STATE lock = PyGILState_Ensure();
-    PyObject *result = PyObject_CallMethod(
-        model->object, "forward", "(y#nNNK)", (const char *)features,
-        (Py_ssize_t)(rows * width * sizeof(float)), (Py_ssize_t)sequence, PyBool_FromLong(learns),
-        PyBool_FromLong(changed), (unsigned long long)seed);
+    // Generators are global, so they cannot be seeded and put back while other threads draw.
+    PyObject *own_seed =
+        model->bridge->runner_threads ? Py_NewRef(Py_None) : PyLong_FromUnsignedLongLong(seed);
+    PyObject *result =
+        PyObject_CallMethod(model->object, "forward", "(y#nNNN)", (const char *)features,
+                            (Py_ssize_t)(rows * width * sizeof(float)), (Py_ssize_t)sequence,
+                            PyBool_FromLong(learns), PyBool_FromLong(changed), own_seed);
     Py_buffer view;
     if (result && PyObject_GetBuffer(result, &view, PyBUF_FULL_RO) == 0) {
         PyBuffer_ToContiguous(outputs, &view, output_bytes(model, base->state_words), 'C');
@@ -80,13 +84,14 @@ static bool read_tensor(PyObject *description, lope_custom_tensor *tensor) {
     return !PyErr_Occurred();
 }
 
-// From (tensors, outputs, state words, graph, note).
+// From (tensors, outputs, has a value, state words, graph, note).
 static bool read_description(PyObject *description, python_model *model, char note[400]) {
     PyObject *tensors = NULL, *graph = NULL;
     Py_ssize_t outputs = 0, state_words = 0;
+    int has_value = 0;
     const char *text = NULL;
-    if (!PyArg_ParseTuple(description, "O!nnOs", &PyList_Type, &tensors, &outputs, &state_words,
-                          &graph, &text))
+    if (!PyArg_ParseTuple(description, "O!npnOs", &PyList_Type, &tensors, &outputs, &has_value,
+                          &state_words, &graph, &text))
         return false;
     snprintf(note, 400, "%s", text);
     size_t count = (size_t)PyList_Size(tensors);
@@ -102,6 +107,7 @@ static bool read_description(PyObject *description, python_model *model, char no
     model->base = (lope_custom_model){.tensors = model->tensors,
                                       .tensor_count = count,
                                       .outputs = (size_t)outputs,
+                                      .has_value = has_value,
                                       .state_words = (size_t)state_words,
                                       .graph = model->graph,
                                       .forward = forward,
@@ -122,8 +128,9 @@ static lope_status create(void *context, const lope_model_request *request,
     PyObject *spaces = options ? lope_python_of_json(request->spaces) : NULL;
     if (spaces)
         model->object =
-            lope_python_call("lope._torch", "create", "(OOOnnKz)", bridge->object, options, spaces,
+            lope_python_call("lope._torch", "create", "(OOOnnNKz)", bridge->object, options, spaces,
                              (Py_ssize_t)request->outputs, (Py_ssize_t)request->numbers,
+                             PyBool_FromLong(request->needs_value),
                              (unsigned long long)request->seed, request->device);
     PyObject *description =
         model->object ? PyObject_CallMethod(model->object, "describe", NULL) : NULL;

@@ -84,9 +84,9 @@ static void release(trainer *self) {
     leave(self, thread);
 }
 
-static void destroy(PyObject *object) {
-    trainer *self = (trainer *)object;
-    PyTypeObject *type = Py_TYPE(object);
+static int dispose(void *object) {
+    trainer *self = object;
+    PyTypeObject *type = Py_TYPE((PyObject *)object);
     PyObject *kind = NULL, *exception = NULL, *traceback = NULL;
     PyErr_Fetch(&kind, &exception, &traceback); // closing environments runs Python code
     release(self);
@@ -94,6 +94,15 @@ static void destroy(PyObject *object) {
     PyErr_Restore(kind, exception, traceback);
     PyObject_Free(object);
     Py_DECREF(type);
+    return 0;
+}
+
+// The collector of cycles may run on a runner's thread, which cannot wait for its own end.
+static void destroy(PyObject *object) {
+    if (lope_is_runner_thread())
+        Py_AddPendingCall(dispose, object);
+    else
+        dispose(object);
 }
 
 // Trainer(host), which holds nothing until `create` or `open`: their callbacks may need it.

@@ -2,6 +2,7 @@
 
 #include "compute/choice.h"
 #include "config/show.h"
+#include "env/shares.h"
 
 #include <stdlib.h>
 
@@ -11,7 +12,8 @@ static lope_workload workload_of(const lope_agent *agent, const lope_config *con
     for (word i = 0; i < agent->policy_count; i++)
         products = fmax(products, lope_policy_products(&agent->players[i].policy));
     lope_workload workload = {.step_flops = products * copies,
-                              .host_copies = agent->envs->on_host ? (int)copies : 0};
+                              .host_copies = agent->envs->on_host ? (int)copies : 0,
+                              .busy_cores = (int)agent->envs->share_count};
     if (learns && config->form != LOPE_STOCHASTIC) {
         // In forward passes: the targets, the critics' steps and the actor's.
         double passes = config->form == LOPE_GREEDY ? 5 : 16;
@@ -69,13 +71,21 @@ word lope_past_player(const lope_agent *agent, word policy, word past) {
     return place;
 }
 
+static void attach(lope_agent *agent) {
+    for (word i = 0; i < agent->player_count; i++)
+        lope_policy_attach(&agent->players[i].policy, agent->device, &agent->state);
+    lope_envs_attach(agent->envs, agent->device, &agent->state);
+}
+
 lope_status lope_agent_create(lope_agent *agent, const lope_training *training, word copies,
                               const lope_snapshot *stored, const lope_listener *listener,
                               lope_error *error) {
     bool learns = !stored, same_env = false;
     const lope_config *config = &training->config;
-    LOPE_TRY(lope_envs_create(&(lope_envs_request){training, copies, !learns, listener},
-                              &agent->envs, error));
+    lope_envs_request wanted = {training, copies, !learns, .listener = listener};
+    LOPE_TRY(learns && config->is_asynchronous
+                 ? lope_shared_envs_create(&wanted, &agent->envs, error)
+                 : lope_envs_create(&wanted, &agent->envs, error));
     lope_player_request request = {
         .training = training, .past = -1, .stored = stored, .listener = listener};
     if (stored)
@@ -88,9 +98,23 @@ lope_status lope_agent_create(lope_agent *agent, const lope_training *training, 
                  "%s computes in fp32: precision: %s needs CUDA and a card of compute capability "
                  "8.0 or newer",
                  lope_device_name(agent->device), lope_precision_name(config->hardware.precision));
-    for (word i = 0; i < agent->player_count; i++)
-        lope_policy_attach(&agent->players[i].policy, agent->device, &agent->state);
-    lope_envs_attach(agent->envs, agent->device, &agent->state);
+    attach(agent);
+    return LOPE_OK;
+}
+
+lope_status lope_agent_mirror(lope_agent *agent, const lope_agent *original,
+                              const lope_hardware *hardware, const lope_listener *listener,
+                              lope_error *error) {
+    agent->policy_count = original->policy_count;
+    agent->pool_size = original->pool_size;
+    agent->players = calloc(original->player_count, sizeof(lope_player));
+    if (!agent->players)
+        return lope_out_of_memory(error);
+    for (word i = 0; i < original->player_count; i++)
+        LOPE_TRY(lope_player_mirror(&agent->players[agent->player_count++], &original->players[i],
+                                    hardware, listener, error));
+    LOPE_TRY(lope_device_open(hardware, (lope_workload){0}, &agent->device, error));
+    attach(agent);
     return LOPE_OK;
 }
 

@@ -21,6 +21,11 @@ typedef struct lope_agent {
 lope_status lope_agent_create(lope_agent *agent, const lope_training *training, word copies,
                               const lope_snapshot *stored, const lope_listener *listener,
                               lope_error *error);
+
+// For a runner: the same policies, on a device of its own. `agent` has its environments already.
+lope_status lope_agent_mirror(lope_agent *agent, const lope_agent *original,
+                              const lope_hardware *hardware, const lope_listener *listener,
+                              lope_error *error);
 void lope_agent_release(lope_agent *agent);
 
 // The place among the players of one past version of a policy that trains.

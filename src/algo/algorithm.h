@@ -45,7 +45,7 @@ typedef struct lope_algorithm {
     lope_status (*report)(void *self, json_t **statistics, lope_error *error);
 } lope_algorithm;
 
-extern const lope_algorithm lope_ppo, lope_a2c, lope_impala, lope_appo;
+extern const lope_algorithm lope_ppo, lope_a2c, lope_a3c, lope_impala, lope_appo;
 extern const lope_algorithm lope_dqn, lope_sac, lope_td3, lope_ddpg;
 
 #endif

@@ -46,6 +46,7 @@ typedef struct lope_batch {
     // If the host keeps its books (trail.h): those, by sample, until the next rollout. Else NULL.
     const struct lope_footstep *footsteps;
     word footstep_count;
+    const float *findings; // if the runners learn too (runner.h): in the host's memory
 } lope_batch;
 
 // Makes room for so many samples and cuts, and keeps the first `kept` samples and every cut.

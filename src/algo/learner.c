@@ -1,6 +1,7 @@
 #include "algo/learner_parts.h"
 
 #include "algo/actor_parts.h"
+#include "algo/crew.h"
 #include "algo/exploration.h"
 #include "algo/pool.h"
 #include "algo/streams.h"
@@ -9,11 +10,9 @@
 
 #include <stdlib.h>
 
-// A shorter iteration is finished rather than interrupted, so that its checkpoint has a result.
-static const double patience_seconds = 0.25;
-
-static const lope_algorithm *const algorithms[] = {&lope_ppo, &lope_a2c, &lope_impala, &lope_appo,
-                                                   &lope_dqn, &lope_sac, &lope_td3,    &lope_ddpg};
+static const lope_algorithm *const algorithms[] = {&lope_ppo,    &lope_a2c,  &lope_a3c,
+                                                   &lope_impala, &lope_appo, &lope_dqn,
+                                                   &lope_sac,    &lope_td3,  &lope_ddpg};
 
 static void register_counters(lope_counters *counters, lope_state *state) {
     const struct {
@@ -46,7 +45,7 @@ static lope_status prepare_evaluator(lope_learner *learner, int episodes, lope_e
         return LOPE_OK;
     const lope_training *training = &learner->training;
     lope_envs_request request = {training, lope_evaluation_copies(training, episodes), true,
-                                 &learner->listener};
+                                 .listener = &learner->listener};
     LOPE_TRY(lope_envs_create(&request, &learner->evaluator.envs, error));
     lope_state unsaved = {0};
     lope_envs_attach(learner->evaluator.envs, learner->agent.device, &unsaved);
@@ -113,8 +112,9 @@ static lope_status assemble(lope_learner *learner, lope_error *error) {
                                .keeps_samples = true,
                                .explores = true,
                                .windows = learner->windows};
-    LOPE_TRY(
-        lope_sampler_create(agent, agent->envs, plan, &agent->state, &learner->sampler, error));
+    LOPE_TRY(config->is_asynchronous ? lope_crew_create(learner, plan, &learner->sampler, error)
+                                     : lope_sampler_create(agent, agent->envs, plan, &agent->state,
+                                                           &learner->sampler, error));
     register_counters(&learner->counters, &agent->state);
     if (agent->pool_size > 0)
         lope_state_add(&agent->state,
@@ -138,6 +138,8 @@ lope_status lope_learner_restart_envs(lope_learner *learner, lope_error *error) 
 }
 
 lope_status lope_learner_start(lope_learner *learner, bool restored, lope_error *error) {
+    if (learner->training.config.is_asynchronous)
+        lope_crew_renew(learner->sampler);
     for (word i = 0; i < learner->agent.policy_count; i++)
         if (learner->pupils[i].self)
             LOPE_TRY(learner->algorithm->start(learner->pupils[i].self, restored, error));
@@ -156,15 +158,19 @@ static lope_status initialise(lope_learner *learner, lope_error *error) {
     }
     LOPE_TRY(lope_learner_restart_envs(learner, error));
     word copies = agent->envs->copies, steps = learner->sampler->plan.steps;
-    char policies[64] = "";
+    word runners = agent->envs->share_count;
+    char policies[64] = "", crew[64] = "";
+    if (runners > 0)
+        lope_format(crew, sizeof crew, " in %u asynchronous runner%s", runners,
+                    runners == 1 ? "" : "s");
     if (agent->envs->seats)
         lope_format(policies, sizeof policies, " with %u polic%s%s", agent->policy_count,
                     agent->policy_count == 1 ? "y" : "ies",
                     agent->pool_size ? " and self-play" : "");
     lope_format(learner->summary, sizeof learner->summary,
-                "%s on %s%s, %u cop%s x %u step%s, on %s", learner->algorithm->name,
+                "%s on %s%s, %u cop%s x %u step%s%s, on %s", learner->algorithm->name,
                 agent->envs->name, policies, copies, copies == 1 ? "y" : "ies", steps,
-                steps == 1 ? "" : "s", lope_device_description(agent->device));
+                steps == 1 ? "" : "s", crew, lope_device_description(agent->device));
     return lope_learner_start(learner, false, error);
 }
 
@@ -323,18 +329,27 @@ static bool needs_update(const lope_learner *learner) {
            learner->training.config.min_sample_timesteps_per_iteration;
 }
 
-// Does what is left of the pending iteration. Sets `evaluation` if one is due.
-static lope_status work(lope_learner *learner, double start, lope_evaluation *evaluation,
-                        lope_error *error) {
+static lope_status update_until_due(lope_learner *learner, double start, lope_error *error) {
     bool interrupted = false;
     do {
         LOPE_TRY(update_once(learner, error));
-        interrupted =
-            lope_seconds() - start >= patience_seconds && lope_is_interrupted(&learner->listener);
+        interrupted = lope_seconds() - start >= LOPE_PATIENCE_SECONDS &&
+                      lope_is_interrupted(&learner->listener);
     } while (needs_update(learner) && !interrupted);
+    return needs_update(learner) ? LOPE_INTERRUPTED : LOPE_OK;
+}
+
+// Does what is left of the pending iteration. Sets `evaluation` if one is due.
+static lope_status work(lope_learner *learner, double start, lope_evaluation *evaluation,
+                        lope_error *error) {
+    lope_status status = update_until_due(learner, start, error);
+    if (learner->training.config.is_asynchronous)
+        lope_crew_hold(learner->sampler);
+    if (status != LOPE_OK && status != LOPE_INTERRUPTED)
+        return status;
     LOPE_TRY(check_updates(learner, error));
     LOPE_TRY(learner->sampler->kind->take_episodes(learner->sampler, error));
-    if (needs_update(learner))
+    if (status == LOPE_INTERRUPTED)
         return lope_fail(error, LOPE_INTERRUPTED, "interrupted");
 
     const lope_config *config = &learner->training.config;

@@ -9,6 +9,9 @@
 
 #define LOPE_POOL_ADDITIONS LOPE_PAST_PREFIX "added" // in checkpoints
 
+// A shorter iteration is finished rather than interrupted, so that its checkpoint has a result.
+#define LOPE_PATIENCE_SECONDS 0.25
+
 // What the learner has for each policy.
 typedef struct lope_pupil {
     lope_context context;

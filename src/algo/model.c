@@ -165,6 +165,7 @@ static lope_status ask_host(const lope_policy *policy, const lope_training *trai
                                   .features = lope_row_features(&spaces->observation),
                                   .outputs = lope_output_width(spaces, training->config.form),
                                   .numbers = log_stds_of(spaces, training->config.form),
+                                  .needs_value = training->config.form == LOPE_STOCHASTIC,
                                   .seed = ((uint64_t)key.high << 32 | key.low) >> 1,
                                   .device = hardware->kind == LOPE_DEVICE_AUTO ? NULL : device};
     lope_status status = both ? host->models->create(host->context, &request, custom, note, error)
@@ -197,6 +198,11 @@ static lope_status create_custom(lope_policy *policy, const lope_training *train
                  lope_show_text(config->model.custom_model).text, objection.message);
     else if (status == LOPE_OK)
         lope_say(listener, LOPE_NOTE, "%s", note);
+    if (status == LOPE_OK && lope_design_of(policy, config).has_value && !custom->has_value)
+        lope_say(
+            listener, LOPE_NOTE,
+            "the model %s gives no state value, so its outputs are Q-values and dueling is off",
+            lope_show_text(config->model.custom_model).text);
     return status;
 }
 
@@ -247,6 +253,36 @@ lope_status lope_model_create(lope_policy *policy, const lope_training *training
         lope_say(listener, LOPE_NOTE, "the model%s%s: %s", is_named ? " of " : "",
                  is_named ? policy->name : "", summary.text);
     return status;
+}
+
+static bool have_same_tensors(const lope_custom_model *first, const lope_custom_model *second) {
+    bool same = first->tensor_count == second->tensor_count && first->outputs == second->outputs &&
+                first->state_words == second->state_words;
+    for (size_t i = 0; same && i < first->tensor_count; i++) {
+        const lope_custom_tensor *one = &first->tensors[i], *other = &second->tensors[i];
+        same = one->dtype == other->dtype && !one->gradient == !other->gradient &&
+               lope_shape_elements(one->shape) == lope_shape_elements(other->shape);
+    }
+    return same;
+}
+
+lope_status lope_model_mirror(lope_policy *policy, const lope_policy *original,
+                              const lope_training *training, const lope_listener *listener,
+                              lope_error *error) {
+    memcpy(policy->name, original->name, sizeof policy->name);
+    policy->spaces = original->spaces;
+    policy->own_spaces = original->own_spaces;
+    if (!original->foreign)
+        return lope_policy_define(policy, &training->config, original->graph.description, NULL,
+                                  error);
+    char note[400];
+    LOPE_TRY(ask_host(policy, training, lope_host_of(listener), &policy->custom, note, error));
+    if (!have_same_tensors(policy->custom, original->custom))
+        return lope_fail(error, LOPE_INVALID,
+                         "each runner builds the model %s for itself, and it has other tensors "
+                         "each time",
+                         lope_show_text(training->config.model.custom_model).text);
+    return lope_policy_define(policy, &training->config, NULL, policy->custom, error);
 }
 
 void lope_model_release(lope_policy *policy) {

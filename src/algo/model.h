@@ -18,6 +18,12 @@ lope_status lope_model_create(lope_policy *policy, const lope_training *training
                               const lope_snapshot *stored, const lope_listener *listener,
                               lope_error *error);
 
+// Defines a policy that is laid out as another is. Only a model that the host computes is made
+// anew.
+lope_status lope_model_mirror(lope_policy *policy, const lope_policy *original,
+                              const lope_training *training, const lope_listener *listener,
+                              lope_error *error);
+
 // Releases the policy and its custom model, at any stage.
 void lope_model_release(lope_policy *policy);
 

@@ -65,6 +65,18 @@ lope_status lope_player_create(lope_player *player, const lope_player_request *r
                              player->is_past ? &silent : request->listener, error);
 }
 
+lope_status lope_player_mirror(lope_player *player, const lope_player *original,
+                               const lope_hardware *hardware, const lope_listener *listener,
+                               lope_error *error) {
+    player->training = original->training;
+    json_incref(player->training.document);
+    player->training.config.hardware = *hardware;
+    player->trains = original->trains;
+    player->is_past = original->is_past;
+    return lope_model_mirror(&player->policy, &original->policy, &player->training, listener,
+                             error);
+}
+
 void lope_player_release(lope_player *player) {
     lope_model_release(&player->policy);
     lope_spaces_release(&player->joint);

@@ -31,6 +31,11 @@ typedef struct lope_player_request {
 
 lope_status lope_player_create(lope_player *player, const lope_player_request *request,
                                lope_error *error);
+
+// Defines the same policy again, for other hardware. It borrows the original's spaces.
+lope_status lope_player_mirror(lope_player *player, const lope_player *original,
+                               const lope_hardware *hardware, const lope_listener *listener,
+                               lope_error *error);
 void lope_player_release(lope_player *player);
 
 // A new reference to {"observation", "action"}, with "joint_observation" if its critic has one.

@@ -10,11 +10,12 @@
 // Less than this a thread, and the barriers between steps cost more than the thread gains.
 static const double flops_a_thread = 3e6;
 
-static int choose_threads(const lope_hardware *hardware, double step_flops, int host_copies) {
+static int choose_threads(const lope_hardware *hardware, lope_workload workload) {
     if (hardware->threads > 0)
         return hardware->threads;
-    double useful = fmax(step_flops / flops_a_thread, fmin(host_copies, 8));
-    int threads = (int)fmin(fmin(useful, lope_usable_cores()), LOPE_MAX_THREADS);
+    double useful = fmax(workload.step_flops / flops_a_thread, fmin(workload.host_copies, 8));
+    int threads =
+        (int)fmin(fmin(useful, lope_usable_cores() - workload.busy_cores), LOPE_MAX_THREADS);
     return threads < 2 ? 1 : threads - threads % 2; // two networks share them evenly
 }
 
@@ -197,8 +198,10 @@ static lope_status open_gpu(const lope_hardware *hardware, int host_copies, lope
     int index = 0;
     lope_status status = find_card(hardware, survey, &index, error);
     if (status == LOPE_OK)
-        status = lope_card_open(survey->kind, index, hardware->precision,
-                                choose_threads(hardware, 0, host_copies / 2), device, error);
+        status = lope_card_open(
+            survey->kind, index, hardware->precision,
+            choose_threads(hardware, (lope_workload){.host_copies = host_copies / 2}), device,
+            error);
     free(survey);
     return status;
 }
@@ -211,7 +214,7 @@ lope_status lope_device_open(const lope_hardware *hardware, lope_workload worklo
         return status == LOPE_OK ? LOPE_OK : cannot_be_met(hardware, error);
     }
 
-    int threads = choose_threads(hardware, workload.step_flops, workload.host_copies);
+    int threads = choose_threads(hardware, workload);
     lope_error reason = {.message = "the work is too small to gain from a GPU"};
     if (is_auto && gains_from_gpu(workload, threads) &&
         open_gpu(hardware, workload.host_copies, device, &reason) == LOPE_OK) {

@@ -10,6 +10,7 @@ typedef struct lope_workload {
     double learning_steps; // such steps in an update; 0 if it only acts
     double env_steps;      // of each copy, in an update
     int host_copies;       // environment copies that the host steps
+    int busy_cores;        // that asynchronous runners use meanwhile
 } lope_workload;
 
 // Opens what `hardware` asks for, or says why it cannot. It never takes another device instead.

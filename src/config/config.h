@@ -205,4 +205,8 @@ typedef struct lope_config {
     const char *callbacks;   // NULL: none. It borrows from the training's document.
 } lope_config;
 
+static inline int lope_runner_count(const lope_config *config) {
+    return config->num_env_runners > 1 ? config->num_env_runners : 1;
+}
+
 #endif

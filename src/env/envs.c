@@ -33,7 +33,8 @@ lope_status lope_envs_create(const lope_envs_request *request, lope_envs **envs,
 void lope_envs_destroy(lope_envs *envs) {
     if (!envs)
         return;
-    lope_spaces_release(&envs->spaces);
+    if (!envs->shares)
+        lope_spaces_release(&envs->spaces);
     envs->kind->destroy(envs);
 }
 
@@ -52,6 +53,8 @@ void lope_envs_attach(lope_envs *envs, lope_device *device, lope_state *state) {
     size_t copies = envs->copies, size = envs->spaces.observation.words;
     lope_env_port *port = &envs->port;
     envs->device = device;
+    if (envs->shares)
+        return;
     if (envs->seats) {
         envs->kind->attach(envs, state);
         return;

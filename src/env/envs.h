@@ -32,6 +32,9 @@ typedef struct lope_envs_kind {
     lope_status (*check)(lope_envs *envs, lope_error *error); // reports a failure while stepping
     void (*save)(lope_envs *envs); // brings the registered state up to date
     void (*load)(lope_envs *envs); // takes up the registered state
+    // For a runner's share, as in lope_env_source.
+    lope_status (*settle)(lope_envs *envs, lope_error *error);
+    void (*dismiss)(lope_envs *envs);
 } lope_envs_kind;
 
 struct lope_envs {
@@ -55,6 +58,9 @@ struct lope_envs {
     double reward_threshold; // NAN: none
     lope_device *device;     // from lope_envs_attach, with the port
     lope_env_port port;
+    const lope_listener *gate; // or NULL. It is asked before the host takes a step, and may wait.
+    lope_envs **shares;        // NULL unless this is only their outline (env/shares.h)
+    word share_count;
 };
 
 typedef struct lope_envs_request {
@@ -62,6 +68,7 @@ typedef struct lope_envs_request {
     word copies;                   // for evaluation, the most that are wanted
     bool evaluates;
     const lope_listener *listener; // may be NULL, and is copied
+    word runner;                   // from 1: they are this asynchronous runner's share
 } lope_envs_request;
 
 lope_status lope_envs_create(const lope_envs_request *request, lope_envs **envs, lope_error *error);
@@ -69,6 +76,13 @@ void lope_envs_destroy(lope_envs *envs);
 
 // Gives it a device, and registers its state as envs/...
 void lope_envs_attach(lope_envs *envs, lope_device *device, lope_state *state);
+
+// For kinds, before the host takes a step: LOPE_INTERRUPTED if there must be no more.
+static inline lope_status lope_envs_pass_gate(const lope_envs *envs, lope_error *error) {
+    return envs->gate && lope_is_interrupted(envs->gate)
+               ? lope_fail(error, LOPE_INTERRUPTED, "interrupted")
+               : LOPE_OK;
+}
 
 // For kinds: registers a [copies][width] array at `address`, or at `host` if that is not NULL.
 void lope_envs_register(const lope_envs *envs, lope_state *state, const char *name,

@@ -74,6 +74,7 @@ static lope_status send(lope_envs *base, word part, lope_error *error) {
         if (lope_row_check(&base->spaces.action, row_of(envs, LOPE_PORT_ACTIONS, copy),
                            "the policy's action", error) != LOPE_OK)
             return blame_step(envs, copy, error);
+    LOPE_TRY(lope_envs_pass_gate(base, error));
     return envs->source->send(envs->context, envs->batch.handle, part, error);
 }
 
@@ -121,6 +122,16 @@ static void attach(lope_envs *base, lope_state *state) {
     ((lope_external_envs *)base)->port = lope_envs_host_call(base, NULL);
 }
 
+lope_status lope_external_settle(lope_envs *base, lope_error *error) {
+    lope_external_envs *envs = (lope_external_envs *)base;
+    return envs->source->settle(envs->context, envs->batch.handle, error);
+}
+
+void lope_external_dismiss(lope_envs *base) {
+    lope_external_envs *envs = (lope_external_envs *)base;
+    envs->source->dismiss(envs->context, envs->batch.handle);
+}
+
 void lope_external_destroy(lope_envs *base) {
     lope_external_envs *envs = (lope_external_envs *)base;
     if (envs->batch.handle)
@@ -135,7 +146,9 @@ static const lope_envs_kind external_kind = {.destroy = lope_external_destroy,
                                              .attach = attach,
                                              .reset = reset,
                                              .send = send,
-                                             .receive = receive};
+                                             .receive = receive,
+                                             .settle = lope_external_settle,
+                                             .dismiss = lope_external_dismiss};
 
 static lope_status adopt_description(lope_external_envs *envs, const lope_training *training,
                                      lope_error *error) {

@@ -22,6 +22,10 @@ typedef struct lope_external_envs {
 
 // Has the source start an episode in every copy.
 lope_status lope_external_start(lope_external_envs *envs, lope_key key, lope_error *error);
+
+// For both kinds' tables.
+lope_status lope_external_settle(lope_envs *base, lope_error *error);
+void lope_external_dismiss(lope_envs *base);
 void lope_external_destroy(lope_envs *base);
 
 // Makes it the kind with several agents, from the "roster" of its batch's description.

@@ -61,6 +61,7 @@ static lope_status send(lope_envs *base, word part, lope_error *error) {
         memcpy((float *)envs->batch.arrays[LOPE_PORT_ACTIONS] + copy * words,
                seats->actions + copy * words, words * sizeof(float));
     }
+    LOPE_TRY(lope_envs_pass_gate(base, error));
     return envs->source->send(envs->context, envs->batch.handle, part, error);
 }
 
@@ -102,7 +103,9 @@ static const lope_envs_kind seated_kind = {.destroy = lope_external_destroy,
                                            .attach = attach,
                                            .reset = reset,
                                            .send = send,
-                                           .receive = receive};
+                                           .receive = receive,
+                                           .settle = lope_external_settle,
+                                           .dismiss = lope_external_dismiss};
 
 lope_status lope_external_take_seats(lope_external_envs *envs, const lope_training *training,
                                      lope_error *error) {

@@ -22,6 +22,7 @@ static lope_status step_copy(lope_hosted *envs, size_t copy, void *const *arrays
     const float *action = (float *)arrays[LOPE_PORT_ACTIONS] + copy * spaces->action.words;
     float *observation = (float *)arrays[LOPE_PORT_OBSERVATIONS] + copy * size;
     lope_env_outcome outcome = {0};
+    LOPE_TRY(lope_envs_pass_gate(&envs->base, error));
     slot->steps_since_check++;
     LOPE_TRY(lope_row_check(&spaces->action, action, "the policy's action", error));
     LOPE_TRY(lope_hosted_heed("step", envs->plugin->step(slot->env, action, observation, &outcome),

@@ -88,6 +88,7 @@ static lope_status advance(lope_hosted *envs, word copy, lope_error *error) {
 }
 
 static lope_status step_copy(lope_hosted *envs, word copy, lope_error *error) {
+    LOPE_TRY(lope_envs_pass_gate(&envs->base, error));
     LOPE_TRY(lope_roster_check_actions(&envs->roster, copy, error));
     if (advance(envs, copy, error) != LOPE_OK)
         return lope_roster_blame_step(&envs->roster, copy, error);

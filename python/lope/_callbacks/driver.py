@@ -81,7 +81,7 @@ class Driver:
         logger = self._sampled[evaluates]
         for batch in self._host.batches if self.hooks.names & IN_RUNNERS else ():
             if batch.evaluates == evaluates:
-                for entries in batch.collect("take_logged"):
+                for entries in batch.take_logged():
                     logger.replay(entries)
         return logger.reduce()
 

@@ -1,5 +1,6 @@
 """A batch of copies, as python/native/envs.c drives it."""
 
+import collections
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -14,15 +15,17 @@ if TYPE_CHECKING:
 
 
 class Batch:
-    """`send`, `receive`, `reset` and `description` are those of src/env/external.h."""
+    """Its description and most of its methods are those of src/env/external.h."""
 
     arrays: Arrays
     description: Json
     send: Callable[[int], None] | None = None
     receive: Callable[[int], None]
 
-    def __init__(self, host: "Host", recipe: Recipe) -> None:
+    def __init__(self, host: "Host", recipe: Recipe, share: int) -> None:
         self.host, self.recipe = host, recipe
+        self.share = share  # from 1 if it is an asynchronous runner's, which has its own thread
+        self._logged = collections.deque[Any]()
         self.evaluates = recipe.evaluates
         host.batches.append(self)
 
@@ -36,6 +39,19 @@ class Batch:
     def collect(self, name: str) -> list[Any]:
         """What each copy's method `name` returns. A copy whose runner was lost gives nothing."""
         raise NotImplementedError
+
+    def settle(self) -> None:
+        if self.recipe.has_callbacks:
+            self._logged.extend(filter(None, self.collect("take_logged")))
+
+    def take_logged(self) -> list[Any]:
+        """Lists of what the callbacks have logged. Only a share's own thread may ask its copies."""
+        if not self.share:
+            self.settle()
+        return [self._logged.popleft() for _ in range(len(self._logged))]
+
+    def dismiss(self) -> None:
+        """Nothing can cut short a step in this process."""
 
     def close(self) -> None:
         self.host.batches.remove(self)

@@ -3,7 +3,6 @@
 import dataclasses
 import mmap
 import os
-import time
 from typing import Any
 
 from lope import _pickling
@@ -17,7 +16,6 @@ from lope.errors import ConfigError, EnvError
 
 _MOST_PARTS = 4  # LOPE_MAX_PARTS
 _SECONDS_TO_START = 1800.0
-_SECONDS_TO_CLOSE = 5.0
 
 
 @dataclasses.dataclass
@@ -40,18 +38,37 @@ class _Piece:
 
 
 class RunnerBatch(Batch):
-    def start(self, copies: int) -> None:
+    """All the runners of a run, or as a share, just one."""
+
+    _is_open = False  # the library has it, and will close it
+
+    def _launch(self, copies: int) -> None:
         self._runners: list[_Runner] = []
+        self._others: list[RunnerBatch] = []
         self._launcher = Launcher(os.memfd_create("lope-envs"))
-        options = self.recipe.options
-        self._copies, self._each = copies, copies // options["num_env_runners"]
+        self._copies, self._each = copies, self.recipe.options["num_envs_per_env_runner"]
         self._seed = 0
+        self._is_dismissed = False
         self._pickled = self._pickle_recipe()
-        for number, first in enumerate(range(0, copies, self._each), 1):
+        for number, first in enumerate(range(0, copies, self._each), self.share or 1):
             self._runners.append(_Runner(number, first, Process(self._launcher, number)))
+
+    def _launch_all(self, copies: int) -> None:
+        """The first share launches the others too, so that they all start side by side."""
+        self._launch(copies)
+        for share in range(2, self.recipe.options["num_env_runners"] + 1) if self.share else ():
+            other = RunnerBatch(self.host, self.recipe, share)
+            self._others.append(other)
+            other._launch(copies)
+        for batch in [self, *self._others]:
+            for runner in batch._runners:
+                batch._ask_to_make(runner)
+
+    def start(self, copies: int) -> None:
+        self._is_open = True
+        if self.share <= 1:
+            self._launch_all(copies)
         try:
-            for runner in self._runners:
-                self._ask_to_make(runner)
             descriptions = []
             for runner in self._runners:
                 descriptions.append(runner.process.answer())
@@ -121,6 +138,8 @@ class RunnerBatch(Batch):
         most = options["max_num_env_runner_restarts"]
         while True:
             what = f"{self._name(runner)} {loss}"
+            if self._is_dismissed:
+                raise EnvError(what) from None
             if not options["restart_failed_env_runners"]:
                 raise EnvError(f"{what}, and restart_failed_env_runners is false") from None
             if runner.restarts >= most:
@@ -134,6 +153,8 @@ class RunnerBatch(Batch):
                 "and not counting its unfinished episodes",
             )
             runner.process = Process(self._launcher, runner.number)
+            if self._is_dismissed:  # meanwhile, by another thread
+                runner.process.dismiss()
             try:
                 self._ask_to_make(runner)
                 description = runner.process.answer()
@@ -195,12 +216,19 @@ class RunnerBatch(Batch):
     def collect(self, name: str) -> list[Any]:
         return [each for answer in self._ask_all("collect", name) for each in answer or ()]
 
-    def close(self) -> None:
-        super().close()
+    def dismiss(self) -> None:
+        self._is_dismissed = True
         for runner in self._runners:
             runner.process.dismiss()
-        deadline = time.monotonic() + _SECONDS_TO_CLOSE
+
+    def close(self) -> None:
+        super().close()
+        unopened = [other for other in self._others if not other._is_open]
+        for batch in [self, *unopened]:
+            batch.dismiss()
+        for batch in unopened:
+            batch.close()
         for runner in self._runners:
-            runner.process.end(max(0, deadline - time.monotonic()))
+            runner.process.end(0)
         os.close(self._launcher.memory)
         vars(self).pop("arrays", None)  # which unmaps the memory now

@@ -7,10 +7,13 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import weakref
 from typing import Any
 
 from lope._envs.link import Failure, Link, LostError
+
+_SECONDS_TO_CLOSE = 5.0
 
 # The owner's ends of each runner's socket and lifeline.
 _ends: weakref.WeakSet[contextlib.ExitStack] = weakref.WeakSet()
@@ -43,6 +46,7 @@ class Process:
 
     def __init__(self, launcher: Launcher, number: int) -> None:
         self._number = number
+        self._deadline = 0.0  # once it is dismissed, it may live until then
         with contextlib.ExitStack() as kept, contextlib.ExitStack() as lent:
             ours, theirs = socket.socketpair()
             kept.enter_context(ours)
@@ -85,15 +89,16 @@ class Process:
         return answer[0] if isinstance(answer, tuple) else None
 
     def dismiss(self) -> None:
-        """Has it close its environments and end."""
+        """Has it close its environments and end. A thread that awaits its answer stops waiting."""
+        self._deadline = self._deadline or time.monotonic() + _SECONDS_TO_CLOSE
         with contextlib.suppress(OSError):
             self._link.socket.shutdown(socket.SHUT_RDWR)
 
     def end(self, grace: float) -> str:
-        """Kills it unless it ends within `grace` seconds, and says how it ended."""
+        """Kills it unless it ends within `grace` seconds or by its deadline, and says how it ended."""
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(grace)
+                self._process.wait(max(grace, self._deadline - time.monotonic()))
         finally:
             self._process.kill()
             self._held.close()

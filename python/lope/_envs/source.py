@@ -46,22 +46,24 @@ def map_agents(host: Host, function: str, agents: list[dict[str, Any]]) -> list[
 
 
 def open_batch(
-    host: Host, env: str, options: dict[str, Any], copies: int, evaluates: bool
+    host: Host, env: str, options: dict[str, Any], copies: int, evaluates: bool, share: int
 ) -> "Batch":
     from lope._envs.atari import Game
     from lope._envs.batch import LocalBatch
     from lope._envs.recipe import Recipe
 
     recipe = Recipe(env, host.objects, options, evaluates, wants_episodes(host, options))
-    if isinstance(recipe.creator, Game) and not evaluates:
+    if isinstance(recipe.creator, Game) and not evaluates and share <= 1:
         host.say(False, recipe.creator.describe(options["env_config"]))
     batch: Batch
     if evaluates or not options["num_env_runners"]:
-        batch = LocalBatch(host, recipe)
+        batch = LocalBatch(host, recipe, share)
+    elif share > 1:  # the first share has launched it
+        batch = [each for each in host.batches if each.share == share][-1]
     else:
         from lope._envs.pool import RunnerBatch
 
-        batch = RunnerBatch(host, recipe)
+        batch = RunnerBatch(host, recipe, share)
     try:
         batch.start(copies)
     except BaseException:

@@ -19,8 +19,8 @@ from lope._torch.randomness import Randomness, outside_states
 from lope._torch.state import State
 from lope._torch.tracing import convert
 from lope.errors import ConfigError
-from lope.utils.torch_utils import FLOAT_MIN
 
+_MASKED_LOGIT = -1e18  # as in src/formula/distributions.h
 _PROBE_ROWS = 3
 _PRODUCTS_PER_THREAD = 4_000_000  # with fewer multiplications, waking a thread costs more
 _USES_OF_A_KERNEL = 100  # a guess at the positions that a convolution visits
@@ -70,9 +70,9 @@ class Model:
                 obstacle = self._examine(request)
             self._state = State(module)
             place = self._move(device if obstacle else None)
-        self._width = self._caller.widths[0] + 1
+        self._width = self._caller.widths[0] + bool(self._caller.has_value)
         self._floors = np.full(self._width + self._caller.memory.words, -np.inf, np.float32)
-        self._floors[: request.outputs - 2 * request.numbers] = FLOAT_MIN
+        self._floors[: request.options] = _MASKED_LOGIT
         label = self._caller.label
         if not self._state.learned:
             raise ConfigError(f"{label} has no parameter to learn")
@@ -138,10 +138,11 @@ class Model:
         self._randomness.generators.append(torch.cuda.default_generators[index])
         return str(self._device)
 
-    def describe(self) -> tuple[list[Any], int, int, dict[str, Any] | None, str]:
+    def describe(self) -> tuple[list[Any], int, bool | None, int, dict[str, Any] | None, str]:
         """As read_description in models.c takes it. The entries keep their names alive."""
         tensors = [entry.describe() for entry in self._state.entries]
-        return tensors, self._caller.widths[0], self._caller.memory.words, self._graph, self._note
+        outputs, words = self._caller.widths[0], self._caller.memory.words
+        return tensors, outputs, self._caller.has_value, words, self._graph, self._note
 
     def _matrix(self, data: bytes, width: int) -> Tensor:
         return torch.tensor(np.frombuffer(data, np.float32).reshape(-1, width), device=self._device)
@@ -166,7 +167,7 @@ class Model:
         return torch.cat([policy[pieces.places], values[pieces.places], after], dim=1)
 
     def forward(
-        self, data: bytes, sequence: int, learns: bool, changed: bool, seed: int
+        self, data: bytes, sequence: int, learns: bool, changed: bool, seed: int | None
     ) -> NDArray[np.float32]:
         words = self._caller.memory.words
         rows = len(data) // (4 * (self._observations.features + (words and words + 1)))
@@ -180,7 +181,7 @@ class Model:
                 outputs = torch.cat(self._caller(features, learns)[:2], dim=1).float()
             self._state.keep_buffers()
             self._outputs = outputs[:, : self._width] if learns else None
-        # The engine takes an infinity for a fault, and a logit of -inf is only a mask.
+        # The engine takes an infinity for a fault, and knows a mask by one logit.
         finite: NDArray[np.float32] = np.maximum(outputs.numpy(force=True), self._floors)
         return finite
 

@@ -21,7 +21,10 @@ class Randomness:
         self.covers_outside = True  # Python's and NumPy's too, which costs more than a small model
 
     @contextlib.contextmanager
-    def seeded(self, seed: int) -> Iterator[None]:
+    def seeded(self, seed: int | None) -> Iterator[None]:
+        if seed is None:
+            yield
+            return
         states = [generator.get_state() for generator in self.generators]
         outside = (random.getstate(), np.random.get_state()) if self.covers_outside else None
         try:

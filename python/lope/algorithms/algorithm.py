@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import itertools
@@ -49,6 +50,18 @@ class Access:
     def __init__(self, trainer: _native.Trainer) -> None:
         self.trainer = trainer
         self.is_lent = False
+        _accesses.add(self)
+
+
+_accesses = weakref.WeakSet[Access]()
+
+
+@atexit.register
+def _stop_all() -> None:
+    """Asynchronous runners' threads must end while the interpreter still lets them."""
+    for access in list(_accesses):
+        with contextlib.suppress(RuntimeError):  # a daemon thread is using it
+            access.trainer.close()
 
 
 class Algorithm:

@@ -1,0 +1,97 @@
+// What the learner's side of a crew and its threads share. Private to them.
+#ifndef LOPE_ALGO_CREW_PARTS_H
+#define LOPE_ALGO_CREW_PARTS_H
+
+#include "algo/crew.h"
+#include "algo/runner.h"
+#include "base/monitor.h"
+
+#include <stdatomic.h>
+
+typedef struct lope_crew lope_crew;
+
+// A parcel of samples, in the queue or spare.
+typedef struct lope_delivery {
+    struct lope_delivery *next;
+    lope_parcel parcel;
+    word steps;
+    int64_t updates; // of the weights that it was sampled with
+} lope_delivery;
+
+// A parcel of weights. It is written only while nobody reads it and it is not the latest.
+typedef struct lope_edition {
+    lope_parcel parcel;
+    int64_t number; // from 1
+    word readers;
+} lope_edition;
+
+// What a runner is told at the start of each rollout.
+typedef struct lope_orders {
+    lope_edition *weights[LOPE_KINDS_OF_WEIGHTS];
+    lope_counters counters;
+    word pool_filled;
+    int64_t renewals, restarts; // so far
+} lope_orders;
+
+typedef struct lope_crew_member {
+    lope_runner runner;
+    lope_crew *crew;
+    lope_thread *thread;
+    void *host_thread;
+    lope_error failure;
+    int64_t past_weights, restarts; // that it has taken up
+    // In the monitor
+    int64_t ticket; // the crew's `delivered` as of its own last parcel
+    bool (*awaits)(const struct lope_crew_member *member); // or NULL
+} lope_crew_member;
+
+// Of the pending iteration.
+typedef struct lope_crew_tally {
+    int64_t parcels, lags, greatest_lag, updates, queued;
+} lope_crew_tally;
+
+struct lope_crew {
+    lope_sampler base;
+    const lope_config *config;
+    const lope_host *host;
+    const lope_runner_half *half;
+    lope_crew_member *members;
+    word member_count;
+    int64_t batch_steps; // that an update needs
+
+    // A condition for each member, and then the learner's.
+    lope_monitor *monitor;
+    lope_orders orders;
+    lope_edition *editions[LOPE_KINDS_OF_WEIGHTS]; // enough for every member to read its own
+    // In order of arrival. Those past learner_queue_size stand for runners that wait for room.
+    lope_delivery *first, *last, *spares;
+    int64_t delivered, taken, learned; // parcels
+    int64_t queued_steps;
+    lope_crew_member *failed; // the first
+    bool is_ending;
+    atomic_bool is_sampling; // written in the monitor
+
+    // The learner's alone
+    lope_learner *learner;
+    lope_manifest manifest;
+    lope_joiner *joiners; // by policy
+    word joined_steps;
+    lope_delivery *opened;  // the latest, into which a batch's findings point
+    int64_t pool_additions; // in the latest past weights
+    bool has_started, is_outdated;
+    lope_crew_tally tally;
+};
+
+// The body of a member's thread.
+void lope_crew_serve(void *member);
+
+// The `interrupted` of a member's listener: waits while the crew is held.
+bool lope_crew_gate(void *member);
+
+// In the monitor: wakes the members that can now go on.
+void lope_crew_wake(lope_crew *crew);
+
+// In the monitor.
+void lope_crew_keep_spare(lope_crew *crew, lope_delivery *delivery);
+
+#endif
