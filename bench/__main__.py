@@ -17,9 +17,11 @@ from bench import (
     footprint,
     gpu,
     learning,
+    off_policy,
     overhead,
     package,
     recurrent,
+    replay,
     schedulers,
     speed,
     spread,
@@ -33,9 +35,12 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "widths": speed.odd_widths,
     "peer": speed.against_the_peer,
     "solve": speed.time_to_solve,
+    "sac": off_policy.sac,
+    "dqn": off_policy.dqn,
     "recurrent": recurrent.measure,
     "startup": footprint.startup,
     "memory": footprint.memory,
+    "replay": replay.measure,
     "trial": overhead.empty_trial,
     "trials": overhead.many_trials,
     "busy": overhead.busy_cores,
@@ -52,13 +57,17 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "spread": spread.critic_against_independents,
     "atari": atari.measure,
     "pong": atari.learn_pong,
+    "halfcheetah": off_policy.halfcheetah,
     "gpu": gpu.measure,
 }
+DEFAULT_SECTIONS = [name for name in SECTIONS if name != "halfcheetah"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
+    parser.add_argument(
+        "sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all but halfcheetah"
+    )
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--quick", action="store_true", help="one short round: a rough look only")
     gpu.add_options(parser)
@@ -109,7 +118,7 @@ def main() -> None:
             harness = Harness(
                 build, Path(scratch), arguments.quick, arguments.device, arguments.tiny, deadline
             )
-            run_sections(harness, arguments.sections or list(SECTIONS), saved)
+            run_sections(harness, arguments.sections or DEFAULT_SECTIONS, saved)
     except (CommandFailed, OSError) as error:
         sys.exit(f"error: {error}")
 
