@@ -110,9 +110,12 @@ class Run:
     def checkpoint(self, iteration):
         return self.folder / "run" / "t0000" / runs.names(iteration)[0]
 
+    def state_file(self, iteration):
+        return self.checkpoint(iteration) / "state.safetensors"
+
     def state(self, iteration):
         """The policy's tensors in float64, without the policy's name."""
-        tensors = load_file(self.checkpoint(iteration) / "state.safetensors")
+        tensors = load_file(self.state_file(iteration))
         return {
             name.removeprefix("default_policy/"): tensor.astype(np.float64)
             for name, tensor in tensors.items()
@@ -134,12 +137,12 @@ class Run:
         return [(copy, step) for _, copy, step in sorted(samples)]
 
 
-def train(lope, folder, device, config, iterations):
+def train(lope, folder, device, config, iterations, run="PPO"):
     """Trains in a new folder, with a checkpoint after every iteration."""
     folder.mkdir()
     plugin = lope.command.parent / "plugins" / "probe.so"
     done = lope(
-        *["train", "--run", "PPO", "--env", plugin, "--config", config, "--seed", SEED],
+        *["train", "--run", run, "--env", plugin, "--config", config, "--seed", SEED],
         *["--device", device.name, "--out", "run", "--set", "checkpoint.frequency=1"],
         *runs.stop_at(iterations),
         env=device.environment,

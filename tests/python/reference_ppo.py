@@ -132,9 +132,7 @@ class Update:
         self.kl_coeff = before["kl_coeff/value"] if self.config["use_kl_loss"] else 0
         self.start = self.network(self.config, part(before, "model/"))
         self.x = self.filtered(self.steps["observation"])
-        self.values = self.start.value(self.x)
-        self.advantages = self.estimate_advantages()
-        self.targets = self.values + self.advantages
+        self.values, self.advantages, self.targets = self.estimate()
 
     def gather(self, samples):
         return np.array([self.run.logs[copy][step] for copy, step in samples])
@@ -176,10 +174,12 @@ class Update:
     def has_future(self):
         return self.steps["terminated"] == 0
 
-    def estimate_advantages(self):
+    def estimate(self):
+        """Values, advantages and value targets."""
+        values = self.start.value(self.x)
         gamma, decay = self.config["gamma"], self.config["gamma"] * self.config["lambda"]
         following = self.start.value(self.filtered(self.steps["following"]))
-        errors = self.rewards() + gamma * self.has_future() * following - self.values
+        errors = self.rewards() + gamma * self.has_future() * following - values
         last = self.ends_sum()
         place = {sample: index for index, sample in enumerate(self.samples)}
         advantages = np.zeros(len(errors))
@@ -190,7 +190,7 @@ class Update:
                 if last[at]:
                     break
                 later += 1
-        return advantages
+        return values, advantages, values + advantages
 
     def ends_sum(self):
         return probe.ends(self.steps, self.config["env_config"])
@@ -202,22 +202,35 @@ class Update:
         clipped = np.clip(ratio, 1 - self.clip, 1 + self.clip)
         return np.minimum(ratio * advantages, clipped * advantages)
 
+    def policy_gain(self, log_prob, ratio, advantages):
+        return self.surrogate(ratio, advantages)
+
+    def kept_near(self):
+        return self.start
+
+    def ratio(self, rows, log_prob, old):
+        return np.exp(log_prob - old.log_prob(self.steps["action"][rows]))
+
     def divergence(self, old, new):
         return old.kl(new)
 
     def value_cap(self):
         return self.config["vf_clip_param"] or np.inf
 
+    def value_loss(self, squares):
+        return np.minimum(squares, self.value_cap())
+
     def terms(self, network, rows):
         """Each sample's share of the loss and of the statistics."""
         x, actions = self.x[rows], self.steps["action"][rows]
-        old, new = self.start.policy(x), network.policy(x)
-        ratio = np.exp(new.log_prob(actions) - old.log_prob(actions))
+        old, new = self.kept_near().policy(x), network.policy(x)
+        log_prob = new.log_prob(actions)
+        ratio = self.ratio(rows, log_prob, old)
         squares = (network.value(x) - self.targets[rows]) ** 2
         terms = {
             "ratio": ratio,
-            "policy_loss": -self.surrogate(ratio, self.standard_advantages(rows)),
-            "vf_loss": np.minimum(squares, self.value_cap()),
+            "policy_loss": -self.policy_gain(log_prob, ratio, self.standard_advantages(rows)),
+            "vf_loss": self.value_loss(squares),
             "vf_loss_unclipped": squares,
             "entropy": new.entropy(),
             "mean_kl_loss": self.divergence(old, new),
@@ -245,15 +258,18 @@ class Update:
             gradient[name] = self.slopes(weights, rows, name, axes).reshape(tensor.shape)
         return gradient
 
+    def minibatch_size(self):
+        return self.config["minibatch_size"] or len(self.samples)
+
     def minibatches(self):
         """As in RLlib all are full, and one that passes the end of an epoch enters the next."""
-        count, size = len(self.samples), self.config["minibatch_size"]
+        count, size = len(self.samples), self.minibatch_size()
         number = math.ceil(count * self.config["num_epochs"] / size)
         order = shuffle.epochs(probe.SEED, self.number - 1, count, self.config["num_epochs"] + 1)
         return np.reshape(order[: number * size], (number, size))
 
     def minibatches_in_epoch(self):
-        return math.ceil(len(self.samples) / self.config["minibatch_size"])
+        return math.ceil(len(self.samples) / self.minibatch_size())
 
     def gradient_scale(self, norm):
         return min(1, (self.config["grad_clip"] or np.inf) / norm)

@@ -86,12 +86,12 @@ CASES = {
 }
 
 
-def first_state(lope, folder, device, config):
+def first_state(lope, folder, device, config, run="PPO"):
     """The state before any update: a run that cannot learn keeps the first weights."""
-    state = probe.train(lope, folder, device, config | {"lr": 0}, 1).state(1)
+    state = probe.train(lope, folder, device, config | {"lr": 0}, 1, run).state(1)
     for name in part(state, "optimizer/"):
         state[f"optimizer/{name}"] *= 0
-    return state | {"kl_coeff/value": config["kl_coeff"]}
+    return state | {"kl_coeff/value": config.get("kl_coeff")}
 
 
 def errors(update):
@@ -101,6 +101,8 @@ def errors(update):
     for name, expected in update.state.items():
         if name.startswith("model/"):
             allowed = TOLERANCE * size(expected - update.before[name])
+        elif name.startswith("target/"):
+            allowed = TOLERANCE * size(expected - update.before[name]) + 1e-12
         elif "_moment/" in name:
             allowed = TOLERANCE * size(expected)
         else:

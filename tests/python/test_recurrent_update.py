@@ -71,6 +71,9 @@ class RecurrentUpdate(Update):
         self.carried, self.following = carried, None
         super().__init__(run, number, before)
 
+    def actor(self):
+        return self.start
+
     def stacked(self, copy, step, frames):
         log = self.run.logs[copy]
         ages = range(frames)[::-1]
@@ -89,7 +92,7 @@ class RecurrentUpdate(Update):
             state = np.zeros(2 * STATE) if is_first else self.carried[copy]
             links = [place[copy, step], -1 if is_first else place.get((copy, step - 1), -1)]
             x.append(np.concatenate([seen[:-1].ravel(), state, links]))
-            after = [self.start.states(role, x[-1][None], 1)[0] for role in ROLES]
+            after = [self.actor().states(role, x[-1][None], 1)[0] for role in ROLES]
             self.carried[copy] = np.concatenate(after)
             following.append(np.concatenate([seen[1:].ravel(), *after, [-2, -1]]))
         self.following = np.array(following)
@@ -103,7 +106,7 @@ class RecurrentUpdate(Update):
 
     def minibatches(self):
         sequences, epochs = self.sequences(), self.config["num_epochs"]
-        size = self.config["minibatch_size"] // sequences.shape[1]
+        size = (self.config["minibatch_size"] or sequences.size) // sequences.shape[1]
         number = math.ceil(len(sequences) * epochs / size)
         order = shuffle.epochs(probe.SEED, self.number - 1, len(sequences), epochs + size)
         return sequences[order[: number * size]].reshape(number, -1)
