@@ -3,7 +3,7 @@
 // Its input is a row of features: the observation's leaves in depth-first order, each flat, with
 // every choice one-hot, bytes as 0 to 255, and numbers after the observation filter. Its outputs
 // are the logits of each choice of the action, the means of its numbers, their log standard
-// deviations (which it may leave to lope), and last the value.
+// deviations (which it may leave to lope), and last the value, if it has one.
 #ifndef LOPE_NN_CUSTOM_H
 #define LOPE_NN_CUSTOM_H
 
@@ -11,6 +11,7 @@
 #include "base/tensor.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 // A checkpoint holds it as POLICY/model/NAME.
@@ -28,16 +29,17 @@ typedef struct lope_custom_model lope_custom_model;
 struct lope_custom_model {
     const lope_custom_tensor *tensors;
     size_t tensor_count;
-    size_t outputs;     // before the value
+    size_t outputs; // before the value
+    bool has_value;
     size_t state_words; // that it remembers from step to step; zeros at an episode's start
 
     // The same function as a graph (nn/graph.h) whose parameters are exactly the learned tensors.
     // lope then computes it, and uses `values` only to start from. Or NULL, and the host does:
     const json_t *graph;
 
-    // `outputs` is [rows][outputs + 1]. `values` are up to date, and `changed` says that they may
-    // differ from those of the last call. A call that `learns` is followed by `backward`. `seed`
-    // is for what the model draws at random, and follows from the run's state.
+    // `outputs` is [rows][outputs + has_value]. `values` are up to date, and `changed` says that
+    // they may differ from those of the last call. A call that `learns` is followed by `backward`.
+    // `seed` is for what the model draws at random, and follows from the run's state.
     //
     // If it has a state, each `sequence` rows are a sequence, as in lope_source. A row of
     // `features` then goes on with the stored state and the word `next`, and one of `outputs` with
@@ -56,8 +58,9 @@ typedef struct lope_model_request {
     const json_t *options; // the whole config, with model.custom_model and .custom_model_config
     const json_t *spaces;  // as in env/spaces.h
     size_t features;
-    size_t outputs;     // before the value, with log standard deviations
-    size_t numbers;     // of the action: so many fewer outputs leave those to lope
+    size_t outputs; // before the value, with log standard deviations
+    size_t numbers; // of the action: so many fewer outputs leave those to lope
+    bool needs_value;
     uint64_t seed;      // for the initial values
     const char *device; // "cpu", "cuda:0", ... if the config names one; else NULL
 } lope_model_request;

@@ -52,7 +52,7 @@ lope_status lope_foreign_create(lope_custom_model *model, const lope_row_layout 
     self->state_at = lope_row_features(observation);
     self->state_words = (word)model->state_words;
     self->feature_count = self->state_at + (self->state_words ? self->state_words + 1 : 0);
-    self->outputs = (word)model->outputs + 1;
+    self->outputs = (word)model->outputs + model->has_value;
     self->log_stds = log_stds;
     for (size_t i = 0; i < model->tensor_count; i++) {
         const lope_custom_tensor *tensor = &model->tensors[i];
@@ -242,7 +242,7 @@ static void take_state(const lope_foreign *self, lope_program *program, lope_add
 static lope_outputs reserve_outputs(const lope_foreign *self, lope_program *program) {
     lope_column first = lope_program_scratch(program, self->outputs + self->log_stds);
     return (lope_outputs){first, self->log_stds ? first + self->outputs : LOPE_NONE,
-                          first + self->outputs - 1};
+                          self->model->has_value ? first + self->outputs - 1 : LOPE_NONE};
 }
 
 lope_outputs lope_foreign_record(lope_foreign *foreign, lope_program *program, lope_source source,

@@ -43,6 +43,7 @@ def create(
     spaces: dict[str, Any],
     outputs: int,
     numbers: int,
+    needs_value: bool,
     seed: int,
     device: str | None,
 ) -> "Model":
@@ -57,14 +58,17 @@ def create(
     from lope._torch.model import Model
 
     own = own_space(spaces["observation"])
+    choices = sum(option_counts(spaces["action"]))
     request = Request(
         model_config=host.objects.decode(options["model"]),
         observation_space=from_json(own),
         action_space=from_json(spaces["action"]),
         outputs=outputs,
+        options=choices,
         numbers=numbers,
+        needs_value=needs_value,
         seed=seed,
-        unseen=0 if own is spaces["observation"] else sum(option_counts(spaces["action"])),
+        unseen=0 if own is spaces["observation"] else choices,
     )
     threads = options.get("threads")
     return Model(host, source, request, device, threads if isinstance(threads, int) else None)

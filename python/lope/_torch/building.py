@@ -22,7 +22,9 @@ class Request:
     observation_space: spaces.Space[Any]
     action_space: spaces.Space[Any]
     outputs: int  # with the log standard deviations
-    numbers: int  # of the action
+    options: int  # of all the action's choices
+    numbers: int  # of the action, if they have log standard deviations
+    needs_value: bool
     seed: int
     unseen: int = 0  # features that follow the observation's
 

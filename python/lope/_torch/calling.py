@@ -47,6 +47,9 @@ class Caller:
         self.label = type(module).__name__
         self.observations = observations
         self.widths = sorted({request.outputs, request.outputs - request.numbers}, reverse=True)
+        self.has_value: bool | None = request.needs_value or None  # None: the first call tells
+        if isinstance(module, ModelV2):
+            self.has_value = request.needs_value or overrides(module, "value_function")
         self._training: bool | None = None
         if overrides(module, "custom_loss"):
             raise ConfigError(f"{self.label} has a custom_loss, which lope cannot add to its own")
@@ -64,7 +67,7 @@ class Caller:
     def __call__(
         self, features: Tensor, training: bool, state: Tensor | None = None, lengths: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The policy's outputs, [rows, width], the values, [rows, 1], and the last state.
+        """The policy's outputs, [rows, width], the values, [rows, 1 or 0], and the last state.
 
         The rows are sequences of `lengths`, padded to the longest, and `state` has a row for each.
         By default each is one step from the initial state.
@@ -103,20 +106,29 @@ class Caller:
         if isinstance(module, ModelV2):
             inputs = _Inputs(obs=observations, obs_flat=flat, is_training=self._training)
             policy, after = self._parts(module(inputs, state, lengths), "outputs, state")
-            value = module.value_function()
+            value = module.value_function() if self.has_value else None
         elif state:
-            result = module(observations, state)
-            policy, value, after = self._parts(result, "policy outputs, value, state")
+            policy, value, after = self._plain_parts(module(observations, state), ["state"])
         else:
-            policy, value = self._parts(module(observations), "policy outputs, value")
+            policy, value = self._plain_parts(module(observations), [])
             after = None
         policy = self._matrix(policy, len(flat), self.widths, "policy outputs")
         self.widths = [policy.shape[1]]
-        return (
-            policy,
-            self._matrix(value, len(flat), [1], "values"),
-            self.memory.check(after, count),
-        )
+        if self.has_value:
+            values = self._matrix(value, len(flat), [1], "values")
+        else:
+            values = torch.empty(len(flat), 0, device=policy.device)
+        return policy, values, self.memory.check(after, count)
+
+    def _plain_parts(self, result: Any, last: list[str]) -> Any:
+        """With None for the value, if it gives none."""
+        names = ["policy outputs", "value", *last]
+        if self.has_value is None:
+            self.has_value = isinstance(result, tuple | list) and len(result) >= len(names)
+        if self.has_value:
+            return self._parts(result, ", ".join(names))
+        policy, *rest = self._parts(result, "policy outputs, state") if last else [result]
+        return policy, None, *rest
 
     def _parts(self, result: Any, parts: str) -> Any:
         if isinstance(result, tuple | list) and len(result) == len(parts.split(",")):

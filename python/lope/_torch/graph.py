@@ -174,10 +174,11 @@ class Graph:
             return names[0]
         return self._name(len(columns), {"type": "concat", "inputs": names})
 
-    def finish(self, policy: Columns, value: Columns) -> dict[str, Any]:
+    def finish(self, policy: Columns, value: Columns | None = None) -> dict[str, Any]:
         """Leaves out what the outputs do not need, and fuses activations into other layers."""
-        outputs = [*self._pieces(policy), self.gather(value)]
-        uses = Counter(outputs)
+        pieces = self._pieces(policy)
+        values = [] if value is None else [self.gather(value)]
+        uses = Counter(pieces + values)
         for layer in reversed(self._layers):
             uses.update(layer["inputs"] if uses[layer["name"]] else [])
         kept: dict[str, dict[str, Any]] = {}
@@ -194,5 +195,5 @@ class Graph:
                 fused[layer["name"]] = inputs[0]
             else:
                 kept[layer["name"]] = layer | {"inputs": [fused.get(n, n) for n in inputs]}
-        outputs = [fused.get(name, name) for name in outputs]
-        return {"layers": list(kept.values()), "policy": outputs[:-1], "value": outputs[-1]}
+        graph = {"layers": list(kept.values()), "policy": [fused.get(n, n) for n in pieces]}
+        return graph | {"value": fused.get(name, name) for name in values}

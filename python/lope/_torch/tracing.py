@@ -96,9 +96,10 @@ def _trace(caller: Caller, rows: int, training: bool) -> dict[str, Any]:
     if tracer.obstacle:
         raise tracer.obstacle
     tags = tracer.tags
-    if not (tags.follows(policy) and tags.follows(value)):
+    outputs = [policy, value] if caller.has_value else [policy]
+    if not all(map(tags.follows, outputs)):
         raise Unconvertible("it computes an output where lope cannot follow")
-    graph = tags.graph.finish(tags.columns(tags.of(policy)), tags.columns(tags.of(value)))
+    graph = tags.graph.finish(*(tags.columns(tags.of(output)) for output in outputs))
     check_state(tags, graph, before, after)
     return graph
 
