@@ -140,8 +140,11 @@ lope_status lope_draft_read_tuning(lope_draft *draft, lope_experiment *experimen
 void lope_derive_resources(lope_experiment *experiment) {
     lope_tuning *tuning = &experiment->tuning;
     const lope_hardware *hardware = &experiment->training.config.hardware;
-    if (!is_given(experiment, "resources_per_trial.cpu"))
+    const lope_config *config = &experiment->training.config;
+    if (!is_given(experiment, "resources_per_trial.cpu")) {
         tuning->cpu = hardware->threads > 0 ? hardware->threads : 1;
+        tuning->runner_cores = config->is_asynchronous ? lope_runner_count(config) : 0;
+    }
     if (is_given(experiment, "resources_per_trial.gpu") || hardware->kind == LOPE_DEVICE_AUTO ||
         hardware->kind == LOPE_DEVICE_CPU)
         return;

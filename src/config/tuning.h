@@ -64,8 +64,9 @@ typedef struct lope_tuning {
     // What each trial holds. Unless resources_per_trial says, `cpu` is config.threads or 1, and
     // `gpu` is the config's GPU count, or 1 if its device is a GPU, or 0.
     double cpu, gpu;
-    const json_t *command;   // an array of strings in place of `run` and `env`, or NULL
-    const char *trainable;   // names the host's function or class in their place, or NULL
+    int runner_cores;      // more for asynchronous runners, as far as there are any, unless it says
+    const json_t *command; // an array of strings in place of `run` and `env`, or NULL
+    const char *trainable; // names the host's function or class in their place, or NULL
     const json_t *user_code; // whichever of those two was given; NULL for lope's own algorithms
 } lope_tuning;
 

@@ -69,7 +69,7 @@ static void describe(lope_slots *slots, const lope_tuning *tuning, int cores,
         lope_format(gpus, sizeof gpus, " and %g of %d %s device%s", tuning->gpu, cards->count,
                     cards->name, plural(cards->count));
     lope_format(slots->description, sizeof slots->description,
-                "%d at a time, each with %g of %d core%s%s", slots->count, tuning->cpu, cores,
+                "%d at a time, each with %g of %d core%s%s", slots->count, slots->cpu, cores,
                 plural(cores), gpus);
 }
 
@@ -78,8 +78,9 @@ static lope_status divide(const lope_experiment *experiment, const lope_terms *t
     const lope_tuning *tuning = &experiment->tuning;
     const lope_hardware *hardware = &experiment->training.config.hardware;
     int cores = terms->cores > 0 ? terms->cores : lope_usable_cores();
+    slots->cpu = fmax(tuning->cpu, fmin(tuning->cpu + tuning->runner_cores, cores));
     double count =
-        fmin(shares_in(cores, tuning->cpu), fmin((double)tuning->trial_count, MOST_SLOTS));
+        fmin(shares_in(cores, slots->cpu), fmin((double)tuning->trial_count, MOST_SLOTS));
     if (count < 1) {
         lope_set_error(
             error, LOPE_DEVICE,
@@ -99,8 +100,10 @@ static lope_status divide(const lope_experiment *experiment, const lope_terms *t
     if (!slots->all)
         return lope_out_of_memory(error);
     slots->count = (int)count;
+    const lope_config *config = &experiment->training.config;
+    double spare = slots->cpu - (config->is_asynchronous ? lope_runner_count(config) : 0);
     slots->threads =
-        hardware->threads ? hardware->threads : (int)fmin(fmax(1, tuning->cpu), LOPE_MAX_THREADS);
+        hardware->threads ? hardware->threads : (int)fmin(fmax(1, spare), LOPE_MAX_THREADS);
     for (int number = 0; number < slots->count; number++) {
         slots->all[number] = (lope_slot){.trial = -1, .device = "cpu"};
         if (cards->count > 0 && !give_cards(&slots->all[number], number, cards, tuning->gpu))

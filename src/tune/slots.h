@@ -14,8 +14,9 @@ typedef struct lope_slot {
 // Starts as {0}.
 typedef struct lope_slots {
     lope_slot *all;
-    int count;   // at least 1
-    int threads; // of each
+    int count;  // at least 1
+    double cpu; // these two are of each
+    int threads;
     char description[200];
 } lope_slots;
 

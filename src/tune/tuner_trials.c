@@ -169,7 +169,7 @@ static lope_status send_job(lope_tuner *tuner, int trial, const lope_experiment 
                     .checks_storage = !tuner->has_checked_storage,
                     .threads = tuner->slots.threads,
                     .cards = slot->cards,
-                    .cpu = tuning->cpu,
+                    .cpu = tuner->slots.cpu,
                     .gpu = tuning->gpu};
     memcpy(job.device, slot->device, sizeof job.device);
     LOPE_TRY(lope_executor_start(tuner->executor, &job, error));
