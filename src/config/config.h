@@ -131,6 +131,7 @@ typedef enum lope_error_loss {
     LOPE_SQUARED
 } lope_error_loss;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it is ordered by subject
 typedef struct lope_config {
     // Derived from the algorithm. All but the stochastic form learn from a replay buffer.
     lope_policy_form form;

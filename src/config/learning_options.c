@@ -39,10 +39,10 @@ static const lope_option learning_options[] = {
 
 static const lope_option gradient_options[] = {
     {"config.lambda", LOPE_OPTION_NUMBER, CONFIG(lambda), FROM(0, 1), .fallback = "1",
-     .aliases = {"config.lambda_"}, .of = PPO | A2C | A3C | APPO,
-     .help = "The decay of generalised advantage estimation."},
+     .aliases = {"config.lambda_"}, .of = STOCHASTIC,
+     .help = "The decay of generalised advantage estimation, or of V-trace."},
     {"config.normalize_advantages", LOPE_OPTION_BOOLEAN, CONFIG(normalize_advantages),
-     .fallback = "false", .of = A2C | A3C | APPO,
+     .fallback = "false", .of = A2C | ASYNCHRONOUS,
      .help = "Standardise the advantages, as PPO always does."},
     {"config.clip_param", LOPE_OPTION_SCHEDULE, CONFIG(clip_param), NOT_NEGATIVE, .fallback = "0.2",
      .of = PPO | APPO,

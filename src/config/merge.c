@@ -2,6 +2,7 @@
 #include "config/draft.h"
 #include "config/idle.h"
 #include "config/listing.h"
+#include "config/scalar.h"
 
 #include <string.h>
 
@@ -66,6 +67,19 @@ static bool has_key(const lope_draft *draft, const char *key) {
     return false;
 }
 
+// Said here, or else the stored run's keys would be refused as another algorithm's.
+static lope_status keep_algorithm(const lope_draft *draft, const lope_given *run,
+                                  lope_error *error) {
+    const lope_layer *first = draft->layers;
+    const char *was = json_string_value(json_object_get(first->document.root.value, "run"));
+    if (!first->stored || !was || lope_is_one_of(was, json_string_value(run->node.value)))
+        return LOPE_OK;
+    return lope_given_fail(run, error,
+                           "run cannot change on resume, since the stored state is %s's; train a "
+                           "new run instead",
+                           lope_show_text(was).text);
+}
+
 // The options depend on the algorithm, so `run` comes first. A missing one is reported later.
 static lope_status choose_algorithm(lope_draft *draft, lope_error *error) {
     if (has_key(draft, "command") || has_key(draft, "trainable")) {
@@ -79,7 +93,7 @@ static lope_status choose_algorithm(lope_draft *draft, lope_error *error) {
             continue;
         const char *name = json_string_value(run.node.value);
         if (name && lope_algorithm_find(name, &draft->algorithm, &(lope_error){0}) == LOPE_OK)
-            return LOPE_OK;
+            return keep_algorithm(draft, &run, error);
         LOPE_TRY(lope_refuse_search(&run, error));
         lope_option option;
         lope_option_find(0, "run", &option);

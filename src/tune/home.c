@@ -72,8 +72,7 @@ static lope_status check_changes(const lope_experiment *stored, const lope_exper
     static const struct {
         const char *key, *reason;
         bool binds_single_runs;
-    } fixed[] = {{"run", "the stored state is one algorithm's", true},
-                 {"seed", "the random streams are part of the stored state", true},
+    } fixed[] = {{"seed", "the random streams are part of the stored state", true},
                  {"metric", history, false},
                  {"mode", history, false}};
     for (size_t i = 0; i < LOPE_COUNT(fixed); i++)

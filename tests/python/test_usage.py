@@ -101,7 +101,7 @@ def test_list_envs(lope):
 
 
 def test_list_algorithms_and_options(lope):
-    assert [entry["name"] for entry in lope.json("list", "algorithms")] == ["PPO"]
+    assert "PPO" in [entry["name"] for entry in lope.json("list", "algorithms")]
     assert lope("list", "algorithms").stdout.startswith("PPO\n")
     options = {entry["name"]: entry for entry in lope.json("list", "options", "PPO")}
     used = lope.json("train", "--run", "PPO", "--env", "CartPole-v1", "--set", "time_budget_s=1e-9")

@@ -116,7 +116,8 @@ class Algorithm:
         self._policy_names = policies_of(training)
         if "config" not in vars(self):
             settings = training["config"] | {key: training[key] for key in ("env", "seed")}
-            given = {key: value for key, value in settings.items() if value != "auto"}
+            usual = self.config_class()
+            given = {key: at for key, at in settings.items() if not "auto" == at == usual.get(key)}
             self.config = self.config_class.from_dict(self._host.objects.decode(given))
             self.config.freeze()
 

@@ -155,6 +155,12 @@ static void a_policy_has_its_own_buffer_and_rates(void **state) {
                      LOPE_OK);
     assert_true(own.config.replay.capacity == 7 && own.config.critic_lr.values[0] == 0.25);
     lope_training_release(&own);
+    experiment = RUN("DQN", .text = "config: {exploration_config: {final_epsilon: 0.5}, "
+                                    "policies: {a: {config: {epsilon: 0}}}}");
+    assert_int_equal(lope_training_of_policy(&experiment->training, "a", &own, &(lope_error){0}),
+                     LOPE_OK);
+    assert_true(lope_schedule_value(&own.config.exploration.epsilon, 1e9) == 0);
+    lope_training_release(&own);
     assert_contains(REFUSED("APPO", "policies: {a: {config: {learner_queue_size: 2}}}"),
                     "is the same for every policy");
 }
@@ -167,6 +173,8 @@ static void the_weights_keep_their_algorithm_and_their_networks(void **state) {
     lope_error error;
     assert_int_equal(lope_experiment_fit_weights(other, trained, &error), LOPE_INVALID);
     assert_contains(error.message, "cannot change from TD3 to DDPG");
+    assert_contains(REFUSAL(.json = trained, .stored = true, SETTINGS("run=DQN")),
+                    "run cannot change on resume, since the stored state is TD3's");
     assert_int_equal(lope_experiment_fit_weights(single, trained, &error), LOPE_INVALID);
     assert_contains(error.message, "config.twin_q: cannot change");
     assert_int_equal(
