@@ -21,12 +21,29 @@ static int64_t random_below(uint64_t *state, int64_t count) {
     return (int64_t)(random_share(state) * (double)count);
 }
 
-static int64_t propose(const lope_replay *self, uint64_t *random) {
-    if (!self->config->prioritised)
-        return self->oldest + random_below(random, self->slots.added - self->oldest);
-    size_t place = lope_tree_find(&self->tree, random_share(random));
-    place += place < self->oldest_place ? self->slots.capacity : 0;
-    return self->oldest + (int64_t)(place - self->oldest_place);
+// Gives a slot to the `now` of so many picks, each `stride` after the last. It may be no
+// transition.
+static void propose(const lope_replay *self, lope_pick *picks, size_t count, size_t stride,
+                    uint64_t *random) {
+    if (self->config->prioritised) {
+        for (size_t i = 0; i < count; i++)
+            self->shares[i] = random_share(random);
+        lope_tree_find(&self->tree, self->shares, self->places, count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        int64_t past_oldest = self->config->prioritised
+                                  ? (int64_t)self->places[i] - (int64_t)self->oldest_place
+                                  : random_below(random, self->slots.added - self->oldest);
+        picks[i * stride].now =
+            self->oldest + past_oldest + (past_oldest < 0 ? (int64_t)self->slots.capacity : 0);
+        __builtin_prefetch(lope_slot_at(self, picks[i * stride].now));
+    }
+}
+
+static int64_t propose_one(const lope_replay *self, uint64_t *random) {
+    lope_pick pick;
+    propose(self, &pick, 1, 1, random);
+    return pick.now;
 }
 
 static bool can_be_drawn(const lope_replay *self, int64_t number) {
@@ -47,7 +64,7 @@ static int64_t settle(lope_replay *self, int64_t number, uint64_t *random) {
                     return number;
             return -1;
         }
-        number = propose(self, random);
+        number = propose_one(self, random);
     }
     return number;
 }
@@ -130,8 +147,8 @@ static bool pick_sequence(lope_replay *self, size_t first, uint64_t *random) {
     for (size_t row = first; row < first + self->minibatch.sequence; row++) {
         int64_t number = row == first ? -1 : successor(self, self->picks[row - 1].now);
         if (number < 0) {
-            number =
-                settle(self, row == first ? self->picks[row].now : propose(self, random), random);
+            number = settle(self, row == first ? self->picks[row].now : propose_one(self, random),
+                            random);
             if (number < 0)
                 return false;
             if (self->config->prioritised)
@@ -180,10 +197,8 @@ lope_status lope_replay_draw(lope_replay *replay, lope_key key, bool *drawn, lop
         (replay->config->prioritised && lope_tree_total(&replay->tree) == 0))
         return LOPE_OK;
     uint64_t random = (uint64_t)key.high << 32 | key.low;
-    for (size_t row = 0; row < minibatch->rows; row += minibatch->sequence) {
-        replay->picks[row].now = propose(replay, &random);
-        __builtin_prefetch(lope_slot_at(replay, replay->picks[row].now));
-    }
+    propose(replay, replay->picks, minibatch->rows / minibatch->sequence, minibatch->sequence,
+            &random);
     for (size_t row = 0; row < minibatch->rows; row += minibatch->sequence)
         if (!pick_sequence(replay, row, &random))
             return LOPE_OK;

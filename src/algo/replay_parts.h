@@ -65,6 +65,8 @@ struct lope_replay {
     float *staged; // the minibatch, as it lies on the device
     size_t staged_words;
     lope_pick *picks;
+    double *shares; // these two are room for a number a row
+    size_t *places;
     const unsigned char **found; // room for a stack's frames
     unsigned char *zeros;        // a frame
     word *fetched;               // room for what is read from the device

@@ -18,7 +18,7 @@ static void set_leaf(lope_replay *self, size_t place, float value) {
 
 static void set_priority(lope_replay *self, size_t place, float value) {
     set_leaf(self, place, value);
-    lope_tree_update(&self->tree, place);
+    lope_tree_update(&self->tree, &place, 1);
 }
 
 void lope_give_highest_priority(lope_replay *replay, size_t place) {
@@ -61,6 +61,7 @@ lope_status lope_replay_prioritise(lope_replay *replay, lope_address errors, wor
     LOPE_TRY(
         lope_device_read(replay->context->device, errors, replay->fetched, tables * rows, error));
     const float *values = (const float *)replay->fetched;
+    size_t changed = 0;
     for (size_t row = 0; row < rows; row++) {
         float sum = 0;
         for (word table = 0; table < tables; table++)
@@ -70,8 +71,9 @@ lope_status lope_replay_prioritise(lope_replay *replay, lope_address errors, wor
             continue; // the algorithm reports that it diverged
         if (priority > replay->highest_priority)
             replay->highest_priority = priority;
-        set_priority(replay, lope_place_of(replay, replay->picks[row].now),
-                     raised(priority, replay->alpha));
+        replay->places[changed] = lope_place_of(replay, replay->picks[row].now);
+        set_leaf(replay, replay->places[changed++], raised(priority, replay->alpha));
     }
+    lope_tree_update(&replay->tree, replay->places, changed);
     return LOPE_OK;
 }

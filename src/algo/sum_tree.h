@@ -12,41 +12,19 @@ typedef struct lope_sum_tree {
     float *sums;         // [count], by node
 } lope_sum_tree;
 
-static inline const float *lope_tree_parts(const lope_sum_tree *tree, size_t node) {
-    return 2 * node < tree->count ? tree->sums + 2 * node : tree->leaves + (2 * node - tree->count);
-}
-
-static inline void lope_tree_add_up(lope_sum_tree *tree, size_t node) {
-    const float *parts = lope_tree_parts(tree, node);
-    tree->sums[node] = parts[0] + parts[1];
-}
-
-// After one leaf has changed.
-static inline void lope_tree_update(lope_sum_tree *tree, size_t leaf) {
-    for (size_t node = (tree->count + leaf) / 2; node > 0; node /= 2)
-        lope_tree_add_up(tree, node);
-}
-
-static inline void lope_tree_rebuild(lope_sum_tree *tree) {
-    for (size_t node = tree->count - 1; node > 0; node--)
-        lope_tree_add_up(tree, node);
-}
-
 static inline float lope_tree_total(const lope_sum_tree *tree) {
     return tree->sums[1];
 }
 
-// `share` is from 0 to 1. While the total is above zero, so is the leaf, however the sums round.
-static inline size_t lope_tree_find(const lope_sum_tree *tree, double share) {
-    double rest = share * lope_tree_total(tree);
-    size_t node = 1;
-    while (node < tree->count) {
-        const float *parts = lope_tree_parts(tree, node);
-        int goes_right = (rest >= parts[0]) & (parts[1] > 0);
-        rest -= (double)parts[0] * goes_right;
-        node = 2 * node + (size_t)goes_right;
-    }
-    return node - tree->count;
-}
+void lope_tree_rebuild(lope_sum_tree *tree);
+
+// These take many leaves a level at a time, so that none waits for the one before.
+
+// After these leaves have changed.
+void lope_tree_update(lope_sum_tree *tree, const size_t *leaves, size_t count);
+
+// Each share is from 0 to 1, and is overwritten. While the total is above zero, so is each leaf
+// that is found, however the sums round.
+void lope_tree_find(const lope_sum_tree *tree, double *shares, size_t *leaves, size_t count);
 
 #endif

@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 import torch
 from ale_py.vector_env import AtariVectorEnv
+from replays import LARGE, SLOTS, listing, transitions
 from torch import nn
 from torch_models import assert_same, build, saved, trained
 
 from lope._envs import atari
 from lope._envs.arrays import LIFE_LOST, TERMINATED, lay_out, size_of
 from lope._envs.spaces import Rows, both_to_json
+from lope.algorithms.dqn import DQN
 from lope.errors import ConfigError
 from lope.policy import Policy
 
@@ -202,3 +204,15 @@ def test_frames_are_stacked_as_channels(place, tmp_path):
         hidden = nn.functional.conv2d(torch.cat(frames[-3:]), filters, padding=1).tanh()
         logits = weights["policy_head.weight"] @ hidden.flatten()
         assert policy.act(screen, state=state) == logits.argmax()
+
+
+def test_a_replay_buffer_holds_each_screen_once(tmp_path):
+    config = LARGE | {"min_sample_timesteps_per_iteration": 400, "num_envs_per_env_runner": 1}
+    algorithm = DQN(config | {"env_config": SMALL, "seed": 1}, ASTERIX)
+    episodes = algorithm.train()["env_runners"]["num_episodes_lifetime"]
+    algorithm.save_to_path(tmp_path)
+    algorithm.stop()
+    stored = listing(tmp_path)[SLOTS]
+    assert (stored["row_bytes"], transitions(tmp_path)) == (20 + 16 * 16, 400)
+    assert episodes > 0
+    assert stored["added"] <= 401

@@ -1,0 +1,92 @@
+"""Replay buffers through the package: saving, restoring, and an environment's own stacks."""
+
+import contextlib
+from pathlib import Path
+
+import gymnasium
+import pytest
+from gymnasium.wrappers import FrameStackObservation, TransformObservation
+from replays import LARGE, SLOTS, SMALL, STEPS, chunks, listing, transitions
+
+from lope import tune
+from lope.algorithms.dqn import DQN
+from lope.errors import ConfigError
+
+
+@contextlib.contextmanager
+def stopping(algorithm):
+    try:
+        yield algorithm
+    finally:
+        algorithm.stop()
+
+
+def saved(algorithm, folder):
+    return Path(algorithm.save_to_path(folder))
+
+
+def test_the_buffer_comes_back_from_a_checkpoint(tmp_path):
+    with stopping(DQN(SMALL | {"seed": 1}, "CartPole-v1")) as first:
+        first.train()
+        early = saved(first, tmp_path / "early")
+        first.train()
+        expected = listing(saved(first, tmp_path / "late"))
+        with stopping(DQN.from_checkpoint(early)) as second:
+            second.train()
+            assert listing(saved(second, tmp_path / "second")) == expected
+        first.restore(early)
+        first.set_weights(first.get_weights())
+        first.train()
+        assert listing(saved(first, early)) == expected
+        assert sorted(early.glob("replay*")) == chunks(early)
+
+        first.train()
+        chunks(early)[0].unlink()
+        with pytest.raises(ConfigError, match="is missing"):
+            first.restore(early)
+        assert transitions(saved(first, tmp_path / "last")) == 3 * STEPS
+
+
+def test_a_trainable_that_saves_an_algorithm_links_its_chunks(tmp_path):
+    config = SMALL | LARGE
+
+    class Wrapper(tune.Trainable):
+        def setup(self, _):
+            self.algorithm = DQN(config, "CartPole-v1")
+
+        def step(self):
+            return {"steps": self.algorithm.train()["num_env_steps_sampled_lifetime"]}
+
+        def save_checkpoint(self, folder):
+            self.algorithm.save_to_path(folder)
+
+    every = tune.CheckpointConfig(checkpoint_frequency=1)
+    run = tune.RunConfig(
+        storage_path=tmp_path, stop={"training_iteration": 2}, checkpoint_config=every, verbose=0
+    )
+    tune.Tuner(Wrapper, run_config=run).fit()
+    first, second = sorted(tmp_path.glob("*/t0000/checkpoint_00000[12]"))
+    assert chunks(first)[0].samefile(chunks(second)[0])
+    with stopping(DQN.from_checkpoint(second)) as restored:
+        assert transitions(saved(restored, tmp_path / "again")) == 20_000
+
+
+def stacked(config):
+    env = FrameStackObservation(gymnasium.make("CartPole-v1"), 3, padding_type=config["padding"])
+    if config["reverses"]:
+        return TransformObservation(env, lambda stack: stack[::-1], env.observation_space)
+    return gymnasium.wrappers.TimeLimit(env, 15)
+
+
+@pytest.mark.parametrize(
+    ("padding", "reverses", "frames"), [("reset", False, 1), ("zero", False, 1), ("reset", True, 3)]
+)
+def test_a_slot_holds_one_frame_of_gymnasiums_stack(tmp_path, padding, reverses, frames):
+    tune.register_env("Stacked", stacked)
+    config = SMALL | {"env_config": {"padding": padding, "reverses": reverses}}
+    with stopping(DQN(config, "Stacked")) as algorithm:
+        episodes = algorithm.train()["env_runners"]["num_episodes_lifetime"]
+        stored = listing(saved(algorithm, tmp_path))[SLOTS]
+    assert stored["row_bytes"] == 20 + 16 * frames
+    assert STEPS <= stored["added"] <= STEPS + episodes + 2
+    assert transitions(tmp_path) == STEPS
