@@ -54,7 +54,7 @@ static void a_field_without_an_option_describes_the_algorithm(void **state) {
     (void)state;
     assert_true(CONFIG_OF("PPO", "")->normalize_advantages);
     const lope_config *c = CONFIG_OF("IMPALA", "vtrace: true");
-    assert_true(c->vtrace && !c->normalize_advantages && c->lambda == 1 && !c->use_kl_loss);
+    assert_true(c->vtrace && !c->use_kl_loss && isinf(c->target_worker_clipping));
     c = CONFIG_OF("A2C", "");
     assert_true(c->num_epochs == 1 && isinf(c->vf_clip_param) && !c->is_asynchronous);
     c = CONFIG_OF("DQN", "normalize_rewards: false, model: {custom_model: mine}");
