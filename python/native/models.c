@@ -32,7 +32,8 @@ static lope_status forward(lope_custom_model *base, const float *features, size_
                            float *outputs, lope_error *error) {
     python_model *model = (python_model *)base;
     model->rows = rows;
-    size_t width = model->features + (base->state_words ? base->state_words + 1 : 0);
+    size_t width =
+        model->features + (base->state_words ? base->state_words + LOPE_NEXT_FEATURES : 0);
     PyGILState_STATE lock = PyGILState_Ensure();
     // Generators are global, so they cannot be seeded and put back while other threads draw.
     PyObject *own_seed =

@@ -23,6 +23,10 @@ typedef struct lope_custom_tensor {
     float *gradient; // NULL unless it is learned, as a buffer or a frozen parameter is not
 } lope_custom_tensor;
 
+enum {
+    LOPE_NEXT_FEATURES = 4 // the bytes of `next`, each as a float: its bits would be a denormal
+};
+
 typedef struct lope_custom_model lope_custom_model;
 
 // The host's own type begins with this, and owns all that it points to.
@@ -42,9 +46,8 @@ struct lope_custom_model {
     // `seed` is for what the model draws at random, and follows from the run's state.
     //
     // If it has a state, each `sequence` rows are a sequence, as in lope_source. A row of
-    // `features` then goes on with the stored state and the word `next`, and one of `outputs` with
-    // the new state. `next` is defined, and the new state is unused, in sequences of more than one
-    // row.
+    // `features` then goes on with the stored state and `next`, and one of `outputs` with the new
+    // state. `next` is defined, and the new state is unused, in sequences of more than one row.
     lope_status (*forward)(lope_custom_model *model, const float *features, size_t rows,
                            size_t sequence, bool learns, bool changed, uint64_t seed,
                            float *outputs, lope_error *error);

@@ -51,7 +51,8 @@ lope_status lope_foreign_create(lope_custom_model *model, const lope_row_layout 
     self->parameters = parameters;
     self->state_at = lope_row_features(observation);
     self->state_words = (word)model->state_words;
-    self->feature_count = self->state_at + (self->state_words ? self->state_words + 1 : 0);
+    self->feature_count =
+        self->state_at + (self->state_words ? self->state_words + LOPE_NEXT_FEATURES : 0);
     self->outputs = (word)model->outputs + model->has_value;
     self->log_stds = log_stds;
     for (size_t i = 0; i < model->tensor_count; i++) {
@@ -205,14 +206,14 @@ static void move_columns(const lope_foreign *self, lope_program *program, lope_c
 
 // From an array by sample to part of each row on the device.
 static void gather(const lope_foreign *self, lope_program *program, lope_address from,
-                   lope_column samples, word offset, word width) {
+                   lope_leaf_kind kind, lope_column samples, word offset, word width) {
     LOPE_ADD_OP(program, LOPE_OP_ENCODE, encode,
                 {.span = width,
                  .width = width,
                  .to = {LOPE_IN_MEMORY, self->rows, offset, row_words(self), 0},
-                 .kind = LOPE_NUMBERS,
+                 .kind = kind,
                  .observations = from,
-                 .row_words = width,
+                 .row_words = kind == LOPE_BYTES ? width / 4 : width,
                  .samples = samples,
                  .moments = LOPE_NONE,
                  .scale = 1});
@@ -221,9 +222,11 @@ static void gather(const lope_foreign *self, lope_program *program, lope_address
 static void give_state(const lope_foreign *self, lope_program *program, lope_source source) {
     if (self->state_words == 0)
         return;
-    gather(self, program, source.states, source.samples, self->state_at, self->state_words);
+    gather(self, program, source.states, LOPE_NUMBERS, source.samples, self->state_at,
+           self->state_words);
     if (source.sequence > 1)
-        gather(self, program, source.next, source.samples, self->feature_count - 1, 1);
+        gather(self, program, source.next, LOPE_BYTES, source.samples,
+               self->state_at + self->state_words, LOPE_NEXT_FEATURES);
 }
 
 // The new state has replaced the old in each row.

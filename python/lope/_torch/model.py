@@ -21,6 +21,7 @@ from lope._torch.tracing import convert
 from lope.errors import ConfigError
 
 _MASKED_LOGIT = -1e18  # as in src/formula/distributions.h
+_NEXT_FEATURES = 4  # as in src/nn/custom.h
 _PROBE_ROWS = 3
 _PRODUCTS_PER_THREAD = 4_000_000  # with fewer multiplications, waking a thread costs more
 _USES_OF_A_KERNEL = 100  # a guess at the positions that a convolution visits
@@ -153,13 +154,12 @@ class Model:
 
     def _recall(self, data: bytes, rows: int, sequence: int, learns: bool) -> Tensor:
         """The outputs and new states, for rows with a state as src/nn/custom.h has them."""
-        table = np.frombuffer(data, np.uint32).reshape(rows, -1)
+        table = np.frombuffer(data, np.float32).reshape(rows, -1)
         given = self._matrix(data, table.shape[1])
-        features, stored = torch.split(
-            given[:, :-1], [self._observations.features, self._caller.memory.words], dim=1
-        )
+        widths = [self._observations.features, self._caller.memory.words, _NEXT_FEATURES]
+        features, stored, _ = torch.split(given, widths, dim=1)
         initial = self._caller.memory.initial.to(self._device)
-        pieces = Pieces(table[:, -1] != 0, sequence)
+        pieces = Pieces((table[:, -_NEXT_FEATURES:] != 0).any(axis=1), sequence)
         policy, values, state = self._caller(
             features[pieces.padded], learns, stored[pieces.firsts] + initial, pieces.lengths
         )
@@ -170,7 +170,7 @@ class Model:
         self, data: bytes, sequence: int, learns: bool, changed: bool, seed: int | None
     ) -> NDArray[np.float32]:
         words = self._caller.memory.words
-        rows = len(data) // (4 * (self._observations.features + (words and words + 1)))
+        rows = len(data) // (4 * (self._observations.features + (words and words + _NEXT_FEATURES)))
         with _settings(self._threads_for(rows), learns), self._randomness.seeded(seed):
             if changed:
                 self._state.load()
