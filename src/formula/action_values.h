@@ -20,7 +20,7 @@ FORMULA lane_mask is_allowed(lanes logit) {
     return logit != MASKED_LOGIT;
 }
 
-// At least 1: a truncated episode's last observation may allow nothing.
+// At least 1: an episode's last observation may allow nothing of one choice.
 FORMULA lanes count_allowed(const lope_block *block, lope_column logits, word size, word row) {
     lanes count = lanes_of(0.0f);
     for (word i = 0; i < size; i++)

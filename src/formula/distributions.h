@@ -26,12 +26,16 @@ FORMULA void mask_options(const lope_block *block, const lope_mask_op *op, word 
                              : words_load(word_column_at(block, op->samples) + row);
     const GLOBAL word *mask = words_at(block, op->observations + op->first_word);
     bool is_packed = op->kind == LOPE_BYTES;
+    // Only an episode's last observation may allow nothing. That says nothing of its worth.
+    lane_words any = words_of(0);
+    for (word i = 0; i < (is_packed ? (op->options + 3) / 4 : op->options); i++)
+        any |= words_gather(mask + i, samples * op->row_words) << (is_packed ? 0u : 1u);
     for (word i = 0; i < op->options; i++) {
         lane_words bits = words_gather(mask + (is_packed ? i / 4 : i), samples * op->row_words);
         bits = is_packed ? bits >> (i % 4 * 8) & 255u : bits << 1; // a float's sign does not count
         store_column(block, op->logits + i, row,
-                     lanes_select(bits != 0u, load_column(block, op->logits + i, row),
-                                  lanes_of(MASKED_LOGIT)));
+                     lanes_select((bits != 0u) | (any == 0u),
+                                  load_column(block, op->logits + i, row), lanes_of(MASKED_LOGIT)));
     }
 }
 

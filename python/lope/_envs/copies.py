@@ -135,8 +135,10 @@ class Copies(Stepper):
                 terminated = as_numbers(terminated, "terminated")[0]
                 truncated = as_numbers(truncated, "truncated")[0]
             ending = (TERMINATED if terminated else 0) | (TRUNCATED if truncated else 0)
-            rows = self._final_observations if ending else self._observations
-            self.rows.pack_observation(observation, rows[row], None if ending else info or {})
+            if ending:
+                self.rows.pack_last_observation(observation, self._final_observations[row], info)
+            else:
+                self.rows.pack_observation(observation, self._observations[row], info or {})
         except EnvError as error:
             self._blame_step(error, row)
             raise

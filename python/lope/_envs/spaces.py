@@ -238,8 +238,13 @@ class Rows:
         self.lifts_mask = own is not spaces_json["observation"]  # from the info
         self._could_lift = masks.could_lift(spaces_json)
 
+    def pack_last_observation(self, observation: Any, row: Floats, info: Any) -> None:
+        """No action follows it, so it needs no mask. One that it has counts in its value."""
+        self._observation.pack(observation, row)
+        self.lift_mask(info if self.lifts_mask else None, row)
+
     def pack_observation(self, observation: Any, row: Floats, info: Any = None) -> None:
-        """`info` is None for an observation that no action follows."""
+        """`info` is None if the mask is left for later."""
         self._observation.pack(observation, row)
         if self.lifts_mask and info is not None and not masks.is_in(info):
             raise EnvError(f"the info has no {masks.KEY}, though that of the first reset had one")

@@ -138,7 +138,7 @@ class Table(Stepper):
         for agent, seat in list(self._seated.items()):
             self._agent = agent
             if ending := _ending(agent, terminateds, truncateds) or whole:
-                self._dismiss(agent, seat, ending, observations.get(agent))
+                self._dismiss(agent, seat, ending, observations.get(agent), infos.get(agent))
                 fresh.pop(agent, None)
         self._agent = None
         if not (whole or fresh or ALL in terminateds or self._seated.keys() - self._unseen):
@@ -149,10 +149,10 @@ class Table(Stepper):
             self._welcome(agent for agent in rewards if agent not in self._left)
         return whole
 
-    def _dismiss(self, agent: Any, seat: _Seat, ending: int, observation: Any) -> None:
+    def _dismiss(self, agent: Any, seat: _Seat, ending: int, observation: Any, info: Any) -> None:
         self._endings[seat.number], self._occupants[seat.number] = ending, 0
         if ending == TRUNCATED and observation is not None:
-            seat.rows.pack_observation(observation, seat.final_observation)
+            seat.rows.pack_last_observation(observation, seat.final_observation, info)
         else:
             seat.final_observation[:] = seat.observation
         del self._seated[agent]

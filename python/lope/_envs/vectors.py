@@ -102,11 +102,19 @@ class Vector(Stepper):
         rewards = as_numbers(rewards, "the reward", count)
         arrays.rewards[:] = np.where(self._is_restarting, 0, rewards)[:used]
         arrays.endings[:] = np.where(self._is_restarting, IDLE, endings)[:used]
-        for row in np.flatnonzero(ended[:used]):
-            if self._mode != AutoresetMode.SAME_STEP:
-                arrays.final_observations[row] = self._seen[row]
-            elif "final_obs" in info:
-                self.rows.pack_observation(info["final_obs"][row], arrays.final_observations[row])
-            else:
-                raise EnvError("an episode ended in SAME_STEP mode, and info has no final_obs")
+        if len(finished := np.flatnonzero(ended[:used])):
+            is_kept = self._mode == AutoresetMode.SAME_STEP
+            last = self._last_in(info, finished) if is_kept else self._seen
+            arrays.final_observations[finished] = last[finished]
         return ended
+
+    def _last_in(self, info: Any, finished: NDArray[np.intp]) -> NDArray[np.float32]:
+        """The last observations that SAME_STEP mode keeps in the info, in their copies' rows."""
+        if "final_obs" not in info:
+            raise EnvError("an episode ended in SAME_STEP mode, and info has no final_obs")
+        last = np.zeros(self._seen.shape, np.float32)
+        for row in finished:
+            self.rows.pack_observation(info["final_obs"][row], last[row])
+        if self.rows.lifts_mask:
+            self.rows.lift_mask(info.get("final_info"), last)
+        return last
