@@ -150,7 +150,7 @@ static void record(lope_actor *actor, request_shape shape) {
                       .bounds = actor->policy->action_bounds,
                       .env_actions = actor->actions,
                       .behaviour = actor->behaviour};
-    lope_record_act(actor->policy, program, op, false);
+    lope_record_act(actor->policy, program, op, false, LOPE_NONE);
     if (shape.roles & LOPE_CRITIC && actor->policy->form == LOPE_STOCHASTIC)
         LOPE_ADD_OP(program, LOPE_OP_KEEP, keep, {forward.value, LOPE_NONE, actor->values});
 }

@@ -23,15 +23,17 @@ static bool noise_lasts(const lope_policy *policy) {
     return policy->form != LOPE_STOCHASTIC && policy->exploration->ou_theta < 1;
 }
 
-lope_status lope_shift_noise(const lope_policy *policy, lope_device *device, word shift,
+lope_status lope_order_noise(const lope_policy *policy, lope_device *device, lope_noise_order order,
                              lope_error *error) {
     if (!noise_lasts(policy))
         return LOPE_OK;
-    return lope_device_write(device, policy->exploring + LOPE_EXPLORE_SHIFT, &shift, 1, error);
+    LOPE_TRY(lope_device_write(device, order.owners, order.seats, order.rows, error));
+    return lope_device_write(device, policy->exploring + LOPE_EXPLORE_SHIFT, &order.shift, 1,
+                             error);
 }
 
-void lope_record_act(const lope_policy *policy, lope_program *program, lope_act_op op,
-                     bool samples) {
+void lope_record_act(const lope_policy *policy, lope_program *program, lope_act_op op, bool samples,
+                     lope_address owners) {
     if (policy->form == LOPE_STOCHASTIC) {
         LOPE_ADD_OP(program, LOPE_OP_ACT, act, op);
         return;
@@ -40,6 +42,7 @@ void lope_record_act(const lope_policy *policy, lope_program *program, lope_act_
     const double faintest = 0.1, most_terms = 4096;
     double memory = samples && noise_lasts(policy) ? 1 - policy->exploration->ou_theta : 0;
     double terms = memory > 0 ? fmin(1 + ceil(log(faintest) / log(memory)), most_terms) : 1;
-    LOPE_ADD_OP(program, LOPE_OP_EXPLORE, explore,
-                {op, policy->form == LOPE_GREEDY, policy->exploring, (float)memory, (word)terms});
+    LOPE_ADD_OP(
+        program, LOPE_OP_EXPLORE, explore,
+        {op, policy->form == LOPE_GREEDY, policy->exploring, (float)memory, (word)terms, owners});
 }

@@ -17,13 +17,20 @@ double lope_epsilon_at(const lope_exploration_config *config, double steps);
 lope_status lope_explore_at(const lope_policy *policy, lope_device *device, lope_exploring when,
                             lope_error *error);
 
-// For a sampler whose program's step is not the copies' own: what must be added to it.
-lope_status lope_shift_noise(const lope_policy *policy, lope_device *device, word shift,
+// For a sampler whose program's steps and rows are not the copies' own.
+typedef struct lope_noise_order {
+    word shift;        // what must be added to the step
+    const word *seats; // of the rows, which go to
+    word rows;
+    lope_address owners;
+} lope_noise_order;
+
+lope_status lope_order_noise(const lope_policy *policy, lope_device *device, lope_noise_order order,
                              lope_error *error);
 
 // Adds `op` to the open pass, or what stands for it. Only while it `samples` for learning does
-// noise go on from one step to the next.
-void lope_record_act(const lope_policy *policy, lope_program *program, lope_act_op op,
-                     bool samples);
+// noise go on from one step to the next. `owners` is as in lope_explore_op.
+void lope_record_act(const lope_policy *policy, lope_program *program, lope_act_op op, bool samples,
+                     lope_address owners);
 
 #endif

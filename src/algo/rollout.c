@@ -26,7 +26,8 @@ static void record_action(rollout *self, lope_program *program) {
     source.new_states = self->new_states;
     lope_record_choice(self->policy, program, source,
                        self->base.plan.explores ? self->key : LOPE_NONE, envs->port.actions,
-                       self->base.plan.keeps_samples ? &self->batch : NULL, envs->copies);
+                       self->base.plan.keeps_samples ? &self->batch : NULL, envs->copies,
+                       LOPE_NONE);
 }
 
 static void record_filing(rollout *self, lope_program *program) {

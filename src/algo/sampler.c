@@ -33,7 +33,7 @@ lope_status lope_sampler_may_go_on(const lope_sampler *sampler, word steps,
 
 void lope_record_choice(const lope_policy *policy, lope_program *program, lope_source source,
                         lope_address key, lope_address actions, const lope_batch *batch,
-                        word rows_a_step) {
+                        word rows_a_step, lope_address owners) {
     if (batch) {
         source.archive = batch->observations;
         source.state_archive = batch->states;
@@ -59,7 +59,7 @@ void lope_record_choice(const lope_policy *policy, lope_program *program, lope_s
                       .behaviour = batch ? batch->behaviour
                                          : (lope_behaviour){LOPE_NONE, LOPE_NONE, LOPE_NONE},
                       .copies = rows_a_step};
-    lope_record_act(policy, program, op, batch != NULL);
+    lope_record_act(policy, program, op, batch != NULL, owners);
 }
 
 float lope_sampler_reward_clip(const lope_sampler *sampler, word player) {

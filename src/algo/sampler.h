@@ -58,10 +58,11 @@ lope_status lope_sampler_may_go_on(const lope_sampler *sampler, word steps,
                                    const lope_listener *listener, lope_error *error);
 
 // For kinds: adds to the open pass what chooses each row's action. `key` is NONE for the likeliest.
-// With a batch, each step's rows go to `rows_a_step` samples of their own.
+// With a batch, each step's rows go to `rows_a_step` samples of their own. `owners` is as in
+// lope_explore_op.
 void lope_record_choice(const lope_policy *policy, lope_program *program, lope_source source,
                         lope_address key, lope_address actions, const lope_batch *batch,
-                        word rows_a_step);
+                        word rows_a_step, lope_address owners);
 
 // The `clip` of clip_reward, for one of the agent's players.
 float lope_sampler_reward_clip(const lope_sampler *sampler, word player);

@@ -147,7 +147,7 @@ static lope_status take_steps(lope_turns *self, word first, word steps, lope_key
             if (step == first + steps)
                 continue;
             LOPE_TRY(lope_choose_actions(self, envs->part_first[part], envs->part_first[part + 1],
-                                         key, error));
+                                         step, key, error));
             LOPE_TRY(envs->kind->send(envs, part, error));
         }
     }

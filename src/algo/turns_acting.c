@@ -64,6 +64,7 @@ lope_status lope_stages_create(lope_turns *turns, lope_error *error) {
         stage->states = lope_device_reserve(device, rows * policy->state_words);
         stage->new_states = lope_device_reserve(device, rows * policy->state_words);
         stage->actions = lope_device_reserve(device, rows * actions);
+        stage->seats = lope_device_reserve(device, policy->form == LOPE_STOCHASTIC ? 0 : rows);
         size_t width = words + actions + policy->state_words;
         widest = width > widest ? width : widest;
     }
@@ -102,7 +103,7 @@ static void fit_program(lope_turns *turns, word player, word rows, const lope_ba
     lope_program_pass(&stage->program, rows);
     lope_record_choice(&turns->base.agent->players[player].policy, &stage->program, source,
                        turns->base.plan.explores ? turns->key + 2 * player : LOPE_NONE,
-                       stage->actions, batch, 1);
+                       stage->actions, batch, 1, stage->seats);
 }
 
 void lope_close_sample(lope_turns *turns, lope_seat_record *seat) {
@@ -112,7 +113,7 @@ void lope_close_sample(lope_turns *turns, lope_seat_record *seat) {
         seat->discounted_return * gamma + step->reward;
 }
 
-static lope_status choose_for(lope_turns *turns, word player, word rows, lope_key key,
+static lope_status choose_for(lope_turns *turns, word player, word rows, word step, lope_key key,
                               lope_error *error) {
     const lope_policy *policy = &turns->base.agent->players[player].policy;
     lope_device *device = turns->base.envs->device;
@@ -133,7 +134,9 @@ static lope_status choose_for(lope_turns *turns, word player, word rows, lope_ke
     LOPE_TRY(exchange(turns, rows, stage->states, policy->state_words, turns->states,
                       turns->state_words, true, error));
     if (trail)
-        LOPE_TRY(lope_shift_noise(policy, device, stage->cursor - trail->count, error));
+        LOPE_TRY(lope_order_noise(
+            policy, device,
+            (lope_noise_order){step - trail->count, turns->due_seats, rows, stage->seats}, error));
     LOPE_TRY(lope_program_run(&stage->program, trail ? trail->count : stage->cursor, 1, error));
     stage->cursor++;
     for (word row = 0; trail && row < rows; row++) {
@@ -148,8 +151,8 @@ static lope_status choose_for(lope_turns *turns, word player, word rows, lope_ke
                     turns->seats->actions, turns->seats->action_words, false, error);
 }
 
-lope_status lope_choose_actions(lope_turns *turns, word first_copy, word end_copy, lope_key key,
-                                lope_error *error) {
+lope_status lope_choose_actions(lope_turns *turns, word first_copy, word end_copy, word step,
+                                lope_key key, lope_error *error) {
     const lope_seats *seats = turns->seats;
     for (word player = 0; player < turns->player_count; player++) {
         word rows = 0;
@@ -160,7 +163,7 @@ lope_status lope_choose_actions(lope_turns *turns, word first_copy, word end_cop
                     turns->due_seats[rows++] = seat;
         }
         if (rows > 0)
-            LOPE_TRY(choose_for(turns, player, rows, key, error));
+            LOPE_TRY(choose_for(turns, player, rows, step, key, error));
     }
     return LOPE_OK;
 }

@@ -32,7 +32,7 @@ typedef struct lope_policy_score {
 typedef struct lope_stage {
     lope_program program;
     word rows, moves; // that it was recorded for
-    lope_address observations, states, new_states, actions;
+    lope_address observations, states, new_states, actions, seats;
     word cursor; // if it keeps no samples: sets each run's random numbers apart
 } lope_stage;
 
@@ -69,9 +69,9 @@ void lope_observe_seat(const lope_turns *turns, const lope_policy *policy, word 
 // Reserves what lope_choose_actions needs.
 lope_status lope_stages_create(lope_turns *turns, lope_error *error);
 
-// For every seat of these copies that is due.
-lope_status lope_choose_actions(lope_turns *turns, word first_copy, word end_copy, lope_key key,
-                                lope_error *error);
+// For every seat of these copies that is due, in that step of the rollout.
+lope_status lope_choose_actions(lope_turns *turns, word first_copy, word end_copy, word step,
+                                lope_key key, lope_error *error);
 
 // Notes that a sample has had all its rewards.
 void lope_close_sample(lope_turns *turns, lope_seat_record *seat);

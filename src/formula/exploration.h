@@ -6,10 +6,15 @@
 
 // Of unit variance. With a memory, it is an Ornstein-Uhlenbeck process, summed afresh from the
 // draws of earlier steps, so that no copy has any state to keep.
-FORMULA lanes exploring_noise(const lope_block *block, const lope_explore_op *op,
-                              lane_words draws) {
+FORMULA lanes exploring_noise(const lope_block *block, const lope_explore_op *op, word row,
+                              word element) {
+    lane_words draws = draw_numbers(block, &op->act, row, element);
     if (op->terms <= 1)
         return random_normal(load_key(words_at(block, op->act.key)), words_of(block->step), draws);
+    if (op->owners != LOPE_NONE)
+        draws = words_gather(words_at(block, op->owners), lane_rows(block, row)) *
+                    action_width(op->act.distribution) +
+                element;
     const GLOBAL word *settings = words_at(block, op->settings);
     word time = settings[LOPE_EXPLORE_TIME] + settings[LOPE_EXPLORE_SHIFT] + block->step;
     lanes sum = lanes_of(0.0f);
@@ -72,7 +77,7 @@ FORMULA void explore(const lope_block *block, const lope_explore_op *op, word ro
     for (word i = 0; i < distribution.numbers; i++) {
         lane_words draws = draw_numbers(block, &chooser, row, i);
         lanes action = load_column(block, distribution.means + i, row);
-        lanes noise = explores ? exploring_noise(block, op, draws) : lanes_of(0.0f);
+        lanes noise = explores ? exploring_noise(block, op, row, i) : lanes_of(0.0f);
         if (distribution.log_stds == LOPE_NONE)
             action = lanes_tanh(action) + noise * settings[LOPE_EXPLORE_STDDEV];
         else

@@ -247,7 +247,7 @@ typedef struct lope_distribution {
     lope_column logits, means, log_stds;
 } lope_distribution;
 
-// Gives no chance to each option whose element of a leaf of the observation is 0.
+// Gives no chance to each option whose element of a leaf of the observation is 0, unless all are.
 typedef struct lope_mask_op {
     lope_column logits;
     word options;
@@ -489,8 +489,9 @@ typedef struct lope_explore_op {
     lope_act_op act; // its distribution's log_stds may be NONE
     word is_greedy;  // it takes the highest logit, and does not sample
     lope_address settings;
-    float memory; // of the noise, from one step to the next,
-    word terms;   // over so many steps
+    float memory;        // of the noise, from one step to the next,
+    word terms;          // over so many steps
+    lope_address owners; // by row, the number of whose lasting noise it is; NONE: the row's own
 } lope_explore_op;
 
 // The value of an action is the sum of its options'. If the state has a value too, that is added,

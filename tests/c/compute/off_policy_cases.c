@@ -40,6 +40,7 @@ void exploring(rig *self) {
         .settings = random_words(self, "settings", LOPE_EXPLORE_WORDS, UINT32_MAX),
         .memory = manner == 2 ? 0.6f : 0,
         .terms = manner == 2 ? 3 : 1};
+    op.owners = manner == 2 && samples ? random_words(self, "owners", rows, 99) : LOPE_NONE;
     self->image[op.settings + LOPE_EXPLORE_EPSILON].real = 0.3f;
     self->image[op.settings + LOPE_EXPLORE_STDDEV].real = 0.4f;
     settle_logits(self, table, shape, samples ? op.act.key : LOPE_NONE);
