@@ -89,7 +89,9 @@ FORMULA void encode_elements(const lope_block *block, const lope_encode_op *op, 
         lane_words packed = words_gather(words_at(block, raw), elements >> 2);
         value = lanes_from_words(packed >> ((elements & 3u) << 3) & 255u);
     }
-    store_elements(block, op->to, row, at, live, op->span, value * op->scale);
+    if (op->scale != 0.0f) // even times 1, a word that looks like a denormal would be lost
+        value *= op->scale;
+    store_elements(block, op->to, row, at, live, op->span, value);
 }
 
 #endif

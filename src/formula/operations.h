@@ -235,7 +235,7 @@ typedef struct lope_encode_op {
     lope_address moments; // of numbers, by their word; NONE: no filter
     word moment_columns;
     lope_address table; // of choices: [width][2], each feature's element and option
-    float scale;        // of each feature
+    float scale;        // of each feature; 0: every bit is kept
 } lope_encode_op;
 
 // The columns that describe each row's action distribution.

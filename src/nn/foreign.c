@@ -209,8 +209,7 @@ static void gather(const lope_foreign *self, lope_program *program, lope_address
                  .observations = from,
                  .row_words = width,
                  .samples = samples,
-                 .moments = LOPE_NONE,
-                 .scale = 1});
+                 .moments = LOPE_NONE});
 }
 
 static void give_state(const lope_foreign *self, lope_program *program, lope_source source) {
