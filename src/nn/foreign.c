@@ -215,8 +215,7 @@ static void gather(const lope_foreign *self, lope_program *program, lope_address
                  .observations = from,
                  .row_words = kind == LOPE_BYTES ? width / 4 : width,
                  .samples = samples,
-                 .moments = LOPE_NONE,
-                 .scale = 1});
+                 .moments = LOPE_NONE});
 }
 
 static void give_state(const lope_foreign *self, lope_program *program, lope_source source) {
