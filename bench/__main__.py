@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import (
+    asynchronous,
     atari,
     connect_four,
     footprint,
@@ -37,6 +38,7 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "solve": speed.time_to_solve,
     "sac": off_policy.sac,
     "dqn": off_policy.dqn,
+    "appo": asynchronous.appo,
     "recurrent": recurrent.measure,
     "startup": footprint.startup,
     "memory": footprint.memory,

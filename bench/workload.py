@@ -15,10 +15,15 @@ NETWORK_ENDS = {"CartPole-v1": (4, 2), "Pendulum-v1": (3, 1)}
 DEFINED_FLOP_PER_STEP = {"W1": 227_200, "W2": 3_448_832, "W3": 880_384}
 
 
+def forward_flop(*widths: int) -> int:
+    return sum(2 * rows * columns for rows, columns in pairwise(widths))
+
+
 @dataclass(frozen=True)
 class Workload:
     name: str
     file: Path
+    algorithm: str
     env: str
     config: dict[str, Any]
     widths: tuple[int, ...]
@@ -29,17 +34,27 @@ class Workload:
         return replace(self, name=name, widths=widths, steps=steps)
 
     def flop_per_step(self) -> int:
-        """Matrix products only, in both networks: see docs/benchmarks.md."""
+        """Matrix products only: see docs/benchmarks.md."""
+        return {"PPO": self._ppo_flop, "SAC": self._sac_flop}[self.algorithm]()
+
+    def _ppo_flop(self) -> int:
         inputs, outputs = NETWORK_ENDS[self.env]
-        forward = sum(
-            2 * rows * columns
-            for head in (outputs, 1)
-            for rows, columns in pairwise((inputs, *self.widths, head))
-        )
+        forward = sum(forward_flop(inputs, *self.widths, head) for head in (outputs, 1))
         observation_gradients = 2 * (2 * inputs * self.widths[0])
         backward = 2 * forward - observation_gradients
         epochs: int = self.config["num_epochs"]
         return forward + epochs * (forward + backward)
+
+    def _sac_flop(self) -> int:
+        inputs, actions = NETWORK_ENDS[self.env]
+        actor = forward_flop(inputs, *self.widths, 2 * actions)
+        critic = forward_flop(inputs + actions, *self.widths, 1)
+        to_observations, to_actions = 2 * inputs * self.widths[0], 2 * actions * self.widths[0]
+        targets = actor + 2 * critic
+        critics_step = 2 * (3 * critic - to_observations - to_actions)
+        actors_step = 3 * actor - to_observations + 2 * (2 * critic - to_observations)
+        rows: int = self.config["training_intensity"]
+        return actor + rows * (targets + critics_step + actors_step)
 
     def arguments(self, steps: int, threads: int) -> list[str]:
         """What follows `lope train`."""
@@ -63,8 +78,9 @@ def load(name: str) -> Workload:
     experiment = yaml.safe_load(file.read_text())
     config = experiment["config"]
     widths = tuple(config["model"]["fcnet_hiddens"])
-    workload = Workload(name, file, experiment["env"], config, widths, experiment["stop"][STEPS])
-    if workload.flop_per_step() != DEFINED_FLOP_PER_STEP[name]:
+    algorithm, env, steps = experiment["run"], experiment["env"], experiment["stop"][STEPS]
+    workload = Workload(name, file, algorithm, env, config, widths, steps)
+    if name in DEFINED_FLOP_PER_STEP and workload.flop_per_step() != DEFINED_FLOP_PER_STEP[name]:
         raise ValueError(
             f"{file} asks for {workload.flop_per_step():,} FLOP a step, "
             f"but {name} is defined by {DEFINED_FLOP_PER_STEP[name]:,}"
