@@ -147,14 +147,15 @@ static void reserve_minibatch(lope_replay *self) {
 
 static lope_status allocate(lope_replay *self, lope_error *error) {
     self->latest = calloc(self->owners, sizeof *self->latest);
+    self->endings = calloc(self->context->envs->copies, sizeof *self->endings);
     self->staged = lope_allocate_pages(self->staged_words * sizeof(float));
     self->picks = calloc(self->minibatch.rows, sizeof *self->picks);
     self->shares = calloc(self->minibatch.rows, sizeof *self->shares);
     self->places = calloc(self->minibatch.rows, sizeof *self->places);
     self->found = (const unsigned char **)calloc(self->frames, sizeof *self->found);
     self->zeros = calloc(self->frame_bytes + 1, 1);
-    if (!self->latest || !self->staged || !self->picks || !self->shares || !self->places ||
-        !self->found || !self->zeros)
+    if (!self->latest || !self->endings || !self->staged || !self->picks || !self->shares ||
+        !self->places || !self->found || !self->zeros)
         return lope_out_of_memory(error);
     LOPE_TRY(lope_bulk_allocate(&self->slots, error));
     lope_state_add_bulk(self->context->state, &self->slots);
@@ -195,6 +196,7 @@ void lope_replay_destroy(lope_replay *replay) {
     lope_free_pages(replay->tree.sums, replay->tree.count * sizeof(float));
     lope_free_pages(replay->staged, replay->staged_words * sizeof(float));
     free(replay->latest);
+    free(replay->endings);
     free(replay->picks);
     free(replay->shares);
     free(replay->places);

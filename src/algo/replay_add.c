@@ -124,12 +124,20 @@ static lope_slot *take_observation(intake *in, word *observation, word *state) {
     return slot;
 }
 
-// `next` is as in lope_record_op, but that a cut is by its number in the batch.
-static void take_sample(intake *in, size_t sample, float reward, word next, bool goes_on) {
-    lope_replay *self = in->replay;
+// For a step whose copy was lost, this is all: the one before leads here, and it leads nowhere.
+static lope_slot *take_start(intake *in, size_t sample) {
+    const lope_replay *self = in->replay;
     lope_slot *slot =
         take_observation(in, in->arrays[OBSERVATIONS] + sample * self->observation_words,
                          in->arrays[STATES] + sample * self->state_words);
+    in->waiting = -1;
+    return slot;
+}
+
+// `next` is as in lope_record_op, but that a cut is by its number in the batch.
+static void take_sample(intake *in, size_t sample, float reward, word next, bool goes_on) {
+    lope_replay *self = in->replay;
+    lope_slot *slot = take_start(in, sample);
     slot->reward = reward;
     memcpy(slot + 1, in->arrays[ACTIONS] + sample * self->action_words,
            self->action_words * sizeof(word));
@@ -204,9 +212,13 @@ static lope_status take_chains(intake *in, const lope_batch *batch, lope_error *
         if (steps[first].before != LOPE_NONE || steps[first].is_lifted)
             continue;
         in->owner = steps[first].seat;
-        for (word sample = first; sample != LOPE_NONE; sample = steps[sample].after)
-            take_sample(in, sample, steps[sample].reward, steps[sample].next,
-                        !steps[sample].is_truncated);
+        for (word sample = first; sample != LOPE_NONE; sample = steps[sample].after) {
+            if (steps[sample].is_abandoned)
+                take_start(in, sample);
+            else
+                take_sample(in, sample, steps[sample].reward, steps[sample].next,
+                            !steps[sample].is_truncated);
+        }
     }
     return LOPE_OK;
 }
@@ -219,6 +231,11 @@ static void take_copy(intake *in, word copies, word steps) {
         bool ends_episode = in->arrays[EPISODE_LENGTHS][sample] > 0;
         if (idles && next == LOPE_NEXT_NOTHING && !ends_episode)
             continue;
+        if (step + 1 < steps ? next >= LOPE_NEXT_CUT && !ends_episode
+                             : in->replay->endings[in->owner] & LOPE_ABANDONED) {
+            take_start(in, sample);
+            continue;
+        }
         if (next >= LOPE_NEXT_CUT)
             next = LOPE_NEXT_CUT + (next - LOPE_NEXT_CUT) * copies + in->owner;
         float reward = 0;
@@ -234,6 +251,10 @@ lope_status lope_replay_add(lope_replay *replay, lope_error *error) {
         return take_chains(&in, batch, error);
     word copies = batch->trajectories.count;
     LOPE_TRY(fetch(&in, batch->has_list ? batch->capacity : batch->samples.count, error));
+    const lope_envs *envs = replay->context->envs;
+    if (envs->parts > 0) // it is stepped between programs, as by runners
+        LOPE_TRY(
+            lope_device_read(batch->device, envs->port.endings, replay->endings, copies, error));
     for (; in.owner < copies; in.owner++)
         take_copy(&in, copies,
                   batch->has_list ? in.arrays[STEPS_TAKEN][in.owner]

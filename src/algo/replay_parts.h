@@ -55,6 +55,7 @@ struct lope_replay {
     size_t oldest_place, transitions;
     word owners;
     int64_t *latest; // by owner: its newest slot, or -1
+    word *endings;   // by copy: of the batch's last step, if a copy can be lost
 
     // If it is prioritised: each place's priority to the power of `alpha`, or 0 for no transition
     lope_bulk priorities;

@@ -137,6 +137,18 @@ static lope_status read_by_copy(rollout *self, lope_address address, word extrem
     return LOPE_OK;
 }
 
+// A copy that is lost is cut and plays on, so each of its next steps may be one more cut.
+static lope_status allow_for_losses(rollout *self, word steps, lope_error *error) {
+    word cuts[2];
+    LOPE_TRY(read_by_copy(self, self->record.cuts_made, cuts, error));
+    size_t needed = ((size_t)cuts[1] + steps) * self->base.envs->copies;
+    if (needed <= self->batch.cut_capacity)
+        return LOPE_OK;
+    LOPE_TRY(lope_batch_reserve(&self->batch, 0, 0, 2 * needed, error));
+    record_programs(self);
+    return LOPE_OK;
+}
+
 static lope_status finish_episodes(rollout *self, const lope_listener *listener,
                                    lope_error *error) {
     enum {
@@ -156,6 +168,8 @@ static lope_status finish_episodes(rollout *self, const lope_listener *listener,
                                      "with batch_mode: complete_episodes, an episode of "
                                      "%s has gone on for %u steps: ",
                                      envs->name, steps);
+        if (envs->parts > 0)
+            LOPE_TRY(allow_for_losses(self, STEPS_A_LOOK, error));
         LOPE_TRY(take_steps(self, steps, STEPS_A_LOOK, error));
     }
 }

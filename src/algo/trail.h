@@ -12,6 +12,7 @@ typedef struct lope_footstep {
     word next;          // as in lope_record_op
     word seat;          // of its agent
     bool is_truncated;  // it is cut where its agent left
+    bool is_abandoned;  // or where its copy was lost, so what came of it is unknown
     bool is_lifted;     // it belongs to a later rollout
     float reward, discounted_return;
 } lope_footstep;

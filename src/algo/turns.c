@@ -83,6 +83,8 @@ static lope_status file_seat(lope_turns *self, word copy, word seat, lope_error 
     if (!ending)
         return LOPE_OK;
     lope_close_sample(self, record);
+    self->trails[record->player - 1].steps[record->open].is_abandoned =
+        self->seats->episode_endings[copy] & LOPE_ABANDONED;
     return ending & LOPE_TERMINATED ? LOPE_OK : cut_chain(self, seat, true, error);
 }
 

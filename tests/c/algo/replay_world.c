@@ -83,6 +83,7 @@ static transition *act(world *self, world_owner *owner, word sample) {
     step->reward = (float)random_below(self, 64) / 8 - 4;
     step->is_ending = happens(self, self->plan.terminations);
     step->is_truncated = !step->is_ending && happens(self, self->plan.truncations);
+    step->is_abandoned = step->is_truncated && happens(self, self->plan.lost_copies);
     step->ends_episode = step->is_ending || step->is_truncated;
     step->is_ending |= !step->ends_episode && happens(self, self->plan.lost_lives);
     owner->last = step->is_ending ? -1 : self->made;
@@ -101,10 +102,12 @@ static word roll_out_copy(world *self, word copy) {
     for (bool goes_on = true; goes_on;) {
         assert_true(taken < LONGEST_ROLLOUT);
         word sample = taken++ * plan->owners + copy, next = LOPE_NEXT_NOTHING, length = 0;
+        word ending = LOPE_TERMINATED | LOPE_ABANDONED; // of a step that is idle
         if (!owner->is_idle) {
             transition *step = act(self, owner, sample);
-            step->arrival = self->arrived++;
-            length = step->ends_episode;
+            step->arrival = step->is_abandoned ? -1 : self->arrived++;
+            length = step->ends_episode && !step->is_abandoned;
+            ending = step->is_abandoned ? LOPE_TRUNCATED | LOPE_ABANDONED : 0;
             next = step->is_ending ? LOPE_NEXT_NOTHING : LOPE_NEXT_SAMPLE;
             if (step->is_truncated ||
                 (!step->is_ending && !plan->whole_episodes && taken == plan->steps)) {
@@ -117,6 +120,7 @@ static word roll_out_copy(world *self, word copy) {
             put(self, batch->rewards, sample, &step->reward, 1);
         }
         owner->is_idle = plan->idles && length > 0;
+        put(self, self->envs.port.endings, copy, &ending, 1);
         put(self, batch->next, sample, &next, 1);
         put(self, batch->episode_lengths, sample, &length, 1);
         goes_on = taken < plan->steps || (plan->whole_episodes && length == 0);
@@ -144,10 +148,11 @@ static void take_turn(world *self, word seat) {
     transition *step = act(self, owner, sample);
     self->trail.steps[sample].reward = step->reward;
     self->trail.steps[sample].is_truncated = step->is_truncated;
+    self->trail.steps[sample].is_abandoned = step->is_abandoned;
     if (step->is_truncated)
         cut(self, sample, &step->then);
     if (step->ends_episode) {
-        step->arrival = self->arrived++;
+        step->arrival = step->is_abandoned ? -1 : self->arrived++;
         owner->open = LOPE_NONE;
     }
 }
@@ -228,6 +233,8 @@ world *world_create(world_plan plan) {
     self->seats.per_copy = plan.owners;
     self->envs = (lope_envs){.copies = plan.in_turns ? 1 : plan.owners,
                              .seats = plan.in_turns ? &self->seats : NULL,
+                             .parts = 1,
+                             .port.endings = lope_device_reserve(device, plan.owners),
                              .idles = plan.idles,
                              .stacked_frames = plan.stack == STACK_IN_OBSERVATION ? 4 : 0};
     word room = (plan.whole_episodes ? LONGEST_ROLLOUT : plan.steps) * plan.owners;
@@ -237,8 +244,9 @@ world *world_create(world_plan plan) {
                      .has_list = plan.in_turns || plan.idles || plan.whole_episodes,
                      .has_starts = plan.in_turns,
                      .samples = {LOPE_NONE, plan.steps * plan.owners},
-                     .trajectories = {plan.owners, lope_device_reserve(device, plan.owners)},
-                     .cuts = plan.steps * plan.owners};
+                     .trajectories = {plan.owners, lope_device_reserve(device, plan.owners),
+                                      LOPE_NONE, LOPE_NONE},
+                     .cuts = (plan.steps + 4) * plan.owners};
     SUCCEEDS(lope_batch_reserve(&self->batch, room, 0, self->batch.cuts, &error));
     self->trail.batch = &self->batch;
     self->listener = (lope_listener){.context = self, .say = keep_warning};

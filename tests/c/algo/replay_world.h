@@ -24,7 +24,7 @@ typedef struct world_plan {
     word owners, steps; // of a rollout
     bool in_turns, idles, whole_episodes;
     bool is_dull; // every observation is one of two
-    int terminations, truncations, lost_lives, restarts;
+    int terminations, truncations, lost_lives, lost_copies, restarts;
     int lies; // a stack that does not follow from the last
     lope_replay_config replay;
 } world_plan;
@@ -37,7 +37,7 @@ typedef struct sight {
 typedef struct transition {
     sight now, then;
     float reward;
-    bool is_ending, is_truncated;
+    bool is_ending, is_truncated, is_abandoned;
     bool ends_episode;
     int following; // in its trajectory, or -1
     int arrival;   // how many the buffer was given before it, or -1 if it has not been yet

@@ -154,6 +154,7 @@ static world_plan mixed_plan(word number) {
                        .terminations = 8,
                        .truncations = 8,
                        .lost_lives = sampler == 0 || sampler == 3 ? 8 : 0,
+                       .lost_copies = 25,
                        .lies = 5,
                        .replay = settings(400, number % 7 < 3)};
     plan.restarts = sampler == 0 && !plan.is_dull ? 5 : 0;

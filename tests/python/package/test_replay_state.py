@@ -4,12 +4,15 @@ import contextlib
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 from gymnasium.wrappers import FrameStackObservation, TransformObservation
-from replays import LARGE, SLOTS, SMALL, STEPS, chunks, listing, transitions
+from replays import LARGE, SLOTS, SMALL, STEPS, chunks, listing, slots, transitions
+from sample_envs import Moody
 
 from lope import tune
 from lope.algorithms.dqn import DQN
+from lope.algorithms.sac import SAC
 from lope.errors import ConfigError
 
 
@@ -90,3 +93,17 @@ def test_a_slot_holds_one_frame_of_gymnasiums_stack(tmp_path, padding, reverses,
     assert stored["row_bytes"] == 20 + 16 * frames
     assert STEPS <= stored["added"] <= STEPS + episodes + 2
     assert transitions(tmp_path) == STEPS
+
+
+@pytest.mark.parametrize("batch_mode", ["truncate_episodes", "complete_episodes"])
+def test_the_step_in_which_a_runner_was_lost_is_left_out(tmp_path, batch_mode):
+    config = SMALL | {"num_env_runners": 1, "num_envs_per_env_runner": 1, "batch_mode": batch_mode}
+    config["env_config"] = {"mood": "dies", "copy": 0, "once": str(tmp_path / "once")}
+    with stopping(SAC(config, Moody)) as algorithm:
+        steps = algorithm.train()["num_env_steps_sampled_lifetime"]
+        rows = slots(saved(algorithm, tmp_path / "saved"))
+    assert transitions(tmp_path / "saved") == steps - 1
+    # Each element of an observation counts its episode's steps.
+    after, counts = rows.view(np.uint32)[:, 2], rows.view(np.float32)[:, -1]
+    going_on = np.flatnonzero(after)
+    np.testing.assert_array_equal(counts[going_on + after[going_on]], counts[going_on] + 1)
