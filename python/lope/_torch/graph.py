@@ -196,4 +196,4 @@ class Graph:
             else:
                 kept[layer["name"]] = layer | {"inputs": [fused.get(n, n) for n in inputs]}
         graph = {"layers": list(kept.values()), "policy": [fused.get(n, n) for n in pieces]}
-        return graph | {"value": fused.get(name, name) for name in values}
+        return graph | ({"value": fused.get(values[0], values[0])} if values else {})

@@ -180,8 +180,8 @@ class Learner:
         norm = np.sqrt(sum((tensor**2).sum() for tensor in gradient.values()))
         self.norms.append(norm)
         time = self.state[f"{optimiser}/steps"] = self.state[f"{optimiser}/steps"] + 1
-        for name, tensor in gradient.items():
-            tensor *= min(1, (cap or np.inf) / (norm + 1e-6))
+        for name, unclipped in gradient.items():
+            tensor = unclipped * min(1, (cap or np.inf) / (norm + 1e-6))
             means = []
             for kind, beta, new in zip(
                 ["first", "second"], BETAS, [tensor, tensor**2], strict=True
