@@ -1,5 +1,6 @@
 # Plays Pong from the screen. It needs the Python package and ale-py: pip install '.[atari]'
 # Give it a runner for each core. With `--device cuda`, each finds its gradients on the GPU.
+# These settings have not been run to the end.
 run: A3C
 env: PongNoFrameskip-v4
 stop: {env_runners/episode_return_mean: 18, num_env_steps_sampled_lifetime: 10000000}

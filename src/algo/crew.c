@@ -173,6 +173,7 @@ void lope_crew_hold(lope_sampler *sampler) {
 
 void lope_crew_renew(lope_sampler *sampler) {
     lope_crew *crew = (lope_crew *)sampler;
+    lope_crew_hold(sampler);
     lope_monitor_enter(crew->monitor);
     crew->orders.renewals++;
     while (crew->first)
@@ -250,6 +251,8 @@ static void free_deliveries(lope_delivery *delivery) {
 
 static void destroy(lope_sampler *base) {
     lope_crew *crew = (lope_crew *)base;
+    if (crew->has_started && lope_monitor_is_inherited(crew->monitor))
+        return; // its threads stayed behind, perhaps in the middle of using any of it
     if (crew->monitor)
         end_threads(crew);
     for (word i = 0; i < crew->member_count; i++)

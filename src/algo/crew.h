@@ -15,7 +15,7 @@ lope_status lope_crew_create(lope_learner *learner, lope_sampling_plan plan, lop
 // Has each runner wait before its next step, until the next `collect`. It does not wait for them.
 void lope_crew_hold(lope_sampler *sampler);
 
-// The learner's weights have been replaced: forgets all that was sampled with the old ones.
+// The learner's weights have been replaced: holds, and forgets all that the old ones sampled.
 void lope_crew_renew(lope_sampler *sampler);
 
 // Adds the pending iteration's policy lag and queue to its result. False if memory ran out.

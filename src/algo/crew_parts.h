@@ -69,7 +69,7 @@ struct lope_crew {
     int64_t queued_steps;
     lope_crew_member *failed; // the first
     bool is_ending;
-    atomic_bool is_sampling; // written in the monitor
+    atomic_bool is_sampling; // set in the monitor, and cleared or read anywhere
 
     // The learner's alone
     lope_learner *learner;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 struct lope_thread {
     pthread_t handle;
@@ -41,6 +42,7 @@ void lope_thread_join(lope_thread *thread) {
 
 struct lope_monitor {
     pthread_mutex_t mutex;
+    pid_t process;
     size_t count;
     pthread_cond_t conditions[];
 };
@@ -51,6 +53,7 @@ lope_status lope_monitor_create(size_t conditions, lope_monitor **created, lope_
     if (!monitor)
         return lope_out_of_memory(error);
     pthread_mutex_init(&monitor->mutex, NULL);
+    monitor->process = getpid();
     monitor->count = conditions;
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
@@ -68,6 +71,10 @@ void lope_monitor_destroy(lope_monitor *monitor) {
         pthread_cond_destroy(&monitor->conditions[i]);
     pthread_mutex_destroy(&monitor->mutex);
     free(monitor);
+}
+
+bool lope_monitor_is_inherited(const lope_monitor *monitor) {
+    return monitor->process != getpid();
 }
 
 void lope_monitor_enter(lope_monitor *monitor) {

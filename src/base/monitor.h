@@ -17,6 +17,9 @@ typedef struct lope_monitor lope_monitor;
 lope_status lope_monitor_create(size_t conditions, lope_monitor **created, lope_error *error);
 void lope_monitor_destroy(lope_monitor *monitor); // accepts NULL
 
+// Whether this process is a fork of the one that made it, and so has none of its threads.
+bool lope_monitor_is_inherited(const lope_monitor *monitor);
+
 void lope_monitor_enter(lope_monitor *monitor);
 void lope_monitor_leave(lope_monitor *monitor);
 

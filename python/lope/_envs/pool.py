@@ -226,9 +226,9 @@ class RunnerBatch(Batch):
         unopened = [other for other in self._others if not other._is_open]
         for batch in [self, *unopened]:
             batch.dismiss()
-        for batch in unopened:
-            batch.close()
         for runner in self._runners:
             runner.process.end(0)
         os.close(self._launcher.memory)
         vars(self).pop("arrays", None)  # which unmaps the memory now
+        for batch in unopened:
+            batch.close()

@@ -95,7 +95,7 @@ class Process:
             self._link.socket.shutdown(socket.SHUT_RDWR)
 
     def end(self, grace: float) -> str:
-        """Kills it unless it ends within `grace` seconds or by its deadline, and says how it ended."""
+        """Kills it unless it ends within `grace` seconds or by its deadline. Says how it ended."""
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(max(grace, self._deadline - time.monotonic()))

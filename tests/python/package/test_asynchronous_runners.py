@@ -77,9 +77,9 @@ class Broken(Moody):
 
 
 def test_an_exception_in_process_arrives_with_its_type_and_traceback():
-    with APPO(SMALL | {"num_env_runners": 0}, Broken) as algorithm:
-        with pytest.raises(PuzzleError, match="piece 3 is missing") as caught:
-            algorithm.train()
+    algorithm = APPO(SMALL | {"num_env_runners": 0}, Broken)
+    with algorithm, pytest.raises(PuzzleError, match="piece 3 is missing") as caught:
+        algorithm.train()
     assert 'raise PuzzleError(3, "is missing")' in "".join(traceback.format_exception(caught.value))
 
 
@@ -126,23 +126,26 @@ def test_ctrl_c_ends_the_learners_wait_and_leaves_it_whole(tmp_path):
     assert (result["training_iteration"], result["num_env_steps_sampled_lifetime"]) == (1, 10)
 
 
-def test_a_script_may_end_while_a_runner_is_in_a_step():
+def test_a_script_and_its_fork_may_end_without_stopping_the_runners():
     script = f"""
-import sys, time
+import os, sys, time
 sys.path.append({HERE!r})
 from sample_envs import Moody
 from lope.algorithms import APPO
 
 class Slow(Moody):
     def step(self, action):
-        time.sleep(0.05 * (self.episodes > 1))
+        time.sleep(0.01 * (self.episodes > 1))
         return super().step(action)
 
     def close(self):
         print("closed")
 
-algorithm = APPO({SMALL | {"num_env_runners": 0}}, Slow)
+algorithm = APPO({SMALL | {"num_env_runners": 0, "threads": 1}}, Slow)
 algorithm.train()
+if os.fork():
+    assert os.wait()[1] == 0
+    algorithm.train()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=100)
     assert (done.returncode, done.stdout.split()) == (0, [b"closed"] * 2), done.stderr
