@@ -68,9 +68,10 @@ static int end_of_return(const world *self, const draw *rows, size_t row, int st
     int last = (int)rows->actions[row];
     const sight *start = &self->transitions[last].now;
     double sum = self->transitions[last].reward, discount = 0.9;
-    for (; --steps > 0 && known_following(self, last) >= 0; discount *= 0.9) {
+    while (--steps > 0 && known_following(self, last) >= 0) {
         last = known_following(self, last);
         sum += discount * self->transitions[last].reward;
+        discount *= 0.9;
     }
     const transition *end = &self->transitions[last];
     bool agrees = fabs(rows->rewards[row] - sum) < 1e-5 &&
@@ -82,7 +83,7 @@ static int end_of_return(const world *self, const draw *rows, size_t row, int st
 static void check_rows(const world *self, const draw *rows, tally *counts) {
     const lope_minibatch *minibatch = lope_replay_minibatch(self->replay);
     const int *n_step = self->plan.replay.n_step;
-    int ends[ROWS];
+    int ends[ROWS + 1] = {0};
     for (size_t row = 0; row < minibatch->rows; row++) {
         int number = (int)rows->actions[row], steps = n_step[0];
         assert_in_range(number, 0, self->made - 1);
