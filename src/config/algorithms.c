@@ -21,9 +21,12 @@ static const own_default ppo[] = {
 };
 
 static const own_default a2c[] = {
-    {"train_batch_size", "128"},
-    {"lr", "1e-3"},
+    {"num_envs_per_env_runner", "8"},
+    {"train_batch_size", "256"},
+    {"lr", "1.5e-3"},
     {"grad_clip", "0.5"},
+    {"lambda", "0.95"},
+    {"normalize_advantages", "true"},
     {0},
 };
 
@@ -37,11 +40,12 @@ static const own_default a3c[] = {
 
 static const own_default impala[] = {
     {"num_env_runners", "2"},
-    {"train_batch_size", "512"},
+    {"num_envs_per_env_runner", "8"},
+    {"train_batch_size", "256"},
     {"rollout_fragment_length", "32"},
-    {"lr", "5e-4"},
-    {"grad_clip", "40"},
-    {"entropy_coeff", "0.01"},
+    {"lr", "8e-4"},
+    {"grad_clip", "0.5"},
+    {"normalize_advantages", "true"},
     {0},
 };
 
@@ -55,29 +59,26 @@ static const own_default appo[] = {
 
 static const own_default replay[] = {
     {"num_envs_per_env_runner", "1"},
-    {"train_batch_size", "256"},
+    {"train_batch_size", "128"},
     {"rollout_fragment_length", "1"},
-    {"observation_filter", "NoFilter"},
     {"lr", "1e-3"},
     {"grad_clip", "null"},
     {"adam_epsilon", "1e-8"},
-    {"model.fcnet_hiddens", "[256, 256]"},
     {"model.fcnet_activation", "relu"},
     {"min_sample_timesteps_per_iteration", "1000"},
     {0},
 };
 
 static const own_default dqn[] = {
-    {"train_batch_size", "64"},
     {"rollout_fragment_length", "4"},
+    {"observation_filter", "NoFilter"}, // early statistics make unseen states look bad
+    {"n_step", "5"},
     {"grad_clip", "10"},
-    {"target_network_update_freq", "500"},
+    {"target_network_update_freq", "250"},
     {"tau", "1"},
-    {"td_error_loss_fn", "huber"},
     {"replay_buffer_config.capacity", "100000"},
     {"epsilon", "[[0, 1], [10000, 0.02]]"},
     {"exploration_config.random_timesteps", "0"},
-    {"model.fcnet_hiddens", "[128, 128]"},
     {0},
 };
 

@@ -82,7 +82,7 @@ static const lope_option gradient_options[] = {
 };
 
 static const lope_option value_options[] = {
-    {"config.n_step", LOPE_OPTION_SPAN, CONFIG(replay.n_step), FROM(1, 1024), .fallback = "1",
+    {"config.n_step", LOPE_OPTION_SPAN, CONFIG(replay.n_step), FROM(1, 1024), .fallback = "3",
      .of = REPLAY,
      .help = "The steps of rewards that a target sums before it takes the target network's word."},
     {"config.td_error_loss_fn", LOPE_OPTION_CHOICE, CONFIG(td_error_loss_fn),
