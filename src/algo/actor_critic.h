@@ -95,11 +95,11 @@ lope_status lope_actor_critic_set_up(lope_actor_critic *self, const lope_context
                                      lope_objective objective, lope_error *error);
 
 // The other functions of a lope_algorithm. `update` is for a whole update only.
-void lope_actor_critic_destroy(void *self);
-lope_status lope_actor_critic_start(void *self, bool restored, lope_error *error);
-lope_status lope_actor_critic_update(void *self, lope_error *error);
-lope_status lope_actor_critic_check(void *self, lope_error *error);
-lope_status lope_actor_critic_report(void *self, json_t **statistics, lope_error *error);
+void lope_actor_critic_destroy(void *opaque);
+lope_status lope_actor_critic_start(void *opaque, bool restored, lope_error *error);
+lope_status lope_actor_critic_update(void *opaque, lope_error *error);
+lope_status lope_actor_critic_check(void *opaque, lope_error *error);
+lope_status lope_actor_critic_report(void *opaque, json_t **statistics, lope_error *error);
 
 // An update in two parts, each an instance with a context and a device of its own. Both are
 // started, and the one that applies is checked and reports. Between them pass "findings", so many
