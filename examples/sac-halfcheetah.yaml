@@ -6,6 +6,7 @@ env: HalfCheetah-v5
 stop: {num_env_steps_sampled_lifetime: 1000000}
 config:
   model: {fcnet_hiddens: [128, 128]}
+  observation_filter: NoFilter
   num_envs_per_env_runner: 2
   train_batch_size: 256
   training_intensity: 128

@@ -4,6 +4,7 @@ env: CartPole-v1
 stop: {num_env_steps_sampled_lifetime: 50000}
 config:
   model: {fcnet_hiddens: [256, 256], fcnet_activation: relu}
+  observation_filter: NoFilter
   num_env_runners: 0
   num_envs_per_env_runner: 1
   rollout_fragment_length: 256

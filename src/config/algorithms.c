@@ -73,6 +73,7 @@ static const own_default dqn[] = {
     {"rollout_fragment_length", "4"},
     {"observation_filter", "NoFilter"}, // early statistics make unseen states look bad
     {"n_step", "5"},
+    {"lr", "5e-4"},
     {"grad_clip", "10"},
     {"target_network_update_freq", "250"},
     {"tau", "1"},

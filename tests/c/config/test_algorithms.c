@@ -62,7 +62,7 @@ static void a_field_without_an_option_describes_the_algorithm(void **state) {
     assert_true(c->exploration.ou_theta == 1 && c->policy_delay == 1);
     c = CONFIG_OF("TD3", "");
     assert_true(lope_schedule_value(&c->exploration.epsilon, 0) == 0 && !c->model.has_own_widths);
-    assert_true(CONFIG_OF("TD3", "model: {fcnet_hiddens: [64, 64]}")->model.has_own_widths);
+    assert_true(CONFIG_OF("TD3", "model: {fcnet_hiddens: [256, 256]}")->model.has_own_widths);
 }
 
 static void older_spellings_give_the_same_document(void **state) {
