@@ -82,11 +82,11 @@ struct lope_crew {
     lope_crew_tally tally;
 };
 
-// The body of a member's thread.
-void lope_crew_serve(void *member);
+// The body of a thread, whose context is its member.
+void lope_crew_serve(void *context);
 
 // The `interrupted` of a member's listener: waits while the crew is held.
-bool lope_crew_gate(void *member);
+bool lope_crew_gate(void *context);
 
 // In the monitor: wakes the members that can now go on.
 void lope_crew_wake(lope_crew *crew);
