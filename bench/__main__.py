@@ -50,6 +50,7 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "pbt": schedulers.pbt,
     "asha": schedulers.asha,
     "defaults": learning.defaults,
+    "off-policy-defaults": learning.off_policy_defaults,
     **{name: partial(learning.against_the_zoo, name) for name in learning.ZOO},
     "python": package.against_the_command,
     "gymnasium": package.gymnasium_cartpole,

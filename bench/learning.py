@@ -44,6 +44,18 @@ ZOO = {
         Reference("a2c-lunarlander.yaml", 155.8, 200_000, box2d=True),
         Reference("a2c-lunarlander-continuous.yaml", 84.2, 5_000_000, box2d=True),
     ],
+    "off-policy": [
+        Reference("dqn-cartpole.yaml", 500.0, 50_000),
+        Reference("dqn-acrobot.yaml", -76.6, 100_000),
+        Reference("dqn-mountaincar.yaml", -100.8, 120_000),
+        Reference("dqn-lunarlander.yaml", 154.4, 100_000, box2d=True),
+        Reference("sac-pendulum.yaml", -157.0, 20_000),
+        Reference("sac-mountaincar-continuous.yaml", 94.7, 50_000),
+        Reference("sac-lunarlander-continuous.yaml", 260.4, 500_000, box2d=True),
+        Reference("td3-pendulum.yaml", -151.9, 20_000),
+        Reference("td3-mountaincar-continuous.yaml", 93.5, 300_000),
+        Reference("td3-lunarlander-continuous.yaml", 207.5, 300_000, box2d=True),
+    ],
 }
 
 
@@ -57,12 +69,23 @@ def describe(runs: list[Run], scores: list[float]) -> tuple[str, dict[str, list[
     return text, {"return": scores, "steps": steps, "seconds": seconds}
 
 
-def defaults_row(harness: Harness, env: str, goal: int, *, evaluated: bool) -> Row:
-    runs = [harness.train(["--run=PPO", f"--env={env}"], seed) for seed in harness.seeds(10)]
+def defaults_row(
+    harness: Harness,
+    env: str,
+    goal: int,
+    algorithm: str = "PPO",
+    *,
+    evaluated: bool,
+    steps: int = 0,
+) -> Row:
+    """Without `steps`, each run stops where lope chooses."""
+    arguments = [f"--run={algorithm}", f"--env={env}"]
+    arguments += [f"--set=stop.{STEPS}={steps}"] if steps else []
+    runs = [harness.train(arguments, seed) for seed in harness.seeds(10)]
     scores = [harness.evaluate(run, EPISODES) if evaluated else run.return_at() for run in runs]
     reached = sum(score >= goal for score in scores)
     return Row(
-        f"{env} with defaults",
+        f"{algorithm} on {env} with defaults",
         f"{'evaluates at' if evaluated else 'stops at a mean of'} {goal} in 9 seeds of 10",
         f"{reached} of {len(runs)}",
         10 * reached >= 9 * len(runs),
@@ -75,6 +98,17 @@ def defaults(harness: Harness) -> list[Row]:
         defaults_row(harness, "CartPole-v1", 475, evaluated=False),
         defaults_row(harness, "Acrobot-v1", -100, evaluated=False),
         defaults_row(harness, "Pendulum-v1", -200, evaluated=True),
+    ]
+
+
+def off_policy_defaults(harness: Harness) -> list[Row]:
+    return [
+        defaults_row(harness, "CartPole-v1", 475, "DQN", evaluated=False),
+        defaults_row(harness, "CartPole-v1", 475, "SAC", evaluated=True, steps=20_000),
+        *(
+            defaults_row(harness, "Pendulum-v1", -200, algorithm, evaluated=True, steps=10_000)
+            for algorithm in ("SAC", "TD3", "DDPG")
+        ),
     ]
 
 

@@ -1,0 +1,14 @@
+# Lands between the flags. It needs the Python package and Box2D: pip install '.[box2d]'
+# With little noise or a short horizon, the lander learns to hover.
+run: TD3
+env: LunarLanderContinuous-v3
+stop: {num_env_steps_sampled_lifetime: 140000}
+config:
+  observation_filter: NoFilter
+  num_envs_per_env_runner: 4
+  exploration_config: {random_timesteps: 5000, stddev: [[0, 0.5], [140000, 0.1]]}
+  gamma: 0.995
+  n_step: 10
+  tau: 0.02
+  lr: [[0, 0.002], [140000, 0.0001]]
+  replay_buffer_config: {capacity: 50000}

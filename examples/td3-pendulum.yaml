@@ -1,0 +1,6 @@
+# Swings the pendulum up and holds it.
+run: TD3
+env: Pendulum-v1
+stop: {num_env_steps_sampled_lifetime: 15000}
+config:
+  lr: [[0, 0.0015], [15000, 0]]
