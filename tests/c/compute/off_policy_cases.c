@@ -27,24 +27,25 @@ static lope_distribution record_outputs(rig *self, lope_address table, lope_dist
 void exploring(rig *self) {
     lope_distribution shape = choose_distribution(self);
     bool samples = option(self, "samples", 2); // as SAC does, and DQN and TD3 do not
-    word manner = option(self, "manner", 3);   // no noise; white noise; noise that lasts
+    word manner = option(self, "manner", 3);   // noise that lasts; white noise; none
+    bool has_noise = manner < 2, lasts = manner == 0;
     word rows = self->rows, elements = rows * action_width(shape);
     lope_address table = draw_outputs(self, shape);
     lope_explore_op op = {
-        .act = {.key = manner > 0 ? random_words(self, "key", 2, UINT32_MAX) : LOPE_NONE,
+        .act = {.key = has_noise ? random_words(self, "key", 2, UINT32_MAX) : LOPE_NONE,
                 .bounds = shape.numbers ? draw_bounds(self, shape.numbers) : LOPE_NONE,
                 .env_actions = float_array(self, "bounded", elements, 2 * SUMMING),
                 .behaviour = {LOPE_NONE, LOPE_NONE, LOPE_NONE},
                 .copies = rows},
         .is_greedy = !samples,
         .settings = random_words(self, "settings", LOPE_EXPLORE_WORDS, UINT32_MAX),
-        .memory = manner == 2 ? 0.6f : 0,
-        .terms = manner == 2 ? 3 : 1};
-    op.owners = manner == 2 && samples ? random_words(self, "owners", rows, 99) : LOPE_NONE;
+        .memory = lasts ? 0.6f : 0,
+        .terms = lasts ? 3 : 1};
+    op.owners = lasts && samples ? random_words(self, "owners", rows, 99) : LOPE_NONE;
     self->image[op.settings + LOPE_EXPLORE_EPSILON].real = 0.3f;
     self->image[op.settings + LOPE_EXPLORE_STDDEV].real = 0.4f;
     settle_logits(self, table, shape, samples ? op.act.key : LOPE_NONE);
-    if (manner > 0)
+    if (has_noise)
         op.act.behaviour.actions =
             float_array(self, "actions", (FIRST_STEP + STEPS) * elements, SUMMING);
 

@@ -132,11 +132,14 @@ static void compare_case(comparison *all, const char *name, case_function *play)
         QUICK_ROWS = 5,
         TINY_STRIDE = 5
     };
+    bool is_off_policy = play == exploring || play == valuing_actions || play == climbing ||
+                         play == going_back_frozen;
     bool multiplies = play == going_forward || play == going_backward || play == optimising ||
                       play == meeting_a_nan || play == convolving || play == recurring ||
-                      play == normalising || play == embedding || play == going_back_frozen;
-    bool has_long_rows = play == convolving || play == pooling || play == recurring;
-    word stride = all->tiny && multiplies ? TINY_STRIDE : 1;
+                      play == normalising || play == embedding;
+    bool has_long_rows =
+        play == convolving || play == pooling || play == recurring || is_off_policy;
+    word stride = all->tiny && (multiplies || is_off_policy) ? TINY_STRIDE : 1;
     word variant = 0;
     do {
         for (size_t i = 0; i < LOPE_COUNT(rows); i++)
