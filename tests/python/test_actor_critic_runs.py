@@ -15,7 +15,7 @@ def short(name, out, iterations, *more):
     return [*arguments, "--threads", 1, *stop_at(iterations), *more]
 
 
-# A run stops at its goal, which takes a tenth of the steps that it is allowed, or less.
+# A run stops at its goal, which seldom takes a sixth of the steps that it is allowed.
 @pytest.mark.parametrize(
     ("name", "env", "goal"),
     [
