@@ -2,13 +2,13 @@
 # With little noise or a short horizon, the lander learns to hover.
 run: TD3
 env: LunarLanderContinuous-v3
-stop: {num_env_steps_sampled_lifetime: 140000}
+stop: {num_env_steps_sampled_lifetime: 200000}
 config:
   observation_filter: NoFilter
   num_envs_per_env_runner: 4
-  exploration_config: {random_timesteps: 5000, stddev: [[0, 0.5], [140000, 0.1]]}
+  exploration_config: {random_timesteps: 5000, stddev: [[0, 0.5], [200000, 0.1]]}
   gamma: 0.995
   n_step: 10
   tau: 0.02
-  lr: [[0, 0.002], [140000, 0.0001]]
-  replay_buffer_config: {capacity: 50000}
+  lr: [[0, 0.002], [200000, 0.0001]]
+  replay_buffer_config: {capacity: 100000}

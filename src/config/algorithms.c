@@ -84,6 +84,7 @@ static const own_default dqn[] = {
 };
 
 static const own_default sac[] = {
+    {"n_step", "5"},
     {"model.free_log_std", "false"},
     {0},
 };
