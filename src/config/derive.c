@@ -3,17 +3,11 @@
 
 #include "config/scalar.h"
 
-#include <math.h>
 #include <string.h>
 
 // In order of precedence.
 static const char *const device_paths[] = {"config.device", "config.num_gpus_per_learner",
                                            "config.num_gpus"};
-
-static const char epsilon[] = "config.epsilon";
-static const char *const epsilon_parts[] = {"config.exploration_config.initial_epsilon",
-                                            "config.exploration_config.final_epsilon",
-                                            "config.exploration_config.epsilon_timesteps"};
 
 static bool is_set(const lope_given *given) {
     return given->layer && !json_is_null(given->node.value);
@@ -67,12 +61,7 @@ void lope_draft_forget_stale(lope_draft *draft) {
         return;
     lope_draft_forget_sizes(draft);
     choose_device(draft);
-    const lope_given *whole = lope_draft_given(draft, epsilon);
-    for (size_t index = 0; index < LOPE_COUNT(epsilon_parts) && whole->layer; index++) {
-        lope_given *part = lope_draft_given(draft, epsilon_parts[index]);
-        if (lope_given_is_older(part, whole))
-            *part = (lope_given){0};
-    }
+    lope_draft_forget_exploration(draft);
 }
 
 lope_status lope_draft_record(lope_draft *draft, lope_experiment *experiment, const char *path,
@@ -190,22 +179,6 @@ static void derive_rates(lope_config *config) {
             *rates[index] = config->lr;
 }
 
-// The older spelling of epsilon is a straight line, whose parts may each be left out.
-static void derive_epsilon(lope_experiment *experiment) {
-    lope_schedule *schedule = &experiment->training.config.exploration.epsilon;
-    int last = schedule->count - 1;
-    double parts[] = {schedule->values[0], schedule->values[last], fmax(1, schedule->steps[last])};
-    bool is_line = false;
-    for (size_t index = 0; index < LOPE_COUNT(parts); index++) {
-        const json_t *part = lope_tree_get(experiment->document, epsilon_parts[index]);
-        if (json_is_number(part))
-            parts[index] = json_number_value(part);
-        is_line |= json_is_number(part);
-    }
-    if (is_line)
-        *schedule = (lope_schedule){2, {0, parts[2]}, {parts[0], parts[1]}};
-}
-
 // Tune once spelled "the lowest loss is best" as the attribute min-loss.
 static lope_status derive_score(lope_experiment *experiment, lope_error *error) {
     static const char prefix[] = "min-";
@@ -225,7 +198,7 @@ lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lo
         LOPE_TRY(lope_tree_put(experiment->document, LOPE_DERIVED_KEY, json_object(), error));
         LOPE_TRY(lope_draft_derive_sizes(draft, experiment, error));
         derive_rates(&experiment->training.config);
-        derive_epsilon(experiment);
+        LOPE_TRY(lope_draft_derive_exploration(draft, experiment, error));
         LOPE_TRY(derive_model(draft, experiment, error));
         LOPE_TRY(derive_for_custom_model(draft, experiment, error));
         LOPE_TRY(derive_for_policies(draft, experiment, error));

@@ -128,6 +128,13 @@ void lope_draft_forget_sizes(lope_draft *draft);
 lope_status lope_draft_derive_sizes(lope_draft *draft, lope_experiment *experiment,
                                     lope_error *error);
 
+// older_exploration.c: the part that concerns exploration_config; and removing from a run's
+// document the older keys that a policy's `own` settings replace.
+void lope_draft_forget_exploration(lope_draft *draft);
+lope_status lope_draft_derive_exploration(lope_draft *draft, lope_experiment *experiment,
+                                          lope_error *error);
+void lope_yield_exploration(json_t *document, const json_t *own);
+
 // tree.c: the value at a dotted path, or NULL; storing one there, which takes over the reference;
 // and noting for lope_experiment_blame where `key` was given.
 json_t *lope_tree_get(const json_t *tree, const char *path);

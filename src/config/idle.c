@@ -32,9 +32,12 @@ static const char *const idle_keys[] = {
     "num_gpu_loader_threads num_multi_gpu_tower_stacks num_aggregation_workers "
     "learner_queue_timeout simple_queue_size worker_side_prioritization "
     "replay_buffer_config.worker_side_prioritization "
-    "replay_buffer_config._enable_replay_buffer_api",
+    "replay_buffer_config._enable_replay_buffer_api num_data_loader_buffers "
+    "max_sample_requests_in_flight_per_worker max_requests_in_flight_per_sampler_worker "
+    "max_requests_in_flight_per_aggregator_worker vtrace_drop_last_ts "
+    "_tf_policy_handles_more_than_one_loss",
     // Settings of features that are refused unless they are off
-    "v_min v_max sigma0",
+    "v_min v_max sigma0 prioritized_replay_beta_annealing_timesteps _lr_vf",
     // Watching over them
     "validate_env_runners_after_construction validate_workers_after_construction "
     "ignore_env_runner_failures ignore_worker_failures delay_between_env_runner_restarts_s "

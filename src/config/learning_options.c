@@ -184,9 +184,31 @@ static const lope_option exploration_options[] = {
      NOT_NEGATIVE, .fallback = "0.1", .of = DETERMINISTIC,
      .help = "The standard deviation of the noise on actions, where they span [-1, 1]."},
     {"config.exploration_config.ou_theta", LOPE_OPTION_NUMBER, CONFIG(exploration.ou_theta),
-     FROM(0, 1), .above_least = true, .fallback = "1", .of = CRITICS,
+     FROM(0, 1), .above_least = true, .null_means = "1, or 0.15 for OrnsteinUhlenbeckNoise",
+     .fallback = "null", .of = CRITICS,
      .help = "The share of the noise that each step forgets. 1 is white noise, and less is "
              "Ornstein-Uhlenbeck noise of the same variance."},
+    {"config.exploration_config.type", LOPE_OPTION_CHOICE,
+     CHOICES("GaussianNoise", "OrnsteinUhlenbeckNoise"), .fallback = "GaussianNoise",
+     .of = DETERMINISTIC,
+     .help = "Decides ou_theta if that is null. Either of the next two implies the second type."},
+    {"config.exploration_config.ou_sigma", LOPE_OPTION_NUMBER, FROM(0, 1e6), .null_means = "unset",
+     .fallback = "null", .of = DETERMINISTIC,
+     .help = "With this or the next, stddev is what RLlib's process settles at. It is 0.2 if only "
+             "the next is given."},
+    {"config.exploration_config.ou_base_scale", LOPE_OPTION_NUMBER, FROM(0, 1e6),
+     .null_means = "unset", .fallback = "null", .of = DETERMINISTIC,
+     .help = "Multiplies that process, as a share of the actions' range. It is 0.1 if only "
+             "ou_sigma is given."},
+    {"config.exploration_config.initial_scale", LOPE_OPTION_NUMBER, FROM(0, 1e6), .fallback = "1",
+     .of = DETERMINISTIC,
+     .help = "Multiplies the noise when the random steps end."},
+    {"config.exploration_config.final_scale", LOPE_OPTION_NUMBER, FROM(0, 1e6), .fallback = "1",
+     .of = DETERMINISTIC,
+     .help = "That factor then goes in a straight line to this one."},
+    {"config.exploration_config.scale_timesteps", LOPE_OPTION_INTEGER, FROM(1, INT_MAX),
+     .fallback = "10000", .of = DETERMINISTIC,
+     .help = "The environment steps that it takes to get there."},
 };
 // clang-format on
 

@@ -1,4 +1,5 @@
 // Walks the layers in order, so that each option is left with the last value given for it.
+#include "config/declarations.h"
 #include "config/draft.h"
 #include "config/idle.h"
 #include "config/listing.h"
@@ -208,6 +209,53 @@ static void note_idle(lope_given *idle, const lope_given *given) {
         lope_format(idle->key + used, room, "%s", more);
 }
 
+// RLlib describes the actor and the critics apart, and lope builds both from config.model. So
+// `given` goes there, as its member `name`, unless it contradicts another key of its source.
+static lope_status merge_into_model(lope_draft *draft, const lope_given *given, const char *name,
+                                    lope_error *error) {
+    static const char reason[] = "the actor and the critics are both built from config.model";
+    const json_t *value = given->node.value;
+    if (json_is_null(value) || (json_is_object(value) && json_object_size(value) == 0))
+        return LOPE_OK;
+    if (!lope_is_one_of(name, "fcnet_hiddens fcnet_activation post_fcnet_hiddens "
+                              "post_fcnet_activation conv_filters conv_activation"))
+        return lope_given_fail(given, error, "%s is %s, but %s", lope_show_text(given->key).text,
+                               lope_node_show(given->node).text, reason);
+    char path[LOPE_LONGEST_NAME];
+    lope_format(path, sizeof path, "config.model.%s", name);
+    lope_option option;
+    int index = lope_option_find(draft->algorithm, path, &option);
+    const lope_given *kept = &draft->options[index];
+    if (kept->layer != given->layer || kept->is_section)
+        return merge_option(draft, index, &option, *given, error);
+    if (json_equal(kept->node.value, value) && !lope_holds_space(value))
+        return LOPE_OK;
+    return lope_given_fail(given, error, "%s is %s and %s is %s, but %s: give only one", given->key,
+                           lope_node_show(given->node).text, kept->key,
+                           lope_node_show(kept->node).text, reason);
+}
+
+// `*is_one` says whether the key is one of RLlib's for the actor's or the critics' layers.
+static lope_status merge_network_key(lope_draft *draft, const lope_given *given, bool *is_one,
+                                     lope_error *error) {
+    *is_one = true;
+    if (lope_is_one_of(given->key, "config.actor_hiddens config.critic_hiddens"))
+        return merge_into_model(draft, given, "fcnet_hiddens", error);
+    if (lope_is_one_of(given->key,
+                       "config.actor_hidden_activation config.critic_hidden_activation"))
+        return merge_into_model(draft, given, "fcnet_activation", error);
+    *is_one = lope_is_branch(given->node.value) &&
+              lope_is_one_of(given->key, "config.policy_model_config config.q_model_config "
+                                         "config.policy_model config.Q_model");
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(*is_one ? given->node.value : NULL, name, value) {
+        lope_given member = lope_given_member(given, name);
+        LOPE_TRY(merge_into_model(draft, &member, name, error));
+    }
+    return LOPE_OK;
+}
+
 static lope_status merge_key(lope_draft *draft, const lope_given *given, lope_error *error) {
     lope_option option;
     int index = lope_option_find(draft->algorithm, given->key, &option);
@@ -219,6 +267,11 @@ static lope_status merge_key(lope_draft *draft, const lope_given *given, lope_er
         note_idle(&draft->idle, given);
         return LOPE_OK;
     }
+    bool is_merged = false;
+    if (lope_is_among(draft->algorithm, CRITICS))
+        LOPE_TRY(merge_network_key(draft, given, &is_merged, error));
+    if (is_merged)
+        return LOPE_OK;
     bool is_record = strcmp(given->key, LOPE_DERIVED_KEY) == 0;
     if (!is_record && !lope_is_section(draft->algorithm, given->key))
         return lope_refuse_key(given, draft->algorithm, error);

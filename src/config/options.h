@@ -61,9 +61,9 @@ typedef struct lope_option {
     size_t offset, size; // of its field in lope_experiment; a size of 0 if it has none
     double least, most;  // of a number, or of each number in a list
     const char *const *choices; // each has its usual word first, and then any others
-    const char *null_means;     // null is allowed, and makes the field INFINITY if a double, else 0
-    const char *fallback;       // the default, as JSON or a bare word; NULL if it must be given
-    const char *derivation;     // follows the default in the docs, if derive.c adapts it
+    const char *null_means; // null is allowed, and makes a number with no bound INFINITY, else 0
+    const char *fallback;   // the default, as JSON or a bare word; NULL if it must be given
+    const char *derivation; // follows the default in the docs, if derive.c adapts it
     const char *aliases[LOPE_MAX_ALIASES];
     const char *only_for; // the values of its section's `type` that have it, with spaces between
     const char *help;

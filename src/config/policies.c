@@ -1,5 +1,6 @@
 #include "config/policies.h"
 
+#include "config/draft.h"
 #include "config/scalar.h"
 #include "config/show.h"
 
@@ -152,10 +153,7 @@ lope_status lope_training_of_policy(const lope_training *training, const char *p
     for (size_t i = 0; i < LOPE_COUNT(policy_keys); i++) // or loading it would come back here
         json_object_del(config, policy_keys[i]);
     give_way(json_object_get(config, "model"), json_object_get(changes, "model"));
-    static const char *const epsilon_parts[] = {"initial_epsilon", "final_epsilon",
-                                                "epsilon_timesteps"};
-    for (size_t i = 0; json_object_get(changes, "epsilon") && i < LOPE_COUNT(epsilon_parts); i++)
-        json_object_del(json_object_get(config, "exploration_config"), epsilon_parts[i]);
+    lope_yield_exploration(document, json_object_get(policies, policy));
     char source[LOPE_LONGEST_POLICY_NAME + 16];
     lope_format(source, sizeof source, "policy %s", policy);
     lope_status status = json_object_update_recursive(config, changes)

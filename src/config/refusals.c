@@ -213,6 +213,8 @@ lope_status lope_refuse_key(const lope_given *given, int algorithm, lope_error *
             continue;
         const char *harmless = lacked->harmless;
         lope_shown value = lope_show_value(given->node.value);
+        if (json_is_real(given->node.value)) // so that 1.0 is 1
+            lope_format(value.text, sizeof value.text, "%.15g", json_real_value(given->node.value));
         if (json_is_null(given->node.value) ||
             (harmless && (!strcmp(value.text, harmless) || lope_is_one_of(value.text, harmless))))
             return LOPE_OK;

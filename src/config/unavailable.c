@@ -76,10 +76,15 @@ static const lope_unavailable unavailable[] = {
     {"config.vtrace", "true", "IMPALA always uses V-trace; APPO can do without", IMPALA},
     {"config.normalize_advantages", "true", "PPO always standardises its advantages", PPO},
     {"config.opt_type", "\"adam\"", "lope has only its own Adam", VTRACE},
-    {"config.replay_proportion config.replay_buffer_num_slots config.minibatch_buffer_size "
-     "config.circular_buffer_num_batches config.circular_buffer_iterations_per_batch "
-     "config.use_circular_buffer",
+    {"config.epsilon config.decay config.momentum", "0.1 0.99 0",
+     "that is a setting of RMSProp, and lope has only its own Adam", VTRACE},
+    {"config._separate_vf_optimizer config.after_train_step", "false",
+     "one Adam trains the policy and its value, and no update passes through Python", VTRACE},
+    {"config.replay_proportion config.replay_buffer_num_slots config.use_circular_buffer",
      "0 false", "a batch is used in one update only; see config.num_epochs", VTRACE},
+    {"config.minibatch_buffer_size config.circular_buffer_num_batches "
+     "config.circular_buffer_iterations_per_batch",
+     "1", "a batch is used in one update only; see config.num_epochs", VTRACE},
     {"config.normalize_rewards", "false",
      "a replay buffer's rewards must keep one scale; see config.clip_rewards", REPLAY},
     {"config.normalize_actions", "true false", "actions always span the space's bounds", REPLAY},
@@ -104,22 +109,27 @@ static const lope_unavailable unavailable[] = {
      DQN},
     {"config.exploration_config.type", "\"StochasticSampling\"",
      "SAC explores by sampling its actions; see config.exploration_config.ou_theta", SAC},
-    {"config.exploration_config.type config.exploration_config.ou_sigma "
-     "config.exploration_config.ou_base_scale",
-     "\"GaussianNoise\"",
-     "the noise is set by config.exploration_config.stddev, and is Ornstein-Uhlenbeck's if "
-     "ou_theta is below 1",
-     DETERMINISTIC},
-    {"config.exploration_config.initial_scale config.exploration_config.final_scale "
-     "config.exploration_config.scale_timesteps",
-     "1 1.0", "the noise is scaled by a schedule in config.exploration_config.stddev",
-     DETERMINISTIC},
+    {"config.exploration_config.scale_schedule config.exploration_config.epsilon_schedule", NULL,
+     "a schedule is a list of [step, value], in config.epsilon or exploration_config.stddev",
+     REPLAY},
+    {"config.categorical_distribution_temperature", "1", "DQN explores only by config.epsilon",
+     DQN},
+    {"config.final_prioritized_replay_beta", "0.4",
+     "config.replay_buffer_config.beta stays the same throughout", REPLAY},
+    {"config.replay_buffer_config.storage_unit", "\"timesteps\"",
+     "the buffer holds steps, and a recurrent model draws sequences of them", REPLAY},
+    {"config.num_epochs config.num_sgd_iter", "1",
+     "each minibatch is used once; see config.training_intensity", REPLAY},
+    {"config.use_state_preprocessor", "false",
+     "the actor and the critics share no layers; each has config.model's encoders", CRITICS},
+    {"config._deterministic_loss config._use_beta_distribution", "false",
+     "SAC always samples a squashed Gaussian", SAC},
     {"config.q_model_config config.policy_model_config config.Q_model config.policy_model "
      "config.actor_hiddens config.critic_hiddens config.actor_hidden_activation "
      "config.critic_hidden_activation",
      "{}", "the actor and the critics are both built from config.model", CRITICS},
-    {"config.l2_reg", "0 0.0", "lope's Adam has no weight decay", DETERMINISTIC},
-    {"config.huber_threshold", "1 1.0", "lope's Huber loss bends at 1", REPLAY},
+    {"config.l2_reg", "0", "lope's Adam has no weight decay", DETERMINISTIC},
+    {"config.huber_threshold", "1", "lope's Huber loss bends at 1", REPLAY},
 };
 
 const lope_unavailable *lope_unavailable_at(size_t index) {

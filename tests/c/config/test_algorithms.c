@@ -94,6 +94,51 @@ static void the_older_epsilon_is_a_line_that_a_later_schedule_replaces(void **st
     assert_true(lope_schedule_value(&level->training.config.exploration.epsilon, 50) == 0.125);
 }
 
+static void rllibs_noise_keeps_its_size_and_its_fading(void **state) {
+    (void)state;
+    const lope_experiment *first =
+        RUN("DDPG", .text = "config: {exploration_config: {type: OrnsteinUhlenbeckNoise, "
+                            "random_timesteps: 100, ou_base_scale: 0.5, ou_sigma: 0.3, "
+                            "initial_scale: 2, final_scale: 0.5, scale_timesteps: 30}}");
+    double variance = 0; // of RLlib's state, on actions that span 2
+    for (int step = 0; step < 1000; step++)
+        variance = 0.85 * 0.85 * variance + 0.3 * 0.3;
+    const lope_experiment *runs[] = {
+        first, RESUME(first, SETTINGS("config.gamma=0.5")),
+        RESUME(first, SETTINGS("config.exploration_config.stddev=0.25"))};
+    for (size_t i = 0; i < LOPE_COUNT(runs); i++) {
+        const lope_exploration_config *noise = &runs[i]->training.config.exploration;
+        double size = i < 2 ? sqrt(variance) * 0.5 * 2 : 0.25;
+        assert_true(noise->ou_theta == 0.15);
+        assert_true(fabs(lope_schedule_value(&noise->stddev, 110) - 1.5 * size) < 1e-9);
+        assert_true(fabs(lope_schedule_value(&noise->stddev, 999) - 0.5 * size) < 1e-9);
+    }
+    assert_true(
+        CONFIG_OF("TD3", "exploration_config: {type: GaussianNoise}")->exploration.ou_theta == 1);
+    assert_contains(
+        REFUSED("TD3", "exploration_config: {stddev: [[0, 1], [9, 0]], final_scale: 0}"),
+        "final_scale is 0, but must be 1 while");
+}
+
+static void the_actors_and_the_critics_layers_are_the_models_if_they_agree(void **state) {
+    (void)state;
+    const lope_config *agreed[] = {
+        CONFIG_OF("DDPG", "actor_hiddens: [7, 5], critic_hiddens: [7, 5], l2_reg: 0.0, "
+                          "critic_hidden_activation: tanh"),
+        CONFIG_OF("SAC", "q_model_config: {fcnet_hiddens: [7, 5], custom_model: null}, "
+                         "policy_model_config: {fcnet_hiddens: [7, 5], fcnet_activation: tanh}")};
+    for (size_t i = 0; i < LOPE_COUNT(agreed); i++)
+        assert_true(agreed[i]->model.fcnet_hiddens.values[1] == 5 &&
+                    agreed[i]->model.fcnet_activation == LOPE_ACTIVATION_TANH);
+    assert_contains(REFUSED("TD3", "actor_hiddens: [7], critic_hiddens: [8]"),
+                    "config.critic_hiddens is [8] and config.actor_hiddens is [7], but");
+    assert_contains(REFUSED("SAC", "Q_model: {custom_model: mine}"), "built from config.model");
+    assert_contains(REFUSED("SAC", "Q_model: {fcnet_hiddens: [0]}"),
+                    "config.Q_model.fcnet_hiddens");
+    RUN("IMPALA",
+        .text = "config: {replay_proportion: 0.0, minibatch_buffer_size: 1, decay: 0.99}");
+}
+
 static void sizes_follow_each_kind_of_algorithm(void **state) {
     (void)state;
 #define COPIES "num_env_runners: 3, num_envs_per_env_runner: 2, "
@@ -208,6 +253,8 @@ int main(void) {
         TEST(a_field_without_an_option_describes_the_algorithm),
         TEST(older_spellings_give_the_same_document),
         TEST(the_older_epsilon_is_a_line_that_a_later_schedule_replaces),
+        TEST(rllibs_noise_keeps_its_size_and_its_fading),
+        TEST(the_actors_and_the_critics_layers_are_the_models_if_they_agree),
         TEST(sizes_follow_each_kind_of_algorithm),
         TEST(what_an_algorithm_lacks_is_refused_with_the_reason),
         TEST(a_policy_has_its_own_buffer_and_rates),
