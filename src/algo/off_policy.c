@@ -137,7 +137,8 @@ static lope_status conclude(lope_off_policy *self, lope_error *error) {
 lope_status lope_off_policy_update(void *opaque, lope_error *error) {
     lope_off_policy *self = opaque;
     LOPE_TRY(lope_replay_add(self->replay, error));
-    if (self->context->counters->steps >= self->config->replay.learning_starts)
+    if (self->context->counters->steps >= self->config->replay.learning_starts &&
+        lope_replay_is_ready(self->replay))
         LOPE_TRY(learn(self, error));
     return conclude(self, error);
 }

@@ -244,6 +244,12 @@ size_t lope_replay_size(const lope_replay *replay) {
     return replay->transitions;
 }
 
+bool lope_replay_is_ready(const lope_replay *replay) {
+    size_t held = lope_bulk_held(&replay->slots);
+    return replay->context->envs->seats || held == replay->slots.capacity ||
+           held >= (size_t)replay->config->learning_starts;
+}
+
 bool lope_find_frames(const lope_replay *replay, int64_t number) {
     const lope_slot *slot = lope_slot_at(replay, number);
     word index = replay->frames - 1;

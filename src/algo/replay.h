@@ -47,6 +47,10 @@ lope_status lope_replay_add(lope_replay *replay, lope_error *error);
 // Transitions that it holds.
 size_t lope_replay_size(const lope_replay *replay);
 
+// False while one that started empty in the middle of a run is too small to learn from. How many of
+// the run's steps a policy of several agents gets is not known, so that one is always ready.
+bool lope_replay_is_ready(const lope_replay *replay);
+
 // Fills the minibatch from what the key and the buffer's contents decide. Sets `*drawn` unless the
 // buffer has nothing to draw.
 lope_status lope_replay_draw(lope_replay *replay, lope_key key, bool *drawn, lope_error *error);

@@ -1,5 +1,6 @@
 #include "cli/amounts.h"
 #include "cli/command.h"
+#include "store/chunks.h"
 #include "store/json_text.h"
 #include "store/safetensors.h"
 #include "tune/stored.h"
@@ -58,7 +59,7 @@ static void print_tree(const char *key, const json_t *value, int indent) {
     lope_buffer_release(&text);
 }
 
-static void print_tensors(const lope_snapshot *snapshot) {
+static void print_tensors(const lope_snapshot *snapshot, bool is_whole) {
     size_t widest = 0, bytes = 0;
     for (size_t i = 0; i < snapshot->count; i++) {
         const lope_tensor *tensor = &snapshot->tensors[i];
@@ -77,9 +78,9 @@ static void print_tensors(const lope_snapshot *snapshot) {
         lope_print(stdout, "  %-*s  %-3s  [%s]", (int)widest, tensor->name,
                    lope_dtype_name(tensor->dtype), shape);
     }
-    lope_print(stdout, "%s, %s; the checksums match",
-               lope_show_plural((double)snapshot->count, "tensor").text,
-               lope_format_size((double)bytes).text);
+    lope_print(stdout, "%s, %s; %s", lope_show_plural((double)snapshot->count, "tensor").text,
+               lope_format_size((double)bytes).text,
+               is_whole ? "the checksums match" : "these are sound, but the replay buffer is not");
 }
 
 static int inspect(const lope_arguments *arguments, lope_console *console) {
@@ -91,6 +92,9 @@ static int inspect(const lope_arguments *arguments, lope_console *console) {
     if (lope_stored_load(arguments->operands[0], &listener, &snapshot, &file, &error) != LOPE_OK)
         return lope_report_error(console, &error);
     lope_console_stop_holding(console);
+    bool is_whole = lope_verify_chunks(&snapshot, &error) == LOPE_OK;
+    if (!is_whole) // it can still act, and be evaluated
+        lope_say(&listener, LOPE_WARNING, "%s", error.message);
     lope_path absolute = file;
     lope_path_absolute(&absolute, file.text, &error); // if it cannot be had, the other will do
     json_t *described = describe(&snapshot, absolute.text), *value = NULL;
@@ -100,7 +104,7 @@ static int inspect(const lope_arguments *arguments, lope_console *console) {
             if (strcmp(key, "tensors") != 0)
                 print_tree(key, value, 0);
         }
-        print_tensors(&snapshot);
+        print_tensors(&snapshot, is_whole);
     }
     lope_snapshot_release(&snapshot);
     return lope_report_output(console, described);

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from replays import LARGE, SLOTS, SMALL, STEPS, chunks, listing, slots, transitions
 from runs import assert_same_run, checkpoints, contents, stop_at
+from safetensors.numpy import load_file
 
 PRIORITIES = {"type": "PrioritizedEpisodeReplayBuffer"}
 
@@ -93,7 +94,9 @@ def test_a_broken_chunk_is_named_with_the_way_back(lope, tmp_path, harm):
     assert "to resume from checkpoint_000001 instead, move checkpoint_000002 out" in message
     assert contents(tmp_path / "run" / "t0000") == before
     assert lope.json("evaluate", checkpoint, "--episodes", 1)["episodes"] == 1
-    lope("inspect", checkpoint)
+    inspected = lope("inspect", checkpoint)
+    assert f"{chunk.name} {harm}" in inspected.stderr
+    assert "checksums match" not in inspected.stdout
     assert "empty replay buffer" in lope.refuses(
         *train("next", 3), "--set", f"restore={checkpoint}"
     )
@@ -112,6 +115,14 @@ def test_restore_takes_the_buffer_unless_the_state_file_is_alone(lope, tmp_path)
     said = lope(*train("without", 3), "--set", "restore=state.safetensors").stderr
     assert "warning: the replay buffer starts empty" in said
     assert transitions(latest(tmp_path / "without")) == STEPS
+    learned = [
+        load_file(latest(tmp_path / run) / "state.safetensors")[
+            "default_policy/learning/gradient_steps"
+        ]
+        for run in ("with", "without")
+    ]
+    # The empty one waited for 50 steps, and there is a gradient step for every 16.
+    assert learned[0] - learned[1] in {2, 3, 4}
 
 
 def test_a_buffer_larger_than_the_memory_is_refused(lope):
