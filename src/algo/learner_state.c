@@ -74,6 +74,28 @@ static bool carries_over(const recasting *change, const char *name) {
     return !lope_starts_with(name, LOPE_PAST_PREFIX);
 }
 
+// Gives a policy's target network the tensors of `weights` that differ from those in `before`,
+// which may be empty. It would otherwise pull the new weights back towards the old.
+static lope_status renew_target(const lope_agent *agent, const lope_policy *policy,
+                                const lope_snapshot *weights, const lope_snapshot *before,
+                                lope_error *error) {
+    lope_state_name target = lope_policy_part(policy, "target/");
+    for (size_t i = 0; i < agent->state.count; i++) {
+        const lope_state_entry *entry = &agent->state.entries[i];
+        if (!lope_starts_with(entry->name, target.text))
+            continue;
+        char name[sizeof entry->name];
+        lope_format(name, sizeof name, "%s/model/%s", policy->name,
+                    entry->name + strlen(target.text));
+        const lope_tensor *now = lope_snapshot_find(weights, name),
+                          *old = lope_snapshot_find(before, name);
+        if (!old ||
+            memcmp(old->data, now->data, lope_shape_elements(entry->shape) * sizeof(float)) != 0)
+            LOPE_TRY(lope_state_write(agent->device, entry, now->data, error));
+    }
+    return LOPE_OK;
+}
+
 // What does not carry over stays as the learner has it.
 static lope_status restore_recast(const recasting *change, const lope_snapshot *snapshot,
                                   lope_error *error) {
@@ -96,6 +118,10 @@ static lope_status restore_recast(const recasting *change, const lope_snapshot *
             : lope_out_of_memory(error);
     free(state.entries);
     free(part.tensors);
+    for (word i = 0; status == LOPE_OK && i < change->agent->policy_count; i++)
+        if (change->switches[i])
+            status = renew_target(change->agent, &change->agent->players[i].policy, snapshot,
+                                  &(lope_snapshot){0}, error);
     return status;
 }
 
@@ -184,8 +210,18 @@ lope_status lope_learner_set_weights(lope_learner *learner, const lope_snapshot 
     const lope_agent *agent = &learner->agent;
     lope_state chosen = {0};
     lope_status status = choose_weights(agent, &chosen, error);
+    lope_snapshot before = {0};
+    if (status == LOPE_OK)
+        status = lope_capture_state(agent->device, &chosen, &before, error);
+    if (status == LOPE_DIVERGED) { // new weights may be the remedy
+        lope_snapshot_release(&before);
+        status = LOPE_OK;
+    }
     if (status == LOPE_OK)
         status = lope_restore_state(agent->device, &chosen, weights, false, "", error);
+    for (word i = 0; status == LOPE_OK && i < agent->policy_count; i++)
+        status = renew_target(agent, &agent->players[i].policy, weights, &before, error);
+    lope_snapshot_release(&before);
     lope_state_release(&chosen);
     return status == LOPE_OK ? lope_learner_start(learner, true, error) : status;
 }

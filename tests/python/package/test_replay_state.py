@@ -107,3 +107,15 @@ def test_the_step_in_which_a_runner_was_lost_is_left_out(tmp_path, batch_mode):
     after, counts = rows.view(np.uint32)[:, 2], rows.view(np.float32)[:, -1]
     going_on = np.flatnonzero(after)
     np.testing.assert_array_equal(counts[going_on + after[going_on]], counts[going_on] + 1)
+
+
+def test_new_weights_reach_the_target_network(tmp_path, load_tensors):
+    with stopping(DQN(SMALL | {"tau": 0.1}, "CartPole-v1")) as algorithm:
+        algorithm.train()
+        before = load_tensors(saved(algorithm, tmp_path / "before"))
+        bias = np.float32([3, -4])
+        algorithm.set_weights({"default_policy": {"policy_head.bias": bias}})
+        after = load_tensors(saved(algorithm, tmp_path / "after"))
+    changed = {name for name in before if not np.array_equal(before[name], after[name], True)}
+    assert changed == {f"default_policy/{part}/policy_head.bias" for part in ("model", "target")}
+    assert np.array_equal(after["default_policy/target/policy_head.bias"], bias)
