@@ -142,7 +142,7 @@ def replay_dicts(env, diary, seed):
 def through_seats(make, settings):
     """As the library's sampler reads the arrays."""
     host, diary, env = Host(), Diary(), make()
-    batch = open_batch(host, host.objects.name(make), fill_in("PPO", settings), 1, False)
+    batch = open_batch(host, host.objects.name(make), fill_in("PPO", settings), 1, False, 0)
     seating, arrays, agents = batch.description["seating"], batch.arrays, env.possible_agents
 
     def leaf(rows, seat, path, otherwise):
