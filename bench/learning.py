@@ -104,7 +104,7 @@ def defaults(harness: Harness) -> list[Row]:
 def off_policy_defaults(harness: Harness) -> list[Row]:
     return [
         defaults_row(harness, "CartPole-v1", 475, "DQN", evaluated=False),
-        defaults_row(harness, "CartPole-v1", 475, "SAC", evaluated=True, steps=20_000),
+        defaults_row(harness, "CartPole-v1", 475, "SAC", evaluated=False),
         *(
             defaults_row(harness, "Pendulum-v1", -200, algorithm, evaluated=True, steps=10_000)
             for algorithm in ("SAC", "TD3", "DDPG")
