@@ -23,15 +23,22 @@ def isolation() -> list[str]:
     return ISOLATED
 
 
+def quiet_variables(home: str | Path) -> dict[str, str]:
+    """What keeps Ray from probing, given an empty folder to be its home."""
+    # Without this file, the metadata probe runs even with statistics off.
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
+    return {
+        "HOME": str(home),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+
+
 @contextmanager
 def ray_on_loopback(cores: int) -> Iterator[None]:
     """Nothing may have imported Ray yet, since it reads the environment as it loads."""
     with tempfile.TemporaryDirectory(prefix="ray") as home:
-        # Without this file, the metadata probe runs even with statistics off.
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
-        os.environ.update(
-            HOME=home, RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"
-        )
+        os.environ.update(quiet_variables(home))
         import ray
 
         ray.init(

@@ -1,4 +1,4 @@
-"""What ray.init and its companions mean on one machine: limits for the tuner."""
+"""What ray.init and its companions mean: a cluster to run on, or limits on this machine."""
 
 import math
 import os
@@ -15,6 +15,7 @@ class Limits(NamedTuple):
 
 
 _limits: Limits | None = None  # None until init
+_is_on_ray = _waits_for_nodes = False
 trial_cards: str | None = None  # set by a worker, with commas between
 
 
@@ -22,32 +23,54 @@ def limits() -> Limits:
     return _limits or Limits()
 
 
+def is_on_ray() -> bool:
+    """Whether `init` was given an address."""
+    return _is_on_ray
+
+
+def waits_for_nodes() -> bool:
+    return _waits_for_nodes
+
+
 def init(
     address: str | None = None,
     *,
     num_cpus: float | None = None,
     num_gpus: float | None = None,
-    **ignored: Any,
+    wait_for_nodes: bool = False,
+    **settings: Any,
 ) -> None:
-    """Limits what the trials of an experiment may hold together. It starts nothing.
+    """Says where trials run. Calling it is optional, and a later call replaces an earlier one.
 
-    Calling it is optional, and a later call replaces the limits.
+    With no address it starts nothing, and limits what the trials hold together on this machine.
+    "auto" or "HOST:PORT" connects to a Ray cluster, and "local" starts one. Other settings then go
+    to ray.init. With `wait_for_nodes`, a request that no node can meet waits for an autoscaler.
     """
-    global _limits  # noqa: PLW0603
-    if address not in (None, "local"):
-        raise ConfigError(
-            f"address is {address!r}, but this version of lope runs only on this machine: "
-            "leave the address out"
-        )
+    global _limits, _is_on_ray, _waits_for_nodes  # noqa: PLW0603
+    if address is not None and not (isinstance(address, str) and address):
+        raise ConfigError(f"address is {address!r}, but must be auto, local or HOST:PORT")
     if num_cpus is not None and not (_is_amount(num_cpus) and num_cpus > 0):
         raise ConfigError(f"num_cpus is {num_cpus!r}, but must be a number above 0")
     if num_gpus is not None and not _is_amount(num_gpus):
         raise ConfigError(f"num_gpus is {num_gpus!r}, but must be a number of at least 0")
-    _limits = Limits(num_cpus, num_gpus)
-    if idle := sorted(set(ignored) - {"ignore_reinit_error"}):
+    limits = Limits(num_cpus, num_gpus)
+    settings.pop("ignore_reinit_error", None)
+    if address not in (None, "local") and limits != Limits():
+        raise ConfigError(
+            "num_cpus and num_gpus cannot be given with the address of a cluster, whose nodes say "
+            "what they have: limit an experiment with max_concurrent_trials"
+        )
+    shutdown()
+    if address:
+        from lope._ray import connection
+
+        connection.connect(address, **limits._asdict(), **settings)
+    elif idle := sorted(settings) + ["wait_for_nodes"] * bool(wait_for_nodes):
         from lope._host import Host
 
         Host().say(True, f"init: lope starts no cluster, so no effect comes of {', '.join(idle)}.")
+    _limits, _is_on_ray = limits, bool(address)
+    _waits_for_nodes = _is_on_ray and bool(wait_for_nodes)
 
 
 def _is_amount(value: object) -> bool:
@@ -55,9 +78,13 @@ def _is_amount(value: object) -> bool:
 
 
 def shutdown() -> None:
-    """Forgets the limits."""
-    global _limits  # noqa: PLW0603
-    _limits = None
+    """Forgets the limits, and leaves the cluster."""
+    global _limits, _is_on_ray, _waits_for_nodes  # noqa: PLW0603
+    if _is_on_ray:
+        from lope._ray import connection
+
+        connection.disconnect()
+    _limits, _is_on_ray, _waits_for_nodes = None, False, False
 
 
 def is_initialized() -> bool:

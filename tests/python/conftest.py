@@ -104,6 +104,21 @@ def python_lope(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def _shared_ray_cluster():
+    from extras.ray_cluster import SharedCluster
+
+    with SharedCluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def ray_cluster(_shared_ray_cluster, tmp_path):
+    """Two real Ray nodes, for tests in extras/: see extras/ray_cluster.py."""
+    with _shared_ray_cluster.lent(lambda *words: Lope(words[0], tmp_path, leading=words[1:])):
+        yield _shared_ray_cluster
+
+
+@pytest.fixture(scope="session")
 def load_tensors():
     """Gives {name: array} for a checkpoint's file or folder, or the latest one below a folder."""
 

@@ -176,9 +176,9 @@ def test_a_built_algorithms_config_is_frozen_and_its_source_is_not():
         assert algorithm.config.copy().training(gamma=0.6).gamma == 0.6
 
 
-def test_init_sets_limits_and_refuses_a_cluster(monkeypatch):
-    with pytest.raises(ConfigError, match="only on this machine"):
-        lope.init(address="auto")
+def test_init_sets_limits(monkeypatch):
+    with pytest.raises(ConfigError, match="auto, local or HOST:PORT"):
+        lope.init(address=6379)
     with pytest.raises(ConfigError, match="num_cpus"):
         lope.init(num_cpus=0)
     assert not lope.is_initialized()
