@@ -33,6 +33,7 @@ bool lope_bridge_open(lope_bridge *bridge, PyObject *host) {
     bridge->host.models = &lope_python_models;
     bridge->host.results = &lope_python_results;
     bridge->host.runners = &lope_python_runners;
+    bridge->host.remotes = &lope_python_remotes;
     bridge->host.trials = &lope_python_trials;
     bridge->host.searchers = &lope_python_searchers;
     bridge->worker = PyObject_CallMethod(host, "worker_command", NULL);
@@ -89,6 +90,15 @@ lope_status lope_bridge_leave(lope_bridge *bridge, PyObject *result, PyGILState_
     Py_XDECREF(result);
     PyGILState_Release(lock);
     return status;
+}
+
+void lope_bridge_tell(lope_bridge *bridge, PyObject *object, const char *method) {
+    PyObject *type = NULL, *exception = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &exception, &traceback);
+    Py_XDECREF(object ? PyObject_CallMethod(object, method, NULL) : NULL);
+    if (PyErr_Occurred())
+        PyErr_WriteUnraisable(bridge->object);
+    PyErr_Restore(type, exception, traceback);
 }
 
 PyObject *lope_bridge_raise(lope_bridge *bridge, const lope_error *error) {

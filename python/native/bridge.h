@@ -44,6 +44,9 @@ bool lope_is_runner_thread(void);
 lope_status lope_bridge_leave(lope_bridge *bridge, PyObject *result, PyGILState_STATE lock,
                               lope_status status, lope_error *error);
 
+// Calls a method that cannot fail, even while an exception is on its way up. `object` may be NULL.
+void lope_bridge_tell(lope_bridge *bridge, PyObject *object, const char *method);
+
 // For an entry point whose call failed: raises the exception that was kept if it caused this
 // failure, and else the one of lope.errors that goes with the status. Returns NULL.
 PyObject *lope_bridge_raise(lope_bridge *bridge, const lope_error *error);
@@ -62,12 +65,14 @@ int lope_native_add_trainer(PyObject *module);
 int lope_native_add_tuner(PyObject *module);
 int lope_native_add_command(PyObject *module);
 int lope_native_add_metrics(PyObject *module);
+int lope_native_add_outpost(PyObject *module);
 
 // The host's tables. Each is defined by its part.
 extern const struct lope_env_source lope_python_envs;
 extern const struct lope_model_source lope_python_models;
 extern const struct lope_result_hook lope_python_results;
 extern const struct lope_runner_hook lope_python_runners;
+extern const struct lope_remote_source lope_python_remotes;
 extern const struct lope_trial_source lope_python_trials;
 extern const struct lope_search_source lope_python_searchers;
 

@@ -113,20 +113,10 @@ static lope_status settle(void *context, void *handle, lope_error *error) {
     return finish(context, PyObject_CallMethod(self->object, "settle", NULL), lock, error);
 }
 
-// For what cannot fail, and may come while an exception is on its way up.
-static void tell(lope_bridge *bridge, const python_batch *self, const char *method) {
-    PyGILState_STATE lock = PyGILState_Ensure();
-    PyObject *type = NULL, *exception = NULL, *traceback = NULL;
-    PyErr_Fetch(&type, &exception, &traceback);
-    Py_XDECREF(self->object ? PyObject_CallMethod(self->object, method, NULL) : NULL);
-    if (PyErr_Occurred())
-        PyErr_WriteUnraisable(bridge->object);
-    PyErr_Restore(type, exception, traceback);
-    PyGILState_Release(lock);
-}
-
 static void dismiss(void *context, void *handle) {
-    tell(context, handle, "dismiss");
+    PyGILState_STATE lock = PyGILState_Ensure();
+    lope_bridge_tell(context, ((python_batch *)handle)->object, "dismiss");
+    PyGILState_Release(lock);
 }
 
 static void close_batch(void *context, void *handle) {
@@ -134,7 +124,7 @@ static void close_batch(void *context, void *handle) {
     PyGILState_STATE lock = PyGILState_Ensure();
     for (int i = 0; i < LOPE_BATCH_ARRAYS; i++)
         PyBuffer_Release(&self->views[i]);
-    tell(context, self, "close");
+    lope_bridge_tell(context, self->object, "close");
     Py_XDECREF(self->send);
     Py_XDECREF(self->receive);
     Py_XDECREF(self->object);

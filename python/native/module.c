@@ -6,6 +6,7 @@ static int add_parts(PyObject *module) {
     failed = failed || lope_native_add_metrics(module);
     failed = failed || lope_native_add_trainer(module);
     failed = failed || lope_native_add_envs(module);
+    failed = failed || lope_native_add_outpost(module);
     failed = failed || lope_native_add_tuner(module);
     return failed ? -1 : 0;
 }

@@ -2,7 +2,9 @@
 
 #include "compute/choice.h"
 #include "config/show.h"
+#include "env/remote.h"
 #include "env/shares.h"
+#include "formula/random.h"
 
 #include <stdlib.h>
 
@@ -64,6 +66,12 @@ static lope_status add_players(lope_agent *agent, lope_player_request request, l
     return LOPE_OK;
 }
 
+void lope_agent_seed_models(const lope_agent *agent, lope_key key) {
+    for (word i = 0; i < agent->player_count; i++)
+        if (agent->players[i].policy.foreign)
+            lope_foreign_seed(agent->players[i].policy.foreign, random_key(key, i, 0));
+}
+
 word lope_past_player(const lope_agent *agent, word policy, word past) {
     word place = agent->policy_count + past;
     for (word i = 0; i < policy; i++)
@@ -83,9 +91,12 @@ lope_status lope_agent_create(lope_agent *agent, const lope_training *training, 
     bool learns = !stored, same_env = false;
     const lope_config *config = &training->config;
     lope_envs_request wanted = {training, copies, !learns, .listener = listener};
-    LOPE_TRY(learns && config->is_asynchronous
-                 ? lope_shared_envs_create(&wanted, &agent->envs, error)
-                 : lope_envs_create(&wanted, &agent->envs, error));
+    if (learns)
+        LOPE_TRY(lope_remote_envs_create(&wanted, &agent->envs, error));
+    if (!agent->envs)
+        LOPE_TRY(learns && config->is_asynchronous
+                     ? lope_shared_envs_create(&wanted, &agent->envs, error)
+                     : lope_envs_create(&wanted, &agent->envs, error));
     lope_player_request request = {
         .training = training, .past = -1, .stored = stored, .listener = listener};
     if (stored)
@@ -116,6 +127,32 @@ lope_status lope_agent_mirror(lope_agent *agent, const lope_agent *original,
     LOPE_TRY(lope_device_open(hardware, (lope_workload){0}, &agent->device, error));
     attach(agent);
     return LOPE_OK;
+}
+
+lope_status lope_agent_rebuild(lope_agent *agent, const lope_training *training,
+                               const json_t *graphs, const lope_listener *listener,
+                               lope_error *error) {
+    lope_player_request request = {
+        .training = training, .past = -1, .graphs = graphs, .listener = listener};
+    LOPE_TRY(add_players(agent, request, error));
+    LOPE_TRY(
+        lope_device_open(&training->config.hardware, (lope_workload){0}, &agent->device, error));
+    attach(agent);
+    return LOPE_OK;
+}
+
+json_t *lope_agent_graphs_json(const lope_agent *agent) {
+    json_t *graphs = json_object();
+    bool whole = graphs != NULL;
+    for (word i = 0; i < agent->player_count; i++) {
+        const lope_policy *policy = &agent->players[i].policy;
+        whole &= json_object_set(graphs, policy->name,
+                                 policy->foreign ? json_null() : policy->graph.description) == 0;
+    }
+    if (whole)
+        return graphs;
+    json_decref(graphs);
+    return NULL;
 }
 
 void lope_agent_release(lope_agent *agent) {

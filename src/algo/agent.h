@@ -26,7 +26,19 @@ lope_status lope_agent_create(lope_agent *agent, const lope_training *training, 
 lope_status lope_agent_mirror(lope_agent *agent, const lope_agent *original,
                               const lope_hardware *hardware, const lope_listener *listener,
                               lope_error *error);
+
+// The same on another machine, from the original's training and lope_agent_graphs_json.
+lope_status lope_agent_rebuild(lope_agent *agent, const lope_training *training,
+                               const json_t *graphs, const lope_listener *listener,
+                               lope_error *error);
+
+// A new reference to {PLAYER: its graph}, with null for one that the host computes.
+json_t *lope_agent_graphs_json(const lope_agent *agent);
+
 void lope_agent_release(lope_agent *agent);
+
+// Seeds what the models that the host computes draw at random.
+void lope_agent_seed_models(const lope_agent *agent, lope_key key);
 
 // The place among the players of one past version of a policy that trains.
 word lope_past_player(const lope_agent *agent, word policy, word past);

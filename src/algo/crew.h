@@ -12,13 +12,4 @@
 lope_status lope_crew_create(lope_learner *learner, lope_sampling_plan plan, lope_sampler **made,
                              lope_error *error);
 
-// Has each runner wait before its next step, until the next `collect`. It does not wait for them.
-void lope_crew_hold(lope_sampler *sampler);
-
-// The learner's weights have been replaced: holds, and forgets all that the old ones sampled.
-void lope_crew_renew(lope_sampler *sampler);
-
-// Adds the pending iteration's policy lag and queue to its result. False if memory ran out.
-bool lope_crew_report(const lope_sampler *sampler, json_t *result);
-
 #endif

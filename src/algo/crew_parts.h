@@ -3,7 +3,7 @@
 #define LOPE_ALGO_CREW_PARTS_H
 
 #include "algo/crew.h"
-#include "algo/runner.h"
+#include "algo/intake.h"
 #include "base/monitor.h"
 
 #include <stdatomic.h>
@@ -45,19 +45,11 @@ typedef struct lope_crew_member {
     bool (*awaits)(const struct lope_crew_member *member); // or NULL
 } lope_crew_member;
 
-// Of the pending iteration.
-typedef struct lope_crew_tally {
-    int64_t parcels, lags, greatest_lag, updates, queued;
-} lope_crew_tally;
-
 struct lope_crew {
-    lope_sampler base;
-    const lope_config *config;
+    lope_intake intake; // the learner's alone, but for `config`, `half` and `batch_steps`
     const lope_host *host;
-    const lope_runner_half *half;
     lope_crew_member *members;
     word member_count;
-    int64_t batch_steps; // that an update needs
 
     // A condition for each member, and then the learner's.
     lope_monitor *monitor;
@@ -71,15 +63,7 @@ struct lope_crew {
     bool is_ending;
     atomic_bool is_sampling; // set in the monitor, and cleared or read anywhere
 
-    // The learner's alone
-    lope_learner *learner;
-    lope_manifest manifest;
-    lope_joiner *joiners; // by policy
-    word joined_steps;
-    lope_delivery *opened;  // the latest, into which a batch's findings point
-    int64_t pool_additions; // in the latest past weights
-    bool has_started, is_outdated;
-    lope_crew_tally tally;
+    lope_delivery *opened; // the learner's alone: the latest, into which a batch's findings point
 };
 
 // The body of a member's thread.

@@ -16,11 +16,11 @@ static bool may_begin(const lope_crew_member *member) {
     const lope_crew *crew = member->crew;
     if (!may_step(member) || crew->failed)
         return false;
-    if (crew->half)
+    if (crew->intake.half)
         return member->ticket <= crew->learned;
     return member->ticket <= crew->taken ||
-           (member->ticket <= crew->taken + crew->config->learner_queue_size &&
-            crew->queued_steps < crew->batch_steps);
+           (member->ticket <= crew->taken + crew->intake.config->learner_queue_size &&
+            crew->queued_steps < crew->intake.batch_steps);
 }
 
 // In the monitor. False if the crew is ending.

@@ -3,6 +3,7 @@
 #include "algo/actor_parts.h"
 #include "algo/crew.h"
 #include "algo/exploration.h"
+#include "algo/fleet.h"
 #include "algo/pool.h"
 #include "algo/streams.h"
 #include "base/clock.h"
@@ -55,7 +56,7 @@ static lope_status prepare_evaluator(lope_learner *learner, int episodes, lope_e
 
 static lope_status make_windows(lope_learner *learner, lope_error *error) {
     lope_agent *agent = &learner->agent;
-    word count = agent->envs->seats ? agent->policy_count + 2 : 1;
+    word count = lope_window_count(agent);
     learner->windows = calloc(count, sizeof *learner->windows);
     if (!learner->windows)
         return lope_out_of_memory(error);
@@ -107,14 +108,14 @@ static lope_status assemble(lope_learner *learner, lope_error *error) {
     LOPE_TRY(
         lope_agent_create(agent, training, (word)config->copies, NULL, &learner->listener, error));
     LOPE_TRY(make_windows(learner, error));
-    lope_sampling_plan plan = {.steps = (word)config->steps_per_copy,
-                               .whole_episodes = config->batch_mode == LOPE_COMPLETE_EPISODES,
-                               .keeps_samples = true,
-                               .explores = true,
-                               .windows = learner->windows};
-    LOPE_TRY(config->is_asynchronous ? lope_crew_create(learner, plan, &learner->sampler, error)
-                                     : lope_sampler_create(agent, agent->envs, plan, &agent->state,
-                                                           &learner->sampler, error));
+    lope_sampling_plan plan = lope_learning_plan(config, learner->windows);
+    if (agent->envs->remote)
+        LOPE_TRY(lope_fleet_create(learner, plan, &learner->sampler, error));
+    else if (config->is_asynchronous)
+        LOPE_TRY(lope_crew_create(learner, plan, &learner->sampler, error));
+    else
+        LOPE_TRY(
+            lope_sampler_create(agent, agent->envs, plan, &agent->state, &learner->sampler, error));
     register_counters(&learner->counters, &agent->state);
     if (agent->pool_size > 0)
         lope_state_add(&agent->state,
@@ -138,8 +139,8 @@ lope_status lope_learner_restart_envs(lope_learner *learner, lope_error *error) 
 }
 
 lope_status lope_learner_start(lope_learner *learner, bool restored, lope_error *error) {
-    if (learner->training.config.is_asynchronous)
-        lope_crew_renew(learner->sampler);
+    if (learner->sampler->kind->renew)
+        learner->sampler->kind->renew(learner->sampler);
     for (word i = 0; i < learner->agent.policy_count; i++)
         if (learner->pupils[i].self)
             LOPE_TRY(learner->algorithm->start(learner->pupils[i].self, restored, error));
@@ -296,11 +297,7 @@ static lope_status update_once(lope_learner *learner, lope_error *error) {
     lope_sampler *sampler = learner->sampler;
     lope_counters *counters = &learner->counters;
     uint64_t seed = learner->training.seed;
-    for (word i = 0; i < agent->player_count; i++)
-        if (agent->players[i].policy.foreign)
-            lope_foreign_seed(
-                agent->players[i].policy.foreign,
-                random_key(lope_stream(seed, LOPE_FOR_MODEL, counters->updates), i, 0));
+    lope_agent_seed_models(agent, lope_stream(seed, LOPE_FOR_MODEL, counters->updates));
     count_pool(learner);
     LOPE_TRY(set_exploration(learner, error));
     if (sampler->kind->collect(sampler, agent->envs->copies,
@@ -343,8 +340,8 @@ static lope_status update_until_due(lope_learner *learner, double start, lope_er
 static lope_status work(lope_learner *learner, double start, lope_evaluation *evaluation,
                         lope_error *error) {
     lope_status status = update_until_due(learner, start, error);
-    if (learner->training.config.is_asynchronous)
-        lope_crew_hold(learner->sampler);
+    if (learner->sampler->kind->hold)
+        learner->sampler->kind->hold(learner->sampler);
     if (status != LOPE_OK && status != LOPE_INTERRUPTED)
         return status;
     LOPE_TRY(check_updates(learner, error));

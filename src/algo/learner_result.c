@@ -1,7 +1,7 @@
 // An iteration's result.
 #include "algo/learner_parts.h"
 
-#include "algo/crew.h"
+#include "algo/intake.h"
 #include "algo/measurements.h"
 
 #define POLICY_RETURNS "module_episode_returns_mean"
@@ -89,7 +89,8 @@ lope_status lope_learner_describe(const lope_learner *learner, const lope_evalua
                         "env_steps_per_s", (double)counters->pending_steps / fmax(seconds, 1e-9),
                         "device", lope_device_name(learner->agent.device), "env_runners",
                         sampling_json(learner), "learners", learners);
-    if (learner->training.config.is_asynchronous && !lope_crew_report(learner->sampler, *result)) {
+    if (learner->training.config.is_asynchronous &&
+        !lope_intake_report(learner->sampler, *result)) {
         json_decref(*result);
         *result = NULL;
     }

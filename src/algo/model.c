@@ -266,23 +266,28 @@ static bool have_same_tensors(const lope_custom_model *first, const lope_custom_
     return same;
 }
 
+lope_status lope_model_rebuild(lope_policy *policy, json_t *graph, const lope_training *training,
+                               const lope_listener *listener, lope_error *error) {
+    char note[400];
+    if (!graph)
+        LOPE_TRY(ask_host(policy, training, lope_host_of(listener), &policy->custom, note, error));
+    return lope_policy_define(policy, &training->config, graph, policy->custom, error);
+}
+
 lope_status lope_model_mirror(lope_policy *policy, const lope_policy *original,
                               const lope_training *training, const lope_listener *listener,
                               lope_error *error) {
     memcpy(policy->name, original->name, sizeof policy->name);
     policy->spaces = original->spaces;
     policy->own_spaces = original->own_spaces;
-    if (!original->foreign)
-        return lope_policy_define(policy, &training->config, original->graph.description, NULL,
-                                  error);
-    char note[400];
-    LOPE_TRY(ask_host(policy, training, lope_host_of(listener), &policy->custom, note, error));
-    if (!have_same_tensors(policy->custom, original->custom))
+    LOPE_TRY(lope_model_rebuild(policy, original->foreign ? NULL : original->graph.description,
+                                training, listener, error));
+    if (original->foreign && !have_same_tensors(policy->custom, original->custom))
         return lope_fail(error, LOPE_INVALID,
                          "each runner builds the model %s for itself, and it has other tensors "
                          "each time",
                          lope_show_text(training->config.model.custom_model).text);
-    return lope_policy_define(policy, &training->config, NULL, policy->custom, error);
+    return LOPE_OK;
 }
 
 void lope_model_release(lope_policy *policy) {

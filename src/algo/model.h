@@ -24,6 +24,11 @@ lope_status lope_model_mirror(lope_policy *policy, const lope_policy *original,
                               const lope_training *training, const lope_listener *listener,
                               lope_error *error);
 
+// The same for a policy that has its name and spaces, from the other's graph, or NULL if the host
+// computes that one.
+lope_status lope_model_rebuild(lope_policy *policy, json_t *graph, const lope_training *training,
+                               const lope_listener *listener, lope_error *error);
+
 // Releases the policy and its custom model, at any stage.
 void lope_model_release(lope_policy *policy);
 

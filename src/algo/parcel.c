@@ -3,6 +3,7 @@
 #include "algo/parcel.h"
 
 #include "base/memory.h"
+#include "env/rows.h"
 
 #include <stdlib.h>
 
@@ -27,6 +28,8 @@ word *lope_parcel_extend(lope_parcel *parcel, size_t words) {
 }
 
 word *lope_parcel_take(lope_parcel *parcel, size_t words) {
+    if (words > parcel->size - parcel->position)
+        return NULL;
     parcel->position += words;
     return parcel->words + parcel->position - words;
 }
@@ -40,6 +43,13 @@ static lope_status pack_words(lope_parcel *parcel, lope_device *device, lope_add
 static size_t words_of(const lope_state_entry *entry) {
     return lope_divide_up(lope_shape_elements(entry->shape) * lope_dtype_size(entry->dtype),
                           sizeof(word));
+}
+
+size_t lope_state_words(const lope_state *state) {
+    size_t words = 0;
+    for (size_t i = 0; i < state->count; i++)
+        words += words_of(&state->entries[i]);
+    return words;
 }
 
 lope_status lope_pack_state(lope_parcel *parcel, lope_device *device, const lope_state *state,
@@ -238,6 +248,71 @@ lope_status lope_unpack_batch(lope_parcel *parcel, lope_joiner *joiner, lope_err
     }
     joiner->rows += counts[ROWS];
     return unpack_cuts(parcel, joiner, counts[CUTS], error);
+}
+
+bool lope_check_episodes(lope_parcel *parcel) {
+    const word *counts = lope_parcel_take(parcel, 2); // finished, and kept
+    return counts && counts[1] <= counts[0] && lope_parcel_take(parcel, (size_t)2 * counts[1]);
+}
+
+// Gives the list, or NULL.
+static const word *check_trajectories(lope_parcel *parcel, const word *counts) {
+    const word *starts = lope_parcel_take(parcel, (size_t)counts[TRAJECTORIES] + 1);
+    const word *list = starts ? lope_parcel_take(parcel, counts[SAMPLES]) : NULL;
+    if (!list || counts[SAMPLES] > counts[ROWS] || starts[0] != 0 ||
+        starts[counts[TRAJECTORIES]] != counts[SAMPLES])
+        return NULL;
+    for (word i = 0; i < counts[TRAJECTORIES]; i++)
+        if (starts[i] > starts[i + 1])
+            return NULL;
+    for (word i = 0; i < counts[SAMPLES]; i++)
+        if (list[i] >= counts[ROWS])
+            return NULL;
+    return list;
+}
+
+static bool is_row_of(const lope_row_layout *layout, const word *row) {
+    lope_error unused;
+    return layout->choices == 0 ||
+           lope_row_check(layout, (const float *)row, "", &unused) == LOPE_OK;
+}
+
+static bool fits_array(const lope_batch *batch, const lope_address *array, const word *row,
+                       word cuts) {
+    const lope_spaces *spaces = batch->policy->spaces;
+    if (array == &batch->observations)
+        return is_row_of(&spaces->observation, row);
+    if (array == &batch->behaviour.actions)
+        return is_row_of(&spaces->action, row);
+    return array != &batch->next || *row < LOPE_NEXT_CUT || *row - LOPE_NEXT_CUT < cuts;
+}
+
+bool lope_check_batch(lope_parcel *parcel, const lope_joiner *joiner, word *samples) {
+    lope_batch *batch = joiner->batch;
+    const word *counts = lope_parcel_take(parcel, COUNTS);
+    *samples = counts ? counts[SAMPLES] : 0;
+    if (*samples == 0)
+        return counts != NULL;
+    const word *list = check_trajectories(parcel, counts);
+    if (!list || counts[CUTS] > *samples)
+        return false;
+    lope_batch_array arrays[MOST_ARRAYS];
+    for (size_t i = 0, count = sample_arrays(batch, joiner->for_filters, arrays); i < count; i++) {
+        size_t width = arrays[i].width;
+        const word *rows = lope_parcel_take(parcel, counts[ROWS] * width);
+        for (word j = 0; j < *samples; j++)
+            if (!rows ||
+                !fits_array(batch, arrays[i].address, rows + list[j] * width, counts[CUTS]))
+                return false;
+    }
+    const lope_row_layout *observation = &batch->policy->spaces->observation;
+    for (word i = 0; i < counts[CUTS]; i++) {
+        const word *cut =
+            lope_parcel_take(parcel, (size_t)observation->words + batch->policy->state_words);
+        if (!cut || !is_row_of(observation, cut))
+            return false;
+    }
+    return true;
 }
 
 lope_status lope_joiner_finish(lope_joiner *joiner, lope_error *error) {

@@ -16,9 +16,12 @@ void lope_parcel_release(lope_parcel *parcel);
 
 // Adds words, which may move the earlier ones. NULL if memory ran out.
 word *lope_parcel_extend(lope_parcel *parcel, size_t words);
+
+// NULL if fewer are left.
 word *lope_parcel_take(lope_parcel *parcel, size_t words);
 
 // Every entry of a register, which has the same layout on both sides.
+size_t lope_state_words(const lope_state *state);
 lope_status lope_pack_state(lope_parcel *parcel, lope_device *device, const lope_state *state,
                             lope_error *error);
 lope_status lope_unpack_state(lope_parcel *parcel, lope_device *device, const lope_state *state,
@@ -44,6 +47,11 @@ typedef struct lope_joiner {
 } lope_joiner;
 
 lope_status lope_unpack_batch(lope_parcel *parcel, lope_joiner *joiner, lope_error *error);
+
+// Unpacking trusts its parcel. For one from another machine, these pass over the same words, and
+// say whether every size, index and choice in them is one that can be used.
+bool lope_check_episodes(lope_parcel *parcel);
+bool lope_check_batch(lope_parcel *parcel, const lope_joiner *joiner, word *samples);
 
 // Makes the batch whole, and then does what lope_joiner_clear does.
 lope_status lope_joiner_finish(lope_joiner *joiner, lope_error *error);

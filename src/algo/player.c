@@ -59,6 +59,10 @@ lope_status lope_player_create(lope_player *player, const lope_player_request *r
         LOPE_TRY(define_joint(player, request, error));
         policy->spaces = &player->joint;
     }
+    json_t *graph = json_object_get(request->graphs, policy->name);
+    if (graph)
+        return lope_model_rebuild(policy, json_is_null(graph) ? NULL : graph, &player->training,
+                                  request->listener, error);
     // What is said of a policy's model is not said again of its past versions.
     lope_listener silent = {.host = lope_host_of(request->listener)};
     return lope_model_create(policy, &player->training, request->stored,

@@ -26,6 +26,7 @@ typedef struct lope_player_request {
     const lope_seats *seats;
     const json_t *joint; // in place of `seats`: what a checkpoint says that its critic sees
     const lope_snapshot *stored;
+    const json_t *graphs; // or NULL: it is laid out as in lope_agent_graphs_json
     const lope_listener *listener;
 } lope_player_request;
 

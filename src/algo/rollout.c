@@ -265,7 +265,11 @@ static void destroy(lope_sampler *base) {
     free(self);
 }
 
-static const lope_sampler_kind rollout_kind = {destroy, restart, collect, take_episodes, score};
+static const lope_sampler_kind rollout_kind = {.destroy = destroy,
+                                               .restart = restart,
+                                               .collect = collect,
+                                               .take_episodes = take_episodes,
+                                               .score = score};
 
 static void reserve_books(rollout *self, lope_state *state) {
     const lope_envs *envs = self->base.envs;

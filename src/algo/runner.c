@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+const lope_runner_half *lope_runner_half_of(const lope_training *training) {
+    return strcmp(training->run, lope_a3c.name) == 0 ? &lope_a3c_in_runners : NULL;
+}
+
 // Whole blocks move faster than the tensors that checkpoints name.
 static lope_state_entry block_at(lope_address address, size_t words) {
     return (lope_state_entry){.dtype = LOPE_U32, .shape = {1, {words}}, .address = address};
@@ -70,11 +74,12 @@ static lope_hardware hardware_for(const lope_runner *runner, const lope_agent *l
 }
 
 // They hold one rollout's episodes.
-static lope_status make_windows(lope_runner *runner, lope_sampling_plan *plan, word count,
-                                lope_error *error) {
+static lope_status make_windows(lope_runner *runner, const lope_config *config, lope_error *error) {
     lope_agent *agent = &runner->agent;
-    word capacity = plan->windows->op.capacity, most = plan->steps * agent->envs->copies;
-    plan->windows = runner->windows = calloc(count, sizeof *runner->windows);
+    word capacity = (word)config->metrics_num_episodes_for_smoothing;
+    word most = (word)config->steps_per_copy * agent->envs->copies,
+         count = lope_window_count(agent);
+    runner->windows = calloc(count, sizeof *runner->windows);
     if (!runner->windows)
         return lope_out_of_memory(error);
     runner->window_count = count;
@@ -103,14 +108,20 @@ static lope_status make_instances(lope_runner *runner, lope_error *error) {
 }
 
 lope_status lope_runner_create(lope_runner *runner, const lope_agent *learner,
-                               lope_sampling_plan plan, word window_count, lope_error *error) {
+                               const lope_config *config, lope_error *error) {
     lope_agent *agent = &runner->agent;
     agent->envs = learner->envs->shares[runner->number];
     learner->envs->shares[runner->number] = NULL;
-    agent->envs->gate = &runner->listener;
     lope_hardware hardware = hardware_for(runner, learner);
     LOPE_TRY(lope_agent_mirror(agent, learner, &hardware, &runner->listener, error));
-    LOPE_TRY(make_windows(runner, &plan, window_count, error));
+    return lope_runner_equip(runner, config, error);
+}
+
+lope_status lope_runner_equip(lope_runner *runner, const lope_config *config, lope_error *error) {
+    lope_agent *agent = &runner->agent;
+    agent->envs->gate = &runner->listener;
+    LOPE_TRY(make_windows(runner, config, error));
+    lope_sampling_plan plan = lope_learning_plan(config, runner->windows);
     LOPE_TRY(lope_sampler_create(agent, agent->envs, plan, &agent->state, &runner->sampler, error));
     LOPE_TRY(make_instances(runner, error));
     for (word i = 0; i < agent->player_count; i++)
@@ -164,6 +175,7 @@ lope_status lope_runner_sample(lope_runner *runner, lope_parcel *parcel, lope_er
     lope_sampler *sampler = runner->sampler;
     lope_envs *envs = runner->agent.envs;
     sampler->pool_filled = runner->pool_filled;
+    lope_agent_seed_models(&runner->agent, stream(runner, LOPE_FOR_MODEL));
     LOPE_TRY(sampler->kind->collect(sampler, envs->copies, stream(runner, LOPE_FOR_ACTIONS),
                                     &runner->listener, error));
     runner->rollouts++;

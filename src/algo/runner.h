@@ -1,4 +1,4 @@
-// One asynchronous runner's work: from a parcel of weights to a parcel of samples. It has its own
+// One runner's work: from a parcel of weights to a parcel of samples. It has its own
 // environments, device and policies, and knows nothing of threads.
 #ifndef LOPE_ALGO_RUNNER_H
 #define LOPE_ALGO_RUNNER_H
@@ -20,6 +20,9 @@ typedef struct lope_runner_half {
 } lope_runner_half;
 
 extern const lope_runner_half lope_a3c_in_runners;
+
+// NULL if the algorithm has none.
+const lope_runner_half *lope_runner_half_of(const lope_training *training);
 
 enum {
     LOPE_PRESENT_WEIGHTS,
@@ -58,10 +61,12 @@ typedef struct lope_runner {
     int64_t rollouts; // numbers its random streams
 } lope_runner;
 
-// Takes its share of the learner's environments. `plan` is the learner's, with `window_count`
-// windows.
+// Takes its share of the learner's environments.
 lope_status lope_runner_create(lope_runner *runner, const lope_agent *learner,
-                               lope_sampling_plan plan, word window_count, lope_error *error);
+                               const lope_config *config, lope_error *error);
+
+// The rest of that, for a runner that has its agent.
+lope_status lope_runner_equip(lope_runner *runner, const lope_config *config, lope_error *error);
 void lope_runner_release(lope_runner *runner);
 
 // Starts new episodes, and random streams that follow from the run's `updates` so far.

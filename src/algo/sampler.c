@@ -15,6 +15,18 @@ void lope_sampler_destroy(lope_sampler *sampler) {
         sampler->kind->destroy(sampler);
 }
 
+lope_sampling_plan lope_learning_plan(const lope_config *config, lope_episode_window *windows) {
+    return (lope_sampling_plan){.steps = (word)config->steps_per_copy,
+                                .whole_episodes = config->batch_mode == LOPE_COMPLETE_EPISODES,
+                                .keeps_samples = true,
+                                .explores = true,
+                                .windows = windows};
+}
+
+word lope_window_count(const lope_agent *agent) {
+    return agent->envs->seats ? agent->policy_count + 2 : 1;
+}
+
 lope_status lope_sampler_may_go_on(const lope_sampler *sampler, word steps,
                                    const lope_listener *listener, lope_error *error) {
     enum {

@@ -33,6 +33,13 @@ typedef struct lope_sampler_kind {
     // agents, it also adds each policy's return to `policy_returns`.
     lope_status (*score)(lope_sampler *sampler, word copies, float *returns, word *lengths,
                          double *policy_returns, lope_error *error);
+
+    // These two are NULL unless runners sample with weights of their own.
+    // Has each runner wait before its next step, until the next `collect`, if it can. It does not
+    // wait for them.
+    void (*hold)(lope_sampler *sampler);
+    // The learner's weights have been replaced: holds, and forgets all that the old ones sampled.
+    void (*renew)(lope_sampler *sampler);
 } lope_sampler_kind;
 
 // Each kind's own type begins with this.
@@ -51,6 +58,10 @@ struct lope_sampler {
 lope_status lope_sampler_create(const lope_agent *agent, lope_envs *envs, lope_sampling_plan plan,
                                 lope_state *state, lope_sampler **made, lope_error *error);
 void lope_sampler_destroy(lope_sampler *sampler); // accepts NULL
+
+// For sampling what is to be learned from, into `windows`, of which there are so many.
+lope_sampling_plan lope_learning_plan(const lope_config *config, lope_episode_window *windows);
+word lope_window_count(const lope_agent *agent);
 
 // For kinds, while episodes go on past the plan's steps: fails if they seem endless, or if the
 // listener asks to stop.

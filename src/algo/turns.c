@@ -251,7 +251,11 @@ static void destroy(lope_sampler *base) {
     free(self);
 }
 
-static const lope_sampler_kind turns_kind = {destroy, restart, collect, take_episodes, score};
+static const lope_sampler_kind turns_kind = {.destroy = destroy,
+                                             .restart = restart,
+                                             .collect = collect,
+                                             .take_episodes = take_episodes,
+                                             .score = score};
 
 // Zeroed words, `width` a copy, that checkpoints hold. NULL if memory ran out.
 static void *keep_by_copy(lope_turns *self, lope_state *state, const char *name, size_t width) {

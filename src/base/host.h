@@ -11,6 +11,7 @@ typedef struct lope_host {
     const struct lope_model_source *models;
     const struct lope_result_hook *results;
     const struct lope_runner_hook *runners;
+    const struct lope_remote_source *remotes;
     const struct lope_trial_source *trials;
     const struct lope_search_source *searchers;
     const char *const *worker; // the command that starts a trial's worker, ending in NULL

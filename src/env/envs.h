@@ -60,7 +60,8 @@ struct lope_envs {
     lope_env_port port;
     const lope_listener *gate; // or NULL. It is asked before the host takes a step, and may wait.
     lope_envs **shares;        // NULL unless this is only their outline (env/shares.h)
-    word share_count;
+    word share_count;          // on this machine
+    const struct lope_remote *remote; // NULL unless the shares are elsewhere (env/remote.h)
 };
 
 typedef struct lope_envs_request {
@@ -68,7 +69,7 @@ typedef struct lope_envs_request {
     word copies;                   // for evaluation, the most that are wanted
     bool evaluates;
     const lope_listener *listener; // may be NULL, and is copied
-    word runner;                   // from 1: they are this asynchronous runner's share
+    word runner;                   // from 1: they are this runner's share
 } lope_envs_request;
 
 lope_status lope_envs_create(const lope_envs_request *request, lope_envs **envs, lope_error *error);

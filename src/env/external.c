@@ -185,8 +185,9 @@ lope_status lope_env_is_external(const lope_training *training, const lope_liste
     return LOPE_OK;
 }
 
-lope_status lope_external_envs_create(const lope_envs_request *request, lope_envs **created,
-                                      lope_error *error) {
+// Without a description, it opens a batch.
+static lope_status create(const lope_envs_request *request, json_t *description,
+                          lope_envs **created, lope_error *error) {
     lope_external_envs *envs = calloc(1, sizeof *envs);
     if (!envs)
         return lope_out_of_memory(error);
@@ -207,12 +208,26 @@ lope_status lope_external_envs_create(const lope_envs_request *request, lope_env
     envs->source = host->envs;
     envs->context = host->context;
     envs->rests = own.evaluates || config->batch_mode == LOPE_COMPLETE_EPISODES;
-    lope_status status = envs->source->open(envs->context, &own, &envs->batch, error);
+    envs->batch.description = json_incref(description);
+    lope_status status =
+        description ? LOPE_OK : envs->source->open(envs->context, &own, &envs->batch, error);
     if (status == LOPE_OK)
         status = adopt_description(envs, request->training, error);
     if (status == LOPE_OK)
         *created = &envs->base;
     else
         lope_envs_destroy(&envs->base);
+    return status;
+}
+
+lope_status lope_external_envs_create(const lope_envs_request *request, lope_envs **created,
+                                      lope_error *error) {
+    return create(request, NULL, created, error);
+}
+
+lope_status lope_described_envs_create(const lope_envs_request *request, json_t *description,
+                                       lope_envs **created, lope_error *error) {
+    lope_status status = create(request, description, created, error);
+    json_decref(description);
     return status;
 }

@@ -60,4 +60,9 @@ lope_status lope_env_is_external(const lope_training *training, const lope_liste
 lope_status lope_external_envs_create(const lope_envs_request *request, lope_envs **created,
                                       lope_error *error);
 
+// The spaces and seats of a batch that is elsewhere. It cannot be stepped. Takes over
+// `description`.
+lope_status lope_described_envs_create(const lope_envs_request *request, json_t *description,
+                                       lope_envs **created, lope_error *error);
+
 #endif

@@ -44,6 +44,20 @@ static lope_status make_shares(lope_envs *outline, lope_envs_request request, lo
     return LOPE_OK;
 }
 
+lope_envs lope_outline_of(lope_envs **shares, word copies, const lope_envs_kind *kind) {
+    const lope_envs *first = shares[0];
+    lope_envs outline = {.kind = kind,
+                         .spaces = first->spaces,
+                         .seats = first->seats,
+                         .copies = copies,
+                         .time_limit = first->time_limit,
+                         .clips_rewards = first->clips_rewards,
+                         .reward_threshold = first->reward_threshold,
+                         .shares = shares};
+    lope_format(outline.name, sizeof outline.name, "%s", first->name);
+    return outline;
+}
+
 lope_status lope_shared_envs_create(const lope_envs_request *request, lope_envs **outline,
                                     lope_error *error) {
     lope_envs *made = calloc(1, sizeof *made);
@@ -54,18 +68,10 @@ lope_status lope_shared_envs_create(const lope_envs_request *request, lope_envs 
         destroy(made);
         return status;
     }
-    const lope_envs *first = made->shares[0];
-    *made = (lope_envs){.kind = &outline_kind,
-                        .spaces = first->spaces,
-                        .seats = first->seats,
-                        .copies = request->copies,
-                        .time_limit = first->time_limit,
-                        .why_not_restorable = "asynchronous runners do not save theirs",
-                        .clips_rewards = first->clips_rewards,
-                        .reward_threshold = first->reward_threshold,
-                        .shares = made->shares,
-                        .share_count = made->share_count};
-    lope_format(made->name, sizeof made->name, "%s", first->name);
+    word count = made->share_count;
+    *made = lope_outline_of(made->shares, request->copies, &outline_kind);
+    made->why_not_restorable = "asynchronous runners do not save theirs";
+    made->share_count = count;
     *outline = made;
     return LOPE_OK;
 }

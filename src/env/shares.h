@@ -9,4 +9,7 @@
 lope_status lope_shared_envs_create(const lope_envs_request *request, lope_envs **outline,
                                     lope_error *error);
 
+// An outline of `copies` copies that are like the first of `shares`.
+lope_envs lope_outline_of(lope_envs **shares, word copies, const lope_envs_kind *kind);
+
 #endif

@@ -45,6 +45,12 @@ def map_agents(host: Host, function: str, agents: list[dict[str, Any]]) -> list[
     return choose_once(function, host.objects, [agent["name"] for agent in agents])
 
 
+def open_fleet(
+    host: Host, options: dict[str, Any], training: dict[str, Any], replays: bool
+) -> None:
+    return None
+
+
 def open_batch(
     host: Host, env: str, options: dict[str, Any], copies: int, evaluates: bool, share: int
 ) -> "Batch":
