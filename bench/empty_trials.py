@@ -1,6 +1,7 @@
 """Runs empty Python trials in reused workers, and prints the times at which they ended, in order.
 
-Usage: python -m bench.empty_trials (lope | ray) (class | function) TRIALS ITERATIONS FOLDER
+Usage: python -m bench.empty_trials LIBRARY (class | function) TRIALS ITERATIONS FOLDER
+LIBRARY is lope, ray or lope-on-ray.
 """
 
 import contextlib
@@ -43,8 +44,11 @@ def run_trials(tune: Any, kind: str, trials: int, iterations: int, folder: str) 
 
 def main() -> None:
     library, kind, trials, iterations, folder = sys.argv[1:]
-    started = ray_on_loopback(CORES) if library == "ray" else contextlib.nullcontext()
+    started = ray_on_loopback(CORES) if library != "lope" else contextlib.nullcontext()
     with only_output() as output, started:
+        if library == "lope-on-ray":
+            library = "lope"
+            importlib.import_module(library).init(address="auto")
         tune = importlib.import_module(f"{library}.tune")
         output(run_trials(tune, kind, int(trials), int(iterations), folder))
 

@@ -54,7 +54,9 @@ def python_milliseconds(harness: Harness, library: str, kind: str, iterations: i
     """The first trials are left out: they run while workers are still starting."""
     is_ray = library == "ray"
     warming, timed = (5 * CORES, 15 * CORES) if is_ray else (100 * CORES, 200 * CORES)
-    start = [*isolation(), sys.executable] if is_ray else harness.python()
+    start = [sys.executable] if is_ray else harness.python()
+    if library != "lope":
+        start = [*isolation(), *start]
     arguments = map(str, (library, kind, warming + timed, iterations, harness.new_folder()))
     ends: list[float] = execute([*start, "-m", "bench.empty_trials", *arguments])[0]
     return 1000 * (ends[-1] - ends[warming - 1]) / timed

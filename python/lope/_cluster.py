@@ -79,7 +79,7 @@ def _is_amount(value: object) -> bool:
 
 def shutdown() -> None:
     """Forgets the limits, and leaves the cluster."""
-    global _limits, _is_on_ray, _waits_for_nodes  # noqa: PLW0603
+    global _limits, _is_on_ray, _waits_for_nodes
     if _is_on_ray:
         from lope._ray import connection
 

@@ -17,6 +17,9 @@ from lope._objects import Objects
 if TYPE_CHECKING:
     from lope._callbacks.driver import Driver
     from lope._envs.batch import Batch
+    from lope._ray.pool import Pool
+    from lope._envs.recipe import Recipe
+    from lope._ray.fleet import Fleet
     from lope.algorithms import Algorithm
 
 # By lope_status.
@@ -30,6 +33,7 @@ _EXCEPTIONS: dict[int, type[BaseException]] = {
     7: KeyboardInterrupt,
 }
 _INTERRUPTED = 7
+_HAS_FOLLOWED = b"this process was one of the learners, and their run is over"  # algo/learner.h
 _FROM_HOME = (
     "import sys; sys.path.insert(0, sys.argv[1]); import lope._worker as w; sys.exit(w.main())"
 )
@@ -44,8 +48,11 @@ class Host:
         self.objects = objects or Objects()
         self.quiet = quiet
         self.batches: list[Batch] = []  # of Python environments, while they are open
+        self.fleet: Fleet | None = None  # of runners on Ray, while it is open
+        self.recipe: Recipe | None = None  # if this process is such a runner
         self.algorithm: weakref.ref[Algorithm] | None = None  # if a script built one on this host
         self.callbacks: Driver | None = None  # of its latest learner
+        self.pool: Pool | None = None  # while its experiment runs on Ray
         self.failure: BaseException | None = None  # raised in Python, and not yet passed on
         self._failure_text = b""
         self._interrupted = False
@@ -109,6 +116,8 @@ class Host:
 
     def exception_for(self, status: int, message: bytes) -> BaseException:
         failure, self.failure = self.failure, None
+        if message == _HAS_FOLLOWED:  # the rest of the script is for the first learner
+            return SystemExit(0)
         text = message.decode(errors="replace")
         if failure is None or (status != _INTERRUPTED and self._failure_text[:80] not in message):
             return KeyboardInterrupt() if status == _INTERRUPTED else _EXCEPTIONS[status](text)

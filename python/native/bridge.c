@@ -34,8 +34,10 @@ bool lope_bridge_open(lope_bridge *bridge, PyObject *host) {
     bridge->host.results = &lope_python_results;
     bridge->host.runners = &lope_python_runners;
     bridge->host.remotes = &lope_python_remotes;
+    bridge->host.learners = &lope_python_learners;
     bridge->host.trials = &lope_python_trials;
     bridge->host.searchers = &lope_python_searchers;
+    bridge->host.cluster = &lope_python_cluster;
     bridge->worker = PyObject_CallMethod(host, "worker_command", NULL);
     Py_ssize_t count = bridge->worker ? PyTuple_Size(bridge->worker) : 0;
     for (Py_ssize_t i = 0; i < count && (size_t)i + 1 < LOPE_COUNT(bridge->worker_words); i++)

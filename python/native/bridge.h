@@ -63,6 +63,7 @@ json_t *lope_json_of_python(PyObject *value);
 int lope_native_add_envs(PyObject *module);
 int lope_native_add_trainer(PyObject *module);
 int lope_native_add_tuner(PyObject *module);
+int lope_native_add_cluster(PyObject *module);
 int lope_native_add_command(PyObject *module);
 int lope_native_add_metrics(PyObject *module);
 int lope_native_add_outpost(PyObject *module);
@@ -73,7 +74,9 @@ extern const struct lope_model_source lope_python_models;
 extern const struct lope_result_hook lope_python_results;
 extern const struct lope_runner_hook lope_python_runners;
 extern const struct lope_remote_source lope_python_remotes;
+extern const struct lope_learner_hook lope_python_learners;
 extern const struct lope_trial_source lope_python_trials;
 extern const struct lope_search_source lope_python_searchers;
+extern const struct lope_cluster_source lope_python_cluster;
 
 #endif

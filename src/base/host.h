@@ -12,9 +12,11 @@ typedef struct lope_host {
     const struct lope_result_hook *results;
     const struct lope_runner_hook *runners;
     const struct lope_remote_source *remotes;
+    const struct lope_learner_hook *learners;
     const struct lope_trial_source *trials;
     const struct lope_search_source *searchers;
-    const char *const *worker; // the command that starts a trial's worker, ending in NULL
+    const struct lope_cluster_source *cluster;
+    const char *const *worker; // the command that starts a worker or a learner, ending in NULL
 } lope_host;
 
 #endif

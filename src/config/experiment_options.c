@@ -75,8 +75,11 @@ static const lope_option tuning_options[] = {
      .null_means = "what the config asks for", .fallback = "null",
      .aliases = {"resources_per_trial.GPU"},
      .help = "The GPUs that each trial holds. Trials with fractions share a card."},
-    {"executor", LOPE_OPTION_CHOICE, CHOICES("local"), .fallback = "local",
-     .help = "Where trials run: in processes on this machine."},
+    {"executor", LOPE_OPTION_CHOICE, FIELD(tuning.executor), CHOICES("local", "ray"),
+     .fallback = "local",
+     .help = "Where trials run: in processes on this machine, or on a Ray cluster."},
+    {"wait_for_nodes", LOPE_OPTION_BOOLEAN, FIELD(tuning.wait_for_nodes), .fallback = "false",
+     .help = "On Ray, a request that no node can meet waits for an autoscaler, and is no error."},
 };
 
 static const lope_option scheduler_options[] = {

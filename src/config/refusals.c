@@ -79,9 +79,7 @@ lope_status lope_refuse_search(const lope_given *given, lope_error *error) {
 
 lope_status lope_refuse_value(const lope_given *given, const char *allowed, lope_error *error) {
     const char *advice = "";
-    if (strcmp(given->key, "executor") == 0)
-        advice = "; this version of lope runs trials only on this machine";
-    else if (contains(given->node.value, is_misshapen_space))
+    if (contains(given->node.value, is_misshapen_space))
         advice =
             "; a search space is one of {grid_search: [...]}, {choice: [...]}, {uniform: "
             "[low, high]}, {loguniform: [low, high]}, {quniform: [low, high, step]}, {randint: "

@@ -13,6 +13,8 @@ typedef struct lope_training {
     const json_t *env_config; // an object, perhaps empty
     const json_t *options;    // `config`: current spellings, every default filled in
     uint64_t seed;            // below 2^63
+    uint64_t seed_mask;       // XORed with that, the run's: each learner has a seed of its own
+    const char *plugin_copy;  // on a cluster's node, the file to load for `env`; or NULL
     lope_config config;
     json_t *document; // owned: {"run", "env", "seed", "config"}
 } lope_training;

@@ -129,6 +129,13 @@ lope_status lope_draft_read_tuning(lope_draft *draft, lope_experiment *experimen
     LOPE_TRY(count_trials(draft, tuning, error));
     LOPE_TRY(require_metric(draft, experiment, error));
     tuning->is_tuned = has_tuner_settings(experiment);
+    if (!tuning->is_tuned && tuning->executor == LOPE_EXECUTOR_RAY) {
+        // It needs the tuner, and this setting keeps it tuned if it is resumed on one machine.
+        tuning->is_tuned = true;
+        tuning->max_concurrent_trials = LOPE_MAX_TRIALS;
+        LOPE_TRY(lope_tree_put(experiment->document, "max_concurrent_trials",
+                               json_integer(LOPE_MAX_TRIALS), error));
+    }
     if (!tuning->is_tuned) {
         lope_drop_tuning(experiment->document);
         tuning->scheduler.time_attr = "training_iteration";
@@ -142,8 +149,9 @@ void lope_derive_resources(lope_experiment *experiment) {
     const lope_hardware *hardware = &experiment->training.config.hardware;
     const lope_config *config = &experiment->training.config;
     if (!is_given(experiment, "resources_per_trial.cpu")) {
-        tuning->cpu = hardware->threads > 0 ? hardware->threads : 1;
-        tuning->runner_cores = config->is_asynchronous ? lope_runner_count(config) : 0;
+        int learners = lope_learner_count(config);
+        tuning->cpu = (double)learners * (hardware->threads > 0 ? hardware->threads : 1);
+        tuning->runner_cores = config->is_asynchronous ? learners * lope_runner_count(config) : 0;
     }
     if (is_given(experiment, "resources_per_trial.gpu") || hardware->kind == LOPE_DEVICE_AUTO ||
         hardware->kind == LOPE_DEVICE_CPU)

@@ -46,6 +46,11 @@ typedef struct lope_scheduler_config {
     const json_t *mutations; // NULL for the other schedulers
 } lope_scheduler_config;
 
+typedef enum lope_executor_kind {
+    LOPE_EXECUTOR_LOCAL,
+    LOPE_EXECUTOR_RAY
+} lope_executor_kind;
+
 typedef struct lope_tuning {
     // False for one trial of an algorithm with no tuner setting, which runs in the caller's
     // process.
@@ -61,6 +66,8 @@ typedef struct lope_tuning {
     int max_concurrent_trials; // 0: as many as fit
     int max_failures;          // retries of each trial
     double report_timeout_s;   // a trial that is silent for longer has hung; INFINITY: no limit
+    lope_executor_kind executor;
+    bool wait_for_nodes;
     // What each trial holds. Unless resources_per_trial says, `cpu` is config.threads or 1, and
     // `gpu` is the config's GPU count, or 1 if its device is a GPU, or 0.
     double cpu, gpu;

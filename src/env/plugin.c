@@ -30,7 +30,8 @@ static lope_status find_plugin(lope_library *library, const lope_env_plugin **fo
 
 static lope_status load(const lope_envs_request *request, const char *config, lope_envs **envs,
                         lope_error *error) {
-    const char *path = request->training->env;
+    const lope_training *training = request->training;
+    const char *path = training->plugin_copy ? training->plugin_copy : training->env;
     char local[4096]; // a bare name would be looked for among the system's libraries
     if (!lope_format(local, sizeof local, "%s%s", strpbrk(path, "/\\") ? "" : "./", path))
         return lope_fail(error, LOPE_INVALID, "its path is too long");

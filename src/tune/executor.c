@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "tune/cluster.h"
 #include "tune/link.h"
 #include "tune/output.h"
 
@@ -37,8 +38,11 @@ struct lope_executor {
     lope_channel **channels; // room for one a worker
     size_t count, capacity, channel_capacity;
     size_t turn;
-    json_t *row; // these two are the last event's
+    json_t *row; // these three are the last event's
     lope_error failure;
+    lope_path text;
+    const lope_cluster_source *cluster; // NULL, or it has all the workers
+    void *context;
 };
 
 lope_status lope_executor_create(const char *const *worker, double timeout_s,
@@ -78,6 +82,8 @@ static lope_ending dismiss(seat *self, double seconds) {
 void lope_executor_destroy(lope_executor *executor) {
     if (!executor)
         return;
+    if (executor->cluster)
+        executor->cluster->close(executor->context);
     for (size_t i = 0; i < executor->count; i++) {
         if (executor->workers[i].is_busy)
             dismiss(&executor->workers[i], 0);
@@ -97,6 +103,21 @@ void lope_executor_destroy(lope_executor *executor) {
 
 lope_buffer *lope_executor_parcel(lope_executor *executor) {
     return &executor->parcel;
+}
+
+lope_status lope_executor_join(lope_executor *executor, const lope_host *host,
+                               const lope_request *request, lope_grant *grant, lope_error *error) {
+    LOPE_TRY(host->cluster->open(host->context, request, &executor->parcel, executor->timeout_s,
+                                 grant, error));
+    executor->cluster = host->cluster;
+    executor->context = host->context;
+    lope_buffer_release(&executor->parcel);
+    return LOPE_OK;
+}
+
+lope_status lope_executor_staff(lope_executor *executor, int wanted, int *ready,
+                                lope_error *error) {
+    return executor->cluster->staff(executor->context, wanted, ready, error);
 }
 
 // A trainable runs in the worker itself, whose libraries read their environment only once.
@@ -160,6 +181,8 @@ static void restart_clock(seat *self) {
 }
 
 lope_status lope_executor_start(lope_executor *executor, const lope_job *job, lope_error *error) {
+    if (executor->cluster)
+        return executor->cluster->start(executor->context, job, error);
     seat *self = NULL;
     LOPE_TRY(find_idle(executor, job, &self, error));
     LOPE_TRY(lope_path_set(&self->folder, job->folder, error));
@@ -179,6 +202,8 @@ static void command(seat *self, lope_command_kind kind, int number) {
 }
 
 void lope_executor_tell(lope_executor *executor, int trial, lope_verdict verdict) {
+    if (executor->cluster)
+        executor->cluster->tell(executor->context, trial, verdict);
     for (size_t i = 0; i < executor->count; i++) {
         seat *self = &executor->workers[i];
         if (self->is_busy && self->trial == trial && self->awaits_verdict) {
@@ -190,6 +215,8 @@ void lope_executor_tell(lope_executor *executor, int trial, lope_verdict verdict
 }
 
 void lope_executor_interrupt(lope_executor *executor) {
+    if (executor->cluster)
+        executor->cluster->interrupt(executor->context);
     for (size_t i = 0; i < executor->count; i++)
         if (executor->workers[i].is_busy)
             command(&executor->workers[i], LOPE_COMMAND_INTERRUPT, 0);
@@ -300,6 +327,13 @@ lope_status lope_executor_wait(lope_executor *executor, double seconds, lope_eve
     json_decref(executor->row);
     executor->row = NULL;
     *event = (lope_event){0};
+    if (executor->cluster) {
+        lope_status status = executor->cluster->wait(executor->context, seconds, event,
+                                                     &executor->row, &executor->text, error);
+        event->row = executor->row;
+        event->text = executor->text.text;
+        return status;
+    }
     LOPE_TRY(give_next(executor, event, error));
     double deadline = lope_seconds() + seconds;
     for (bool goes_on = true; goes_on && event->kind == LOPE_EVENT_NONE;) {

@@ -9,6 +9,8 @@
 
 typedef struct lope_executor lope_executor;
 
+#define LOPE_NODES_GPU "gpu" // whichever the cluster lets the worker see
+
 // A trial goes on from its folder's latest checkpoint, or starts if there is none.
 typedef struct lope_job {
     int trial;
@@ -25,7 +27,9 @@ typedef struct lope_job {
     int threads;         // for OMP_NUM_THREADS
     const char *cards;   // for the CUDA_VISIBLE_DEVICES of a user's code
     double cpu, gpu;     // what it holds
-    char device[32];     // "cpu", or its first card
+    char device[32];     // "cpu", its first card, or LOPE_NODES_GPU
+    // On a cluster: the files that the experiment's `restore` and `env` stand for, or NULL.
+    const char *restore, *plugin;
 } lope_job;
 
 typedef enum lope_event_kind {
@@ -38,7 +42,8 @@ typedef enum lope_event_kind {
     LOPE_EVENT_STOPPED,
     LOPE_EVENT_PAUSED,
     LOPE_EVENT_INTERRUPTED,
-    LOPE_EVENT_FAILED // `text` and `status`; a crash or a hang is LOPE_ENVIRONMENT
+    LOPE_EVENT_FAILED, // `text` and `status`; a crash or a hang is LOPE_ENVIRONMENT
+    LOPE_EVENT_LOST    // with its node, through no fault of its own; `text` may be empty
 } lope_event_kind;
 
 // Its pointers last until the next wait.

@@ -3,6 +3,8 @@
 const char *lope_hosted_key(const lope_tuning *tuning) {
     if (tuning->trainable)
         return "trainable";
+    if (tuning->executor == LOPE_EXECUTOR_RAY)
+        return "executor";
     if (tuning->search.kind == LOPE_SEARCH_HOSTED)
         return "search.type";
     if (tuning->scheduler.custom_explore_fn)

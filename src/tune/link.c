@@ -2,6 +2,7 @@
 #include "tune/link.h"
 
 #include "store/json_text.h"
+#include "tune/slots.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +66,8 @@ lope_status lope_link_send_job(lope_link *link, const lope_job *job, lope_error 
     add_field(bytes, job->folder);
     add_field(bytes, job->inheritance);
     add_field(bytes, job->cards);
+    add_field(bytes, job->restore);
+    add_field(bytes, job->plugin);
     add_field(bytes, text);
     free(text);
     return send_message(link, LOPE_COMMAND_JOB, 0, error);
@@ -85,6 +88,16 @@ static void take_field(const char **field, const char **rest) {
     *rest += strlen(*rest) + 1;
 }
 
+// The document stays as it is, since checkpoints store it.
+static void settle_on_node(const lope_job *job, lope_experiment *experiment) {
+    lope_hardware *hardware = &experiment->training.config.hardware;
+    experiment->training.plugin_copy = job->plugin;
+    if (job->restore)
+        experiment->restore = job->restore;
+    if (strcmp(job->device, LOPE_NODES_GPU) == 0)
+        lope_ask_for_gpu(hardware, job->gpu);
+}
+
 lope_status lope_job_unpack(const lope_message *message, lope_received_job *received,
                             lope_error *error) {
     lope_job *job = &received->job;
@@ -97,6 +110,8 @@ lope_status lope_job_unpack(const lope_message *message, lope_received_job *rece
     take_field(&job->folder, &rest);
     take_field(&job->inheritance, &rest);
     take_field(&job->cards, &rest);
+    take_field(&job->restore, &rest);
+    take_field(&job->plugin, &rest);
     job->experiment = &received->experiment;
     json_t *parts = json_loads(rest, JSON_ALLOW_NUL, NULL);
     if (!parts)
@@ -107,6 +122,8 @@ lope_status lope_job_unpack(const lope_message *message, lope_received_job *rece
     if (status == LOPE_OK &&
         json_object_update(received->experiment.origins, json_array_get(parts, 1)) != 0)
         status = lope_out_of_memory(error);
+    if (status == LOPE_OK)
+        settle_on_node(job, &received->experiment);
     json_decref(parts);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "tune/slots.h"
 
 #include "base/cpu.h"
+#include "base/memory.h"
 #include "compute/choice.h"
 #include "store/buffer.h"
 
@@ -19,21 +20,38 @@ static const char *plural(double count) {
     return count == 1 ? "" : "s";
 }
 
+// `*gpu` is 0 if the device is the CPU.
+static lope_status gpu_share(const lope_experiment *experiment, double *gpu, lope_error *error) {
+    const lope_tuning *tuning = &experiment->tuning;
+    *gpu = experiment->training.config.hardware.kind == LOPE_DEVICE_CPU ? 0 : tuning->gpu;
+    if (*gpu <= 1 || (*gpu == floor(*gpu) && tuning->user_code))
+        return LOPE_OK;
+    lope_set_error(error, LOPE_INVALID, "each trial asks for %g GPUs, and %s", *gpu,
+                   tuning->user_code ? "more than one must be a whole number"
+                                     : "lope's algorithms use one at most");
+    return lope_experiment_blame(experiment, "resources_per_trial.gpu", error);
+}
+
+void lope_ask_for_gpu(lope_hardware *hardware, double gpu) {
+    if (hardware->kind != LOPE_DEVICE_AUTO)
+        return;
+    hardware->kind = LOPE_DEVICE_ANY_GPU;
+    lope_format(hardware->asked_by, sizeof hardware->asked_by, "resources_per_trial.gpu: %g", gpu);
+}
+
+static int threads_for(const lope_config *config, double cpu) {
+    double spare = cpu / lope_learner_count(config) -
+                   (config->is_asynchronous ? lope_runner_count(config) : 0);
+    return config->hardware.threads ? config->hardware.threads
+                                    : (int)fmin(fmax(1, spare), LOPE_MAX_THREADS);
+}
+
 static lope_status find_cards(const lope_experiment *experiment, int limit, lope_survey *cards,
                               lope_error *error) {
-    double gpu = experiment->tuning.gpu;
+    double gpu = 0;
+    LOPE_TRY(gpu_share(experiment, &gpu, error));
     lope_hardware hardware = experiment->training.config.hardware;
-    if (gpu > 1 && (gpu != floor(gpu) || !experiment->tuning.user_code)) {
-        lope_set_error(error, LOPE_INVALID, "each trial asks for %g GPUs, and %s", gpu,
-                       experiment->tuning.user_code ? "more than one must be a whole number"
-                                                    : "lope's algorithms use one at most");
-        return lope_experiment_blame(experiment, "resources_per_trial.gpu", error);
-    }
-    if (hardware.kind == LOPE_DEVICE_AUTO) {
-        hardware.kind = LOPE_DEVICE_ANY_GPU;
-        lope_format(hardware.asked_by, sizeof hardware.asked_by, "resources_per_trial.gpu: %g",
-                    gpu);
-    }
+    lope_ask_for_gpu(&hardware, gpu);
     if (limit != 0)
         LOPE_TRY(lope_find_cards(&hardware, cards, error));
     bool is_limited = limit >= 0 && limit <= cards->count;
@@ -99,11 +117,8 @@ static lope_status divide(const lope_experiment *experiment, const lope_terms *t
     slots->all = calloc((size_t)count, sizeof *slots->all);
     if (!slots->all)
         return lope_out_of_memory(error);
-    slots->count = (int)count;
-    const lope_config *config = &experiment->training.config;
-    double spare = slots->cpu - (config->is_asynchronous ? lope_runner_count(config) : 0);
-    slots->threads =
-        hardware->threads ? hardware->threads : (int)fmin(fmax(1, spare), LOPE_MAX_THREADS);
+    slots->usable = slots->count = (int)count;
+    slots->threads = threads_for(&experiment->training.config, slots->cpu);
     for (int number = 0; number < slots->count; number++) {
         slots->all[number] = (lope_slot){.trial = -1, .device = "cpu"};
         if (cards->count > 0 && !give_cards(&slots->all[number], number, cards, tuning->gpu))
@@ -120,6 +135,50 @@ lope_status lope_slots_make(const lope_experiment *experiment, const lope_terms 
         cards ? divide(experiment, terms, cards, slots, error) : lope_out_of_memory(error);
     free(cards);
     return status;
+}
+
+static lope_status add_slot(lope_slots *slots, const char *device, lope_error *error) {
+    lope_slot slot = {.trial = -1};
+    lope_format(slot.device, sizeof slot.device, "%s", device);
+    if (!lope_make_room(&slots->all, &slots->capacity, (size_t)slots->count + 1, sizeof slot))
+        return lope_out_of_memory(error);
+    slots->all[slots->count++] = slot;
+    return LOPE_OK;
+}
+
+static int limit_trials(const lope_tuning *tuning, int count) {
+    int most = tuning->max_concurrent_trials;
+    return most > 0 && most < count ? most : count;
+}
+
+lope_status lope_slots_make_on_cluster(const lope_experiment *experiment, const lope_host *host,
+                                       lope_executor *executor, lope_slots *slots,
+                                       lope_error *error) {
+    const lope_tuning *tuning = &experiment->tuning;
+    lope_request request = {tuning->cpu, 0, tuning->runner_cores, tuning->wait_for_nodes};
+    lope_grant grant;
+    LOPE_TRY(gpu_share(experiment, &request.gpu, error));
+    LOPE_TRY(lope_executor_join(executor, host, &request, &grant, error));
+    slots->cpu = grant.cpu;
+    slots->threads = threads_for(&experiment->training.config, grant.cpu);
+    char gpus[40] = "no GPU";
+    if (request.gpu > 0)
+        lope_format(gpus, sizeof gpus, "%g GPU%s", request.gpu, request.gpu > 1 ? "s" : "");
+    lope_format(slots->description, sizeof slots->description,
+                "%d at a time on a Ray cluster of %d node%s, each with %g core%s and %s",
+                limit_trials(tuning, (int)fmin(grant.workers, (double)tuning->trial_count)),
+                grant.nodes, plural(grant.nodes), grant.cpu, plural(grant.cpu), gpus);
+    return add_slot(slots, request.gpu > 0 ? LOPE_NODES_GPU : "cpu", error);
+}
+
+lope_status lope_slots_follow_cluster(lope_slots *slots, const lope_tuning *tuning, int trials,
+                                      lope_executor *executor, lope_error *error) {
+    int ready = 0;
+    LOPE_TRY(lope_executor_staff(executor, limit_trials(tuning, trials), &ready, error));
+    slots->usable = limit_trials(tuning, ready);
+    while (slots->count < slots->usable)
+        LOPE_TRY(add_slot(slots, slots->all[0].device, error));
+    return LOPE_OK;
 }
 
 void lope_slots_release(lope_slots *slots) {

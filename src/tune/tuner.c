@@ -91,11 +91,15 @@ static lope_status assemble(lope_tuner *tuner, const char *const *worker, lope_e
         tuner->time =
             (lope_sought_metric){.name = tuning->scheduler.time_attr, .key = "scheduler.time_attr"};
     LOPE_TRY(lope_host_terms(&tuner->home.listener, experiment, &tuner->terms, error));
-    LOPE_TRY(lope_slots_make(experiment, &tuner->terms, &tuner->slots, error));
+    if (!lope_is_on_cluster(tuner))
+        LOPE_TRY(lope_slots_make(experiment, &tuner->terms, &tuner->slots, error));
     LOPE_TRY(lope_executor_create(worker, tuning->report_timeout_s, &tuner->executor, error));
     LOPE_TRY(lope_tuner_send_objects(tuner, error));
     if (!tuning->user_code)
         LOPE_TRY(check_with_learner(tuner, error));
+    if (lope_is_on_cluster(tuner))
+        LOPE_TRY(lope_slots_make_on_cluster(experiment, tuner->home.listener.host, tuner->executor,
+                                            &tuner->slots, error));
     summarise(tuner);
     tuner->point = calloc((size_t)tuning->space.count + 1, sizeof *tuner->point);
     if (!tuner->point)

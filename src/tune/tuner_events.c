@@ -93,7 +93,8 @@ static lope_status ask_scheduler(lope_tuner *tuner, const lope_event *event, lop
 static lope_status on_report(lope_tuner *tuner, const lope_event *event, lope_error *error) {
     lope_trial_record *record = &tuner->trials.records[event->trial];
     bool has_score = take_row(tuner, record, event->row);
-    lope_slot_of(&tuner->slots, event->trial)->has_reported = true;
+    lope_slot *slot = lope_slot_of(&tuner->slots, event->trial);
+    slot->has_reported = slot->is_unstored = true;
     bool stops =
         !event->is_repeated &&
         lope_tuner_tell(tuner, event->trial, (lope_news){.kind = "result", .row = event->row});
@@ -108,6 +109,7 @@ static lope_status on_report(lope_tuner *tuner, const lope_event *event, lope_er
     if (verdict == LOPE_STOP && event->awaits_verdict)
         record->stops_at = record->iterations;
     LOPE_TRY(lope_tuner_store(tuner, event->trial, error));
+    slot->is_unstored = false;
     LOPE_TRY(lope_tuner_commit(tuner, LOPE_SURVIVES_KILL, error));
     if (event->awaits_verdict)
         lope_executor_tell(tuner->executor, event->trial, verdict);
@@ -163,11 +165,23 @@ static void on_warning(lope_tuner *tuner, const lope_event *event) {
              event->text);
 }
 
+static lope_status on_loss(lope_tuner *tuner, const lope_event *event, lope_error *error) {
+    if (*event->text)
+        lope_say(&tuner->home.listener, LOPE_WARNING,
+                 "%s goes on elsewhere from its last checkpoint: %s",
+                 lope_name_trial(event->trial).text, event->text);
+    lope_tuner_tell(tuner, event->trial, (lope_news){.kind = "paused"});
+    return lope_tuner_queue(tuner, event->trial, LOPE_TRIAL_PENDING, error);
+}
+
 static lope_status on_end(lope_tuner *tuner, const lope_event *event, lope_error *error) {
     lope_trial_record *record = &tuner->trials.records[event->trial];
     lope_slot *slot = lope_slot_of(&tuner->slots, event->trial);
     slot->trial = -1;
+    slot->is_unstored = false;
     tuner->running--;
+    if (event->kind == LOPE_EVENT_LOST)
+        return on_loss(tuner, event, error);
     if (event->kind == LOPE_EVENT_FAILED)
         return on_failure(tuner, event, error);
     if (event->kind == LOPE_EVENT_PAUSED || event->kind == LOPE_EVENT_INTERRUPTED) {
@@ -248,7 +262,7 @@ static lope_status work_until(lope_tuner *tuner, double deadline, lope_error *er
             LOPE_TRY(lope_tuner_fill_slots(tuner, error));
         else if (tuner->running == 0)
             break;
-        if (tuner->running == 0) // those that were tried were refused
+        if (tuner->running == 0 && tuner->slots.usable > 0) // those that were tried were refused
             continue;
         lope_event event;
         LOPE_TRY(
@@ -261,9 +275,12 @@ static lope_status work_until(lope_tuner *tuner, double deadline, lope_error *er
 lope_status lope_tuner_step(lope_tuner *tuner, lope_error *error) {
     LOPE_TRY(work_until(tuner, lope_seconds() + step_seconds, error));
     LOPE_TRY(end_overdue_trials(tuner, error));
-    for (int number = 0; number < tuner->slots.count; number++) // for `lope status`
-        if (tuner->slots.all[number].trial >= 0)
-            LOPE_TRY(lope_tuner_store(tuner, tuner->slots.all[number].trial, error));
+    for (int number = 0; number < tuner->slots.count; number++) { // for `lope status`
+        lope_slot *slot = &tuner->slots.all[number];
+        if (slot->is_unstored)
+            LOPE_TRY(lope_tuner_store(tuner, slot->trial, error));
+        slot->is_unstored = false;
+    }
     bool ends = tuner->running == 0 && (tuner->phase != LOPE_TUNING || !has_work_left(tuner));
     LOPE_TRY(lope_tuner_commit(tuner, ends ? LOPE_SURVIVES_POWER_CUT : LOPE_SURVIVES_KILL, error));
     if (ends && tuner->phase == LOPE_SIGNALLED && has_work_left(tuner))

@@ -60,6 +60,10 @@ static inline const lope_tuning *lope_tuning_of(const lope_tuner *tuner) {
     return &tuner->home.experiment.tuning;
 }
 
+static inline bool lope_is_on_cluster(const lope_tuner *tuner) {
+    return lope_tuning_of(tuner)->executor != LOPE_EXECUTOR_LOCAL;
+}
+
 // The metric's value as searchers and schedulers take it: higher is better.
 static inline double lope_ranked(const lope_tuner *tuner, double score) {
     return tuner->home.experiment.mode == LOPE_MINIMIZE ? -score : score;

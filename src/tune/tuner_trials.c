@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "config/show.h"
+#include "env/catalog.h"
 #include "tune/folder.h"
 
 #include <math.h>
@@ -172,6 +173,11 @@ static lope_status send_job(lope_tuner *tuner, int trial, const lope_experiment 
                     .cpu = tuner->slots.cpu,
                     .gpu = tuning->gpu};
     memcpy(job.device, slot->device, sizeof job.device);
+    if (lope_is_on_cluster(tuner)) {
+        const char *env = experiment->training.env;
+        job.restore = experiment->restore;
+        job.plugin = env && lope_env_is_plugin(env) ? env : NULL;
+    }
     LOPE_TRY(lope_executor_start(tuner->executor, &job, error));
     tuner->has_checked_storage = true;
     slot->trial = trial;
@@ -192,8 +198,9 @@ static lope_status start_trial(lope_tuner *tuner, int trial, lope_slot *slot, lo
     bool is_users = lope_tuning_of(tuner)->user_code != NULL;
     lope_experiment experiment;
     lope_error refusal;
+    bool names_device = !is_users && strcmp(slot->device, LOPE_NODES_GPU) != 0;
     lope_status status = lope_experiment_of_trial(
-        &tuner->home.experiment, trial, parameters, is_users ? NULL : slot->device,
+        &tuner->home.experiment, trial, parameters, names_device ? slot->device : NULL,
         is_users ? 0 : tuner->slots.threads, &experiment, &refusal);
     json_decref(parameters);
     if (status != LOPE_OK)
@@ -207,12 +214,21 @@ static bool has_undrawn(const lope_tuner *tuner) {
     return (int64_t)tuner->trials.count < lope_tuning_of(tuner)->trial_count;
 }
 
+static int count_unfinished(const lope_tuner *tuner) {
+    int undrawn = (int)(lope_tuning_of(tuner)->trial_count - (int64_t)tuner->trials.count);
+    return tuner->running + (int)tuner->waiting_count + undrawn;
+}
+
 // A trial is drawn only once there is room for it, so that a searcher knows all it can by then.
 lope_status lope_tuner_fill_slots(lope_tuner *tuner, lope_error *error) {
     while (lope_tuning_of(tuner)->scheduler.kind == LOPE_SCHEDULER_PBT && has_undrawn(tuner))
         LOPE_TRY(draw_trial(tuner, error));
+    lope_slots *slots = &tuner->slots;
+    if (lope_is_on_cluster(tuner))
+        LOPE_TRY(lope_slots_follow_cluster(slots, lope_tuning_of(tuner), count_unfinished(tuner),
+                                           tuner->executor, error));
     // A bounded number of turns, since any number of trials in a row may be refused.
-    for (int turn = 0; turn < tuner->slots.count && tuner->running < tuner->slots.count; turn++) {
+    for (int turn = 0; turn < slots->usable && tuner->running < slots->usable; turn++) {
         LOPE_TRY(lope_tuner_exploit(tuner, error));
         if (tuner->waiting_count == 0 && has_undrawn(tuner))
             LOPE_TRY(draw_trial(tuner, error));
@@ -222,7 +238,7 @@ lope_status lope_tuner_fill_slots(lope_tuner *tuner, lope_error *error) {
         int trial = tuner->waiting[place];
         memmove(tuner->waiting + place, tuner->waiting + place + 1,
                 (--tuner->waiting_count - place) * sizeof(int));
-        LOPE_TRY(start_trial(tuner, trial, lope_slot_of(&tuner->slots, -1), error));
+        LOPE_TRY(start_trial(tuner, trial, lope_slot_of(slots, -1), error));
     }
     return LOPE_OK;
 }

@@ -111,6 +111,9 @@ def connect(address: str | None = None, **settings: Any) -> Any:
             f"`ray start --address={address} --num-cpus=0`"
         )
         raise DeviceError(f"cannot use the Ray cluster at {address}: {reason}") from None
+    # Ray would print a page on stdout about each lost node or actor, which lope says in a line.
+    worker: Any = importlib.import_module("ray._private.worker")
+    worker._worker_logs_enabled = bool(settings.get("log_to_driver"))
     _is_ours = True
     return ray
 

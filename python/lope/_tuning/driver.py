@@ -11,8 +11,8 @@ An `experiment` is the JSON form of an experiment file (docs/options.md), made w
                              called in this process, with the trial's config so far if it takes an
                              argument (`spec.config.lr` and `config["lr"]` both work).
 
-`lope.init`'s limits are applied here. One algorithm trial with no tuner setting runs in this
-process, and all others in workers.
+`lope.init`'s address and limits are applied here. One algorithm trial with no tuner setting runs in
+this process, and all others in workers.
 """
 
 import os
@@ -20,7 +20,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from lope import _native
+from lope import _cluster, _native
 from lope._host import Host
 from lope._objects import Objects
 from lope._tuning import failures
@@ -29,7 +29,7 @@ from lope.errors import LopeError
 
 __all__ = ["Answer", "Event", "Observer", "Row"]
 
-_MOST_CONCURRENT = 256
+_MOST_CONCURRENT = 1_000_000
 _NEVER = {"training_iteration": 2**53}
 # The library's remedies name the command's flags.
 _REMEDIES = {
@@ -38,6 +38,7 @@ _REMEDIES = {
     r"add --trust(, or name .* with --\w+)?": "name it again in param_space or as the trainable",
     r"(add|use) --device cpu": "ask for no GPU",
     r"give it (there or )?with --\w+( or in a file)?": "give it in param_space",
+    r"set wait_for_nodes": "give lope.init wait_for_nodes=True",
     r"lope train starts one": "Tuner.fit starts one",
 }
 
@@ -66,6 +67,14 @@ def _in_workers(experiment: dict[str, Any]) -> dict[str, Any]:
     return experiment | {"max_concurrent_trials": limit}
 
 
+def _placed(experiment: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
+    """Trials run where `lope.init` says, wherever they ran before."""
+    if not _cluster.is_on_ray() and stored.get("executor") != "ray":
+        return experiment
+    executor = "ray" if _cluster.is_on_ray() else "local"
+    return experiment | {"executor": executor, "wait_for_nodes": _cluster.waits_for_nodes()}
+
+
 def start(
     experiment: dict[str, Any],
     objects: Objects,
@@ -86,6 +95,7 @@ def start(
     for it, and takes away an algorithm's default `stop`. With `reuse_actors`, a Trainable that
     goes on from a checkpoint may be given `reset_config` in place of a new `setup`.
     """
+    experiment = _placed(experiment, {})
     if observer_stops:
         experiment = _in_workers(experiment)
         if "run" in experiment and not experiment.get("stop"):
@@ -121,6 +131,7 @@ def resume(
     the stored experiment has. `trust` allows a plugin, command or module that only it names.
     """
     stored = stored_experiment(folder)
+    amendments = _placed(amendments, stored)
     if observer_stops and "num_samples" not in stored:  # it was a single run
         amendments = _in_workers(amendments)
     place = os.path.abspath(folder)

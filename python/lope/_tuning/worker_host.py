@@ -34,7 +34,9 @@ class WorkerHost(Host):
 
     def unpack(self, pickled: bytes) -> None:
         self._parcel = pickle.loads(pickled)
-        sys.path[:], sys.argv[:] = self._parcel.path, self._parcel.argv
+        # A cluster's node may keep its modules elsewhere.
+        sys.path[:] = dict.fromkeys(self._parcel.path + sys.path)
+        sys.argv[:] = self._parcel.argv
         _objects.registered_envs.update(parcel.registry_of(self._parcel.envs).data)
         _objects.registered_models.update(parcel.registry_of(self._parcel.models).data)
 

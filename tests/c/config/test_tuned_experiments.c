@@ -198,7 +198,7 @@ static void resources_follow_the_config(void **state) {
 static void bad_settings_are_refused(void **state) {
     (void)state;
     static const char *const cases[][3] = {
-        {HEAD "executor: ray", "a.yaml:3: executor is ray", "only on this machine"},
+        {HEAD "executor: slurm", "a.yaml:3: executor is slurm", "local or ray"},
         {HEAD "num_samples: -1", "a.yaml:3: ", "from 1 to 1000000"},
         {HEAD "scheduler: hyperband", "a.yaml:3: scheduler is hyperband",
          "fifo, asha, median or pbt"},
