@@ -26,6 +26,7 @@ test       locale    de_DE                 locales                 glibc-locale-
 test       program   c++                   g++                     gcc-c++             gcc
 test       links     -l:libOpenCL.so.1     ocl-icd-libopencl1      ocl-icd             ocl-icd
 test       opencl    pocl                  pocl-opencl-icd         pocl                pocl
+test       program   mpirun                openmpi-bin             openmpi             openmpi
 sanitizers links     -fsanitize=address    gcc                     libasan             gcc
 sanitizers links     -fsanitize=undefined  gcc                     libubsan            gcc
 sanitizers links     -fsanitize=thread     gcc                     libtsan             gcc

@@ -121,8 +121,10 @@ static lope_status divide_batch(lope_actor_critic *self, lope_error *error) {
         self->sequence = samples;
     self->rows = size ? size - size % self->sequence : count_sequences(self) * self->sequence;
     // As in RLlib, every minibatch is full: one that passes the end of an epoch goes into the next.
+    // Several learners all take as many steps as the one with the most samples.
+    word most = size && self->context->others.most > samples ? self->context->others.most : samples;
     double minibatches =
-        ceil((double)count_sequences(self) * self->sequence * self->objective.epochs / self->rows);
+        ceil((double)lope_round_up(most, self->sequence) * self->objective.epochs / self->rows);
     if (minibatches > INT32_MAX)
         return lope_fail(error, LOPE_INVALID,
                          "an update would have %.0f minibatches: lower num_epochs or raise "
@@ -155,8 +157,8 @@ static void make_room(lope_actor_critic *self) {
 
 static lope_status fit_programs(lope_actor_critic *self, lope_error *error) {
     const lope_batch *batch = self->context->batch;
-    lope_batch_shape shape = {batch->samples, batch->in_order, batch->trajectories, batch->cuts,
-                              batch->moves};
+    lope_batch_shape shape = {batch->samples, batch->in_order, batch->trajectories,
+                              batch->cuts,    batch->moves,    self->context->others.most};
     if (batch->samples.count == 0 || memcmp(&shape, &self->recorded, sizeof shape) == 0)
         return LOPE_OK;
     if (self->objective.part != LOPE_APPLIES_GRADIENTS) {

@@ -53,7 +53,7 @@ enum {
 typedef struct lope_batch_shape {
     lope_selection samples, in_order;
     lope_trajectories trajectories;
-    word cuts, moves;
+    word cuts, moves, most_of_others;
 } lope_batch_shape;
 
 struct lope_actor_critic {

@@ -104,6 +104,7 @@ lope_status lope_agent_create(lope_agent *agent, const lope_training *training, 
     LOPE_TRY(add_players(agent, request, error));
     LOPE_TRY(lope_device_open(&config->hardware, workload_of(agent, config, learns), &agent->device,
                               error));
+    lope_device_join(agent->device, agent->peers);
     if (lope_device_precision(agent->device) != config->hardware.precision)
         lope_say(listener, LOPE_WARNING,
                  "%s computes in fp32: precision: %s needs CUDA and a card of compute capability "

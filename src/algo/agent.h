@@ -7,6 +7,7 @@
 
 // Starts as {0}, and may be released at any stage.
 typedef struct lope_agent {
+    lope_peers *peers; // borrowed; set before it is created, if there are other learners
     lope_device *device;
     lope_envs *envs;
     // One for each of the environment's policies, in its order. For self-play, `pool_size` past

@@ -16,6 +16,12 @@ typedef struct lope_counters {
     int64_t pending_updates, pending_steps; // of the unfinished iteration
 } lope_counters;
 
+// Of the samples that several learners have for one policy in the present update. Else {0}.
+typedef struct lope_other_batches {
+    word most;
+    double mean; // over those that have any
+} lope_other_batches;
+
 // All of it is the learner's, and outlives the algorithm.
 typedef struct lope_context {
     const lope_training *training; // the policy's own
@@ -27,6 +33,7 @@ typedef struct lope_context {
     const lope_listener *listener;
     const lope_envs *envs;
     word learners; // the policies that train, this one included
+    lope_other_batches others;
 } lope_context;
 
 typedef struct lope_algorithm {

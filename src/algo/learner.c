@@ -1,6 +1,7 @@
 #include "algo/learner_parts.h"
 
 #include "algo/actor_parts.h"
+#include "algo/cohort.h"
 #include "algo/crew.h"
 #include "algo/exploration.h"
 #include "algo/fleet.h"
@@ -33,7 +34,7 @@ lope_status lope_learner_tell_host(lope_learner *learner, lope_learner_event eve
                                    lope_error *error) {
     const lope_training *training = &learner->training;
     const lope_host *host = lope_host_of(&learner->listener);
-    if (!training->config.callbacks)
+    if (!training->config.callbacks || lope_learner_follows(learner))
         return LOPE_OK;
     if (!host->results)
         return lope_fail(error, LOPE_INVALID,
@@ -87,7 +88,7 @@ static lope_status make_pupils(lope_learner *learner, lope_error *error) {
         pupil->context =
             (lope_context){&player->training,  &player->policy, &learner->sampler->batches[i],
                            &learner->counters, agent->device,   &agent->state,
-                           &learner->listener, agent->envs,     learners};
+                           &learner->listener, agent->envs,     .learners = learners};
         if (player->trains)
             LOPE_TRY(learner->algorithm->create(&pupil->context, &pupil->self, error));
     }
@@ -160,7 +161,10 @@ static lope_status initialise(lope_learner *learner, lope_error *error) {
     LOPE_TRY(lope_learner_restart_envs(learner, error));
     word copies = agent->envs->copies, steps = learner->sampler->plan.steps;
     word runners = agent->envs->share_count;
-    char policies[64] = "", crew[64] = "";
+    char policies[64] = "", crew[64] = "", others[64] = "";
+    if (learner->cohort)
+        lope_format(others, sizeof others, " for each of %d learners",
+                    learner->training.config.num_learners);
     if (runners > 0)
         lope_format(crew, sizeof crew, " in %u asynchronous runner%s", runners,
                     runners == 1 ? "" : "s");
@@ -169,9 +173,9 @@ static lope_status initialise(lope_learner *learner, lope_error *error) {
                     agent->policy_count == 1 ? "y" : "ies",
                     agent->pool_size ? " and self-play" : "");
     lope_format(learner->summary, sizeof learner->summary,
-                "%s on %s%s, %u cop%s x %u step%s%s, on %s", learner->algorithm->name,
+                "%s on %s%s, %u cop%s x %u step%s%s%s, on %s", learner->algorithm->name,
                 agent->envs->name, policies, copies, copies == 1 ? "y" : "ies", steps,
-                steps == 1 ? "" : "s", crew, lope_device_description(agent->device));
+                steps == 1 ? "" : "s", crew, others, lope_device_description(agent->device));
     return lope_learner_start(learner, false, error);
 }
 
@@ -184,17 +188,28 @@ static lope_status with_remedy(lope_status status, lope_error *error) {
 
 lope_status lope_learner_create(const lope_training *training, const lope_listener *listener,
                                 lope_learner **created, lope_error *error) {
+    return training->config.num_learners > 1
+               ? lope_cohort_create(training, listener, created, error)
+               : lope_learner_make(training, listener, NULL, created, error);
+}
+
+lope_status lope_learner_make(const lope_training *training, const lope_listener *listener,
+                              lope_peers *peers, lope_learner **created, lope_error *error) {
     lope_learner *learner = calloc(1, sizeof *learner);
     if (!learner)
-        return lope_out_of_memory(error);
+        return lope_peers_abandon(peers, lope_out_of_memory(error), error);
     learner->training = *training;
     json_incref(training->document);
     if (listener)
         learner->listener = *listener;
-    lope_status status = assemble(learner, error);
+    lope_status status = peers ? lope_cohort_enrol(learner, peers, error) : LOPE_OK;
+    if (status == LOPE_OK)
+        status = assemble(learner, error);
     if (status == LOPE_OK)
         status = initialise(learner, error);
-    if (status == LOPE_OK)
+    if (status == LOPE_OK && peers)
+        status = lope_cohort_begin(learner, error);
+    if (lope_cohort_tell(learner, status, error) == LOPE_OK)
         status = lope_learner_tell_host(learner, LOPE_LEARNER_MADE, NULL, error);
     if (status == LOPE_OK)
         *created = learner;
@@ -206,6 +221,7 @@ lope_status lope_learner_create(const lope_training *training, const lope_listen
 void lope_learner_destroy(lope_learner *learner) {
     if (!learner)
         return;
+    lope_cohort_dismiss(learner);
     for (word i = 0; learner->pupils && i < learner->agent.policy_count; i++) {
         if (learner->pupils[i].self)
             learner->algorithm->destroy(learner->pupils[i].self);
@@ -219,6 +235,7 @@ void lope_learner_destroy(lope_learner *learner) {
         lope_window_release(&learner->windows[i]);
     free(learner->windows);
     lope_agent_release(&learner->agent);
+    lope_cohort_release(learner->cohort);
     lope_training_release(&learner->training);
     free(learner);
 }
@@ -281,18 +298,28 @@ static lope_status check_updates(const lope_learner *learner, lope_error *error)
 
 static lope_status set_exploration(const lope_learner *learner, lope_error *error) {
     const lope_agent *agent = &learner->agent;
+    const lope_config *config = &learner->training.config;
     int64_t steps = learner->counters.steps;
     for (word i = 0; i < agent->policy_count; i++) {
         if (!agent->players[i].trains)
             continue;
-        lope_exploring when = {(double)steps, (word)(steps / learner->training.config.copies),
+        lope_exploring when = {(double)steps,
+                               (word)(steps / config->copies / lope_learner_count(config)),
                                lope_stream(learner->training.seed, LOPE_FOR_NOISE, i)};
         LOPE_TRY(lope_explore_at(&agent->players[i].policy, agent->device, when, error));
     }
     return LOPE_OK;
 }
 
-static lope_status update_once(lope_learner *learner, lope_error *error) {
+lope_status lope_learner_teach(lope_learner *learner, word policy, lope_error *error) {
+    LOPE_TRY(learner->algorithm->update(learner->pupils[policy].self, error));
+    learner->pupils[policy].learned_in = learner->counters.iterations + 1;
+    return LOPE_OK;
+}
+
+// One of several learners that is interrupted while it samples sets `*is_cut`, and still takes
+// part.
+static lope_status update_once(lope_learner *learner, bool *is_cut, lope_error *error) {
     const lope_agent *agent = &learner->agent;
     lope_sampler *sampler = learner->sampler;
     lope_counters *counters = &learner->counters;
@@ -300,24 +327,25 @@ static lope_status update_once(lope_learner *learner, lope_error *error) {
     lope_agent_seed_models(agent, lope_stream(seed, LOPE_FOR_MODEL, counters->updates));
     count_pool(learner);
     LOPE_TRY(set_exploration(learner, error));
-    if (sampler->kind->collect(sampler, agent->envs->copies,
-                               lope_stream(seed, LOPE_FOR_ACTIONS, counters->updates), NULL,
-                               error)) {
+    lope_key key = lope_stream(seed, LOPE_FOR_ACTIONS, counters->updates);
+    lope_status status = sampler->kind->collect(sampler, agent->envs->copies, key, NULL, error);
+    *is_cut = status == LOPE_INTERRUPTED && learner->cohort;
+    if (status != LOPE_OK && !*is_cut) {
         lope_error earlier; // an environment may only be passing on what an update did
         if (check_updates(learner, &earlier) == LOPE_DIVERGED)
             *error = earlier;
         return error->status;
     }
-    for (word i = 0; i < agent->policy_count; i++) {
-        if (!learner->pupils[i].self || sampler->batches[i].samples.count == 0)
-            continue;
-        LOPE_TRY(learner->algorithm->update(learner->pupils[i].self, error));
-        learner->pupils[i].learned_in = counters->iterations + 1;
-    }
+    int64_t steps = sampler->steps;
+    if (learner->cohort)
+        LOPE_TRY(lope_cohort_update(learner, !*is_cut, &steps, error));
+    for (word i = 0; !learner->cohort && i < agent->policy_count; i++)
+        if (learner->pupils[i].self && sampler->batches[i].samples.count > 0)
+            LOPE_TRY(lope_learner_teach(learner, i, error));
     counters->updates++;
     counters->pending_updates++;
-    counters->steps += sampler->steps;
-    counters->pending_steps += sampler->steps;
+    counters->steps += steps;
+    counters->pending_steps += steps;
     return LOPE_OK;
 }
 
@@ -328,10 +356,14 @@ static bool needs_update(const lope_learner *learner) {
 
 static lope_status update_until_due(lope_learner *learner, double start, lope_error *error) {
     bool interrupted = false;
+    if (learner->cohort)
+        LOPE_TRY(lope_cohort_begin_iteration(learner, error));
     do {
-        LOPE_TRY(update_once(learner, error));
-        interrupted = lope_seconds() - start >= LOPE_PATIENCE_SECONDS &&
-                      lope_is_interrupted(&learner->listener);
+        LOPE_TRY(update_once(learner, &interrupted, error));
+        interrupted |= lope_seconds() - start >= LOPE_PATIENCE_SECONDS &&
+                       lope_is_interrupted(&learner->listener);
+        if (learner->cohort && needs_update(learner))
+            LOPE_TRY(lope_cohort_agree(learner, &interrupted, error));
     } while (needs_update(learner) && !interrupted);
     return needs_update(learner) ? LOPE_INTERRUPTED : LOPE_OK;
 }
@@ -346,6 +378,8 @@ static lope_status work(lope_learner *learner, double start, lope_evaluation *ev
         return status;
     LOPE_TRY(check_updates(learner, error));
     LOPE_TRY(learner->sampler->kind->take_episodes(learner->sampler, error));
+    if (learner->cohort)
+        LOPE_TRY(lope_cohort_end_iteration(learner, status == LOPE_OK, error));
     if (status == LOPE_INTERRUPTED)
         return lope_fail(error, LOPE_INTERRUPTED, "interrupted");
 
@@ -370,8 +404,10 @@ lope_status lope_learner_iterate(lope_learner *learner, json_t **result, lope_er
     lope_evaluation evaluation = {0};
     lope_status status = work(learner, start, &evaluation, error);
     learner->pending_seconds += lope_seconds() - start;
+    if (status == LOPE_INTERRUPTED)
+        return status;
     if (status != LOPE_OK)
-        return with_remedy(status, error);
+        return with_remedy(lope_cohort_tell(learner, status, error), error);
     LOPE_TRY(
         lope_learner_describe(learner, evaluation.episodes ? &evaluation : NULL, result, error));
     lope_counters *counters = &learner->counters;

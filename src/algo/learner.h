@@ -26,6 +26,17 @@ lope_status lope_learner_create(const lope_training *training, const lope_listen
                                 lope_learner **created, lope_error *error);
 void lope_learner_destroy(lope_learner *learner);
 
+// With num_learners above 1, the learner that is created leads the others, which it starts unless a
+// launcher has. In a launcher's other processes, creating one follows the leader until that is
+// destroyed, and then ends in LOPE_INTERRUPTED with this message.
+#define LOPE_HAS_FOLLOWED "this process was one of the learners, and their run is over"
+
+// Fails if num_learners cannot go with the algorithm, or with the launcher's number of processes.
+lope_status lope_check_learners(const lope_training *training, lope_error *error);
+
+// Follows the launcher's rank 0. A failure after joining is the leader's to report.
+lope_status lope_learner_follow(const lope_host *host, lope_error *error);
+
 // One line that names the algorithm, environment, device, instruction set and threads.
 const char *lope_learner_summary(const lope_learner *learner);
 

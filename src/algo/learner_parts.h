@@ -34,7 +34,15 @@ struct lope_learner {
     lope_evaluator evaluator; // its environments are made when first needed, and are the learner's
     double seconds, pending_seconds;
     char summary[800];
+    struct lope_cohort *cohort; // NULL unless there are other learners
 };
+
+// lope_learner_create for this process alone. It takes over `peers`, which may be NULL.
+lope_status lope_learner_make(const lope_training *training, const lope_listener *listener,
+                              lope_peers *peers, lope_learner **created, lope_error *error);
+
+// Has a policy learn from its batch.
+lope_status lope_learner_teach(lope_learner *learner, word policy, lope_error *error);
 
 lope_status lope_learner_tell_host(lope_learner *learner, lope_learner_event event, json_t *result,
                                    lope_error *error);

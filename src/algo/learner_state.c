@@ -1,6 +1,7 @@
 // Saving and restoring a learner.
 #include "algo/learner_parts.h"
 
+#include "algo/cohort.h"
 #include "algo/inheritance.h"
 #include "algo/model.h"
 #include "algo/transfer.h"
@@ -30,6 +31,8 @@ lope_status lope_learner_capture(lope_learner *learner, lope_snapshot *snapshot,
     if (envs->kind->save)
         envs->kind->save(envs);
     LOPE_TRY(lope_capture_state(learner->agent.device, &learner->agent.state, snapshot, error));
+    if (learner->cohort)
+        LOPE_TRY(lope_cohort_capture(learner, snapshot, error));
     LOPE_TRY(lope_snapshot_put(snapshot, "training",
                                lope_training_portable_json(&learner->training), error));
     LOPE_TRY(lope_snapshot_put(snapshot, "spaces", lope_agent_spaces_json(&learner->agent), error));
@@ -148,6 +151,7 @@ static lope_status restore(lope_learner *learner, const lope_snapshot *snapshot,
     learner->seconds =
         json_number_value(json_object_get(progress, "time_total_s")) - learner->pending_seconds;
     json_decref(progress);
+    LOPE_TRY(lope_cohort_restored(learner, snapshot, listener, error));
     LOPE_TRY(lope_learner_start(learner, true, error));
     return lope_learner_tell_host(learner, LOPE_LEARNER_RESTORED, NULL, error);
 }
@@ -187,6 +191,8 @@ lope_status lope_learner_set_weights(lope_learner *learner, const lope_snapshot 
     if (status == LOPE_OK)
         status = lope_restore_state(agent->device, &chosen, weights, false, "", error);
     lope_state_release(&chosen);
+    if (status == LOPE_OK && lope_learner_leads(learner))
+        status = lope_cohort_send(learner, LOPE_ORDER_SET_WEIGHTS, weights, error);
     return status == LOPE_OK ? lope_learner_start(learner, true, error) : status;
 }
 

@@ -156,7 +156,7 @@ static lope_status ask_host(const lope_policy *policy, const lope_training *trai
     if (hardware->kind == LOPE_DEVICE_CUDA || hardware->kind == LOPE_DEVICE_ANY_GPU)
         lope_format(device, sizeof device, "cuda:%s",
                     *hardware->selector ? hardware->selector : "0");
-    lope_key key = lope_stream(training->seed, LOPE_FOR_WEIGHTS, 0);
+    lope_key key = lope_stream(training->seed ^ training->seed_mask, LOPE_FOR_WEIGHTS, 0);
     for (const char *letter = policy->name; *letter; letter++)
         key = random_key(key, (unsigned char)*letter, 0);
     json_t *both = lope_spaces_json(spaces);

@@ -29,11 +29,14 @@ lope_status lope_off_policy_create(lope_off_policy *self, const lope_off_policy_
     const struct {
         const char *name;
         lope_state_entry entry;
-    } kept[] = {
-        {"gradient_steps", {.dtype = LOPE_I64, .host = &self->gradient_steps}},
-        {"followed_at", {.dtype = LOPE_I64, .host = &self->followed_at}},
-        {"credit", {.dtype = LOPE_F64, .host = &self->credit}},
-        {"measures", {.dtype = LOPE_F64, .shape = {1, {LOPE_MEASURES}}, .host = self->measures}}};
+    } kept[] = {{"gradient_steps", {.dtype = LOPE_I64, .host = &self->gradient_steps}},
+                {"followed_at", {.dtype = LOPE_I64, .host = &self->followed_at}},
+                {"credit", {.dtype = LOPE_F64, .host = &self->credit}},
+                {"measures",
+                 {.dtype = LOPE_F64,
+                  .shape = {1, {LOPE_MEASURES}},
+                  .scope = LOPE_MERGED,
+                  .host = self->measures}}};
     for (size_t i = 0; i < LOPE_COUNT(kept); i++)
         lope_state_add(context->state, kept[i].entry, "%s/learning/%s", policy->name, kept[i].name);
     return LOPE_OK;
@@ -80,7 +83,10 @@ static lope_status take_gradient_step(lope_off_policy *self, lope_error *error) 
         lope_stream(self->context->training->seed, LOPE_FOR_REPLAY, self->gradient_steps);
     bool drawn = false;
     LOPE_TRY(lope_replay_draw(self->replay, key, &drawn, error));
-    if (!drawn)
+    double lacking = !drawn; // learners take a step together, or not at all
+    if (lope_device_peers(self->device))
+        LOPE_TRY(lope_peers_sum(lope_device_peers(self->device), &lacking, 1, error));
+    if (lacking > 0)
         return LOPE_OK;
     key = random_key(key, LOPE_NONE, LOPE_NONE);
     if (self->policy->foreign)
@@ -102,7 +108,9 @@ static lope_status learn(lope_off_policy *self, lope_error *error) {
     const lope_config *config = self->config;
     int64_t steps = self->context->counters->steps;
     double rows = config->train_batch_size;
-    self->credit += config->replay.training_intensity * self->context->batch->samples.count;
+    lope_other_batches others = self->context->others;
+    self->credit += config->replay.training_intensity *
+                    (others.most ? others.mean : self->context->batch->samples.count);
     // An intensity such as 1 / 3 must not lose a step to rounding.
     for (; self->credit >= rows * (1 - 1e-9); self->credit -= rows)
         LOPE_TRY(take_gradient_step(self, error));
@@ -137,6 +145,10 @@ static lope_status conclude(lope_off_policy *self, lope_error *error) {
 lope_status lope_off_policy_update(void *opaque, lope_error *error) {
     lope_off_policy *self = opaque;
     LOPE_TRY(lope_replay_add(self->replay, error));
+    if (lope_device_peers(self->device)) {
+        self->pooled_size = (double)lope_replay_size(self->replay);
+        LOPE_TRY(lope_peers_sum(lope_device_peers(self->device), &self->pooled_size, 1, error));
+    }
     if (self->context->counters->steps >= self->config->replay.learning_starts)
         LOPE_TRY(learn(self, error));
     return conclude(self, error);
@@ -174,12 +186,12 @@ lope_status lope_off_policy_report(const lope_off_policy *self, const lope_named
     const lope_named_value shared[] = {{"qf_loss", (float)self->measures[LOPE_Q_LOSS]},
                                        {"qf_mean", (float)self->measures[LOPE_Q_VALUE]},
                                        {"td_error_mean", (float)self->measures[LOPE_TD_ERROR]}};
+    double size = fmax(self->pooled_size, (double)lope_replay_size(self->replay));
     *statistics = lope_measurements(own, count);
     if (json_object_update_new(*statistics, lope_measurements(shared, LOPE_COUNT(shared))) == 0 &&
-        json_object_update_new(*statistics,
-                               json_pack("{sI sI}", "num_grad_updates_lifetime",
-                                         (json_int_t)self->gradient_steps, "replay_buffer_size",
-                                         (json_int_t)lope_replay_size(self->replay))) == 0)
+        json_object_update_new(*statistics, json_pack("{sI sI}", "num_grad_updates_lifetime",
+                                                      (json_int_t)self->gradient_steps,
+                                                      "replay_buffer_size", (json_int_t)size)) == 0)
         return LOPE_OK;
     json_decref(*statistics);
     *statistics = NULL;

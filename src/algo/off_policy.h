@@ -50,6 +50,7 @@ struct lope_off_policy {
     lope_program conclude;
     lope_selection filtered; // what `conclude` was recorded for, with
     word filtered_moves;
+    double pooled_size;   // of several learners' buffers, as of the latest update
     bool has_measured[2]; // since the last check: the critics, and the actor
 
     // Checkpoints hold these

@@ -78,6 +78,7 @@ void lope_policy_attach(lope_policy *policy, lope_device *device, lope_state *st
             lope_state_add(state,
                            (lope_state_entry){.dtype = tensor->dtype,
                                               .shape = tensor->shape,
+                                              .scope = LOPE_PER_LEARNER,
                                               .host = tensor->values,
                                               .may_be_infinite = true,
                                               .changed = &parameters->changed},

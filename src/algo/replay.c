@@ -65,7 +65,9 @@ static void lay_out_slots(lope_replay *self) {
 
     // With fewer, each owner's first stack could be gone before its second had arrived.
     size_t fewest = (size_t)2 * self->frames * self->owners;
-    size_t capacity = (size_t)self->config->capacity / 2 * 2; // as the sum tree needs
+    size_t share =
+        (size_t)(self->config->capacity / lope_learner_count(&self->context->training->config));
+    size_t capacity = share / 2 * 2; // as the sum tree needs
     lope_bulk *slots = &self->slots, *priorities = &self->priorities;
     slots->capacity = priorities->capacity = capacity > fewest ? capacity : fewest;
     slots->row_bytes = self->frame_offset + lope_round_up(self->frame_bytes, sizeof(word));
@@ -97,7 +99,9 @@ static buffer_name name_of(const lope_context *context) {
 static lope_status state_memory(const lope_replay *self, lope_error *error) {
     const lope_context *context = self->context;
     size_t each = self->slots.row_bytes + (self->config->prioritised ? 2 * sizeof(float) : 0);
-    double needed = (double)each * (double)self->slots.capacity;
+    // The first of several learners holds a copy of each other's part.
+    double needed = (double)each * (double)self->slots.capacity *
+                    lope_learner_count(&context->training->config);
     double usable = (double)lope_usable_memory(), share = usable / context->learners;
     if (needed <= share) {
         lope_say(context->listener, LOPE_NOTE, "%s will take %s of memory when it holds %d steps%s",
@@ -183,8 +187,10 @@ lope_status lope_replay_create(const lope_context *context, lope_replay **made, 
     lope_state_add(context->state, (lope_state_entry){.dtype = LOPE_F64, .host = &self->alpha},
                    "%s", lope_policy_part(context->policy, "replay/alpha").text);
     lope_state_add(context->state,
-                   (lope_state_entry){.dtype = LOPE_F64, .host = &self->highest_priority}, "%s",
-                   lope_policy_part(context->policy, "replay/highest_priority").text);
+                   (lope_state_entry){.dtype = LOPE_F64,
+                                      .scope = LOPE_PER_LEARNER,
+                                      .host = &self->highest_priority},
+                   "%s", lope_policy_part(context->policy, "replay/highest_priority").text);
     return allocate(self, error);
 }
 

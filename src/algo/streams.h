@@ -18,7 +18,8 @@ typedef enum lope_purpose {
     LOPE_FOR_MODEL,
     LOPE_FOR_NOISE,
     LOPE_FOR_REPLAY,
-    LOPE_FOR_CRITICS
+    LOPE_FOR_CRITICS,
+    LOPE_FOR_LEARNERS
 } lope_purpose;
 
 static inline lope_key lope_stream(uint64_t seed, lope_purpose purpose, int64_t counter) {

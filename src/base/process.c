@@ -72,7 +72,7 @@ static char **make_environment(const lope_launch *launch) {
 }
 
 // execvp would hand a file that is no executable to a shell, so the search is done here.
-static lope_status find_program(const char *name, lope_path *path, lope_error *error) {
+lope_status lope_find_program(const char *name, lope_path *path, lope_error *error) {
     if (strchr(name, '/'))
         return lope_path_set(path, name, error);
     const char *folders = lope_variable_value("PATH");
@@ -93,7 +93,7 @@ static lope_status find_program(const char *name, lope_path *path, lope_error *e
 
 lope_status lope_process_replace(const char *const *arguments, lope_error *error) {
     lope_path program;
-    LOPE_TRY(find_program(arguments[0], &program, error));
+    LOPE_TRY(lope_find_program(arguments[0], &program, error));
     execv(program.text, (char *const *)arguments);
     return lope_fail(error, LOPE_INVALID, "cannot run %s: %s", arguments[0], strerror(errno));
 }
@@ -114,18 +114,23 @@ static bool tie(const lope_channel *end) {
 // the lifeline itself: its copies close at the exec, so a parent that has just died is noticed.
 static _Noreturn void become(const lope_launch *launch, const lope_process *process,
                              const preparation *prepared) {
-    bool ready = setsid() >= 0 && tie(&process->lifeline[0]) && tie(&process->lifeline[1]) &&
-                 dup2(launch->input ? launch->input->handle : prepared->null, STDIN_FILENO) >= 0 &&
-                 dup2(launch->output ? launch->output->handle : prepared->null, STDOUT_FILENO) >= 0;
+    bool ready =
+        setsid() >= 0 &&
+        (launch->ends_by_itself || (tie(&process->lifeline[0]) && tie(&process->lifeline[1]))) &&
+        dup2(launch->input ? launch->input->handle : prepared->null, STDIN_FILENO) >= 0 &&
+        dup2(launch->output ? launch->output->handle : prepared->null, STDOUT_FILENO) >= 0;
     if (ready && (prepared->errors < 0 || dup2(prepared->errors, STDERR_FILENO) >= 0)) {
         // Ignoring a signal first discards one that the terminal sent before the setsid.
         for (int number = 1; number < NSIG; number++) {
             sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
             sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         }
-        sigset_t none;
-        sigemptyset(&none);
-        sigprocmask(SIG_SETMASK, &none, NULL);
+        sigset_t blocked;
+        sigemptyset(&blocked);
+        static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
+        for (size_t i = 0; launch->ends_by_itself && i < LOPE_COUNT(stops); i++)
+            sigaddset(&blocked, stops[i]);
+        sigprocmask(SIG_SETMASK, &blocked, NULL);
         execve(prepared->program.text, (char *const *)launch->arguments, prepared->environment);
     }
     int reason = errno;
@@ -133,7 +138,7 @@ static _Noreturn void become(const lope_launch *launch, const lope_process *proc
 }
 
 static lope_status prepare(const lope_launch *launch, preparation *prepared, lope_error *error) {
-    LOPE_TRY(find_program(launch->arguments[0], &prepared->program, error));
+    LOPE_TRY(lope_find_program(launch->arguments[0], &prepared->program, error));
     prepared->environment = make_environment(launch);
     if (!prepared->environment)
         return lope_out_of_memory(error);
@@ -224,19 +229,24 @@ static const char *signal_name(int number) {
     return (size_t)number < LOPE_COUNT(names) && names[number] ? names[number] : strsignal(number);
 }
 
+lope_ending lope_killed_by(int signal) {
+    lope_ending ending = {0};
+    lope_format(ending.text, sizeof ending.text, "was killed by signal %d (%s)%s", signal,
+                signal_name(signal), signal == SIGKILL ? ", as happens when memory runs out" : "");
+    return ending;
+}
+
 static lope_ending reap(pid_t id) {
     lope_ending ending = {.text = "ended"}; // all that is known if the host ignores SIGCHLD
     int status = 0;
     while (waitpid(id, &status, 0) < 0)
         if (errno != EINTR)
             return ending;
-    ending.is_success = WIFEXITED(status) && WEXITSTATUS(status) == 0;
-    if (WIFEXITED(status))
-        lope_format(ending.text, sizeof ending.text, "exited with status %d", WEXITSTATUS(status));
-    else
-        lope_format(ending.text, sizeof ending.text, "was killed by signal %d (%s)%s",
-                    WTERMSIG(status), signal_name(WTERMSIG(status)),
-                    WTERMSIG(status) == SIGKILL ? ", as happens when memory runs out" : "");
+    if (!WIFEXITED(status))
+        return lope_killed_by(WTERMSIG(status));
+    ending.exit_status = WEXITSTATUS(status);
+    ending.is_success = ending.exit_status == 0;
+    lope_format(ending.text, sizeof ending.text, "exited with status %d", ending.exit_status);
     return ending;
 }
 

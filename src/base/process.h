@@ -13,6 +13,9 @@ lope_status lope_own_program(lope_path *path, lope_error *error);
 // One of this process's environment variables, or NULL if it is not set.
 const char *lope_variable_value(const char *name);
 
+// A name with no slash is looked for in PATH.
+lope_status lope_find_program(const char *name, lope_path *path, lope_error *error);
+
 // Runs another program, found as for lope_launch, in this process. It returns only on failure.
 lope_status lope_process_replace(const char *const *arguments, lope_error *error);
 
@@ -27,6 +30,9 @@ typedef struct lope_launch {
     size_t variable_count;
     const lope_channel *input, *output; // NULL: the null device
     const char *error_file;             // stderr is appended to it; NULL: this process's stderr
+    // It ends when this process does, by its own means, so that it can tidy up. The system does not
+    // kill it, and the signals that ask a job to stop are blocked in it.
+    bool ends_by_itself;
 } lope_launch;
 
 typedef struct lope_process lope_process;
@@ -44,8 +50,11 @@ void lope_process_kill(lope_process *process);
 
 typedef struct lope_ending {
     bool is_success;
-    char text[96]; // "exited with status 3", or "was killed by signal 11 (SIGSEGV)"
+    char text[96];   // "exited with status 3", or "was killed by signal 11 (SIGSEGV)"
+    int exit_status; // if it exited
 } lope_ending;
+
+lope_ending lope_killed_by(int signal);
 
 // Kills what is left of the group, waits for the process and frees it. Accepts NULL.
 lope_ending lope_process_finish(lope_process *process);

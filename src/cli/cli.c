@@ -16,7 +16,9 @@ static const lope_command *const commands[] = {
 
 int lope_report_error(lope_console *console, const lope_error *error) {
     console->failure = *error;
-    if (!console->in_script)
+    if (strcmp(error->message, LOPE_HAS_FOLLOWED) == 0)
+        return 0;
+    if (!console->in_script && !lope_leaves_error_to_leader())
         lope_console_insist(console, "error: %s", error->message);
     if (!console->output)
         console->output = json_pack("{s:o}", "error", json_string_nocheck(error->message));
@@ -134,7 +136,11 @@ static lope_status finish_output(const lope_console *console, lope_error *error)
 int lope_cli_main(int argc, char **argv, const lope_host *host) {
     lope_reserve_standard_streams();
     lope_ignore_write_signals();
-    lope_console console = {.host = host, .words = argv + 1};
+    lope_worker_words worker;
+    lope_host bare = {0};
+    if (!host && lope_find_worker(NULL, &worker, &(lope_error){0}) == LOPE_OK)
+        bare.worker = worker.words;
+    lope_console console = {.host = host ? host : &bare, .words = argv + 1};
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) // known even if parsing fails
         console.json = console.json || strcmp(argv[i], "--json") == 0;
     int exit_status = dispatch(argc - 1, argv + 1, &console);

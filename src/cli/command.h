@@ -45,6 +45,18 @@ int lope_start_and_follow(lope_experiment *experiment, const char *out,
 int lope_resume_and_follow(const char *folder, const lope_sources *amendments, bool trust,
                            const lope_listener *listener, lope_console *console);
 
+// Checks an experiment against the launcher, if one started this process. A rank that is not the
+// first then learns until the run is over, and ends in LOPE_HAS_FOLLOWED.
+lope_status lope_take_rank(const lope_experiment *experiment, lope_console *console,
+                           lope_error *error);
+
+// All ranks usually meet the same mistake. So any but the first waits a little before it speaks,
+// and this is true if the launcher ends it meanwhile.
+bool lope_leaves_error_to_leader(void);
+
+// `lope worker`, when lope has started it as a learner.
+int lope_serve_as_rank(lope_console *console);
+
 // The command that starts a worker: the host's, or else this program again.
 typedef struct lope_worker_words {
     lope_path program;

@@ -12,7 +12,7 @@
 
 // Starts as {0}, but for the host, the words and the flags.
 typedef struct lope_console {
-    const lope_host *host; // or NULL
+    const lope_host *host; // in the command built from C, it has no tables
     char **words;          // those after the program's name, and then NULL
     bool quiet, json;
     bool in_script;     // lope.tune called: remedies are Python's, and errors are not printed

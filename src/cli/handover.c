@@ -71,7 +71,7 @@ static lope_status become(const char *python, lope_console *console, lope_error 
 lope_status lope_hand_over_if_needed(const lope_experiment *experiment, const char *file,
                                      lope_console *console, lope_error *error) {
     const char *python = NULL;
-    if (!console->host && lope_needs_python(experiment))
+    if (!console->host->envs && lope_needs_python(experiment))
         LOPE_TRY(find_python(&python, error));
     if (!python)
         return LOPE_OK;

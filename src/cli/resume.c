@@ -3,7 +3,8 @@
 #include "cli/handover.h"
 #include "tune/folder.h"
 
-// Sets `is_tuned` if the stored experiment is, with these amendments or none. It may hand over.
+// Sets `is_tuned` if the stored experiment is, with these amendments or none. It may hand over,
+// or follow another learner.
 static lope_status survey(const char *folder, const lope_sources *amendments, lope_console *console,
                           bool *is_tuned, lope_error *error) {
     lope_experiment experiment;
@@ -11,6 +12,8 @@ static lope_status survey(const char *folder, const lope_sources *amendments, lo
     *is_tuned = *is_tuned || experiment.tuning.is_tuned;
     lope_status status =
         amendments ? lope_hand_over_if_needed(&experiment, NULL, console, error) : LOPE_OK;
+    if (status == LOPE_OK && amendments)
+        status = lope_take_rank(&experiment, console, error);
     lope_experiment_release(&experiment);
     return status;
 }

@@ -29,6 +29,10 @@ static lope_status load(const lope_arguments *arguments, lope_console *console,
 int lope_start_and_follow(lope_experiment *experiment, const char *out,
                           const lope_listener *listener, lope_console *console) {
     lope_error error;
+    if (lope_take_rank(experiment, console, &error) != LOPE_OK) {
+        lope_experiment_release(experiment);
+        return lope_report_error(console, &error);
+    }
     if (!experiment->tuning.is_tuned) {
         lope_run *run = NULL;
         if (lope_run_start(experiment, out, listener, &run, &error) != LOPE_OK)

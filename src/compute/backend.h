@@ -24,9 +24,10 @@ struct lope_device {
     char description[640];
     lope_precision precision;
     bool has_doubles;
-    size_t words;    // obtained
-    size_t reserved; // promised
-    size_t largest;  // single reservation
+    lope_peers *peers; // borrowed, or NULL
+    size_t words;      // obtained
+    size_t reserved;   // promised
+    size_t largest;    // single reservation
 };
 
 #endif

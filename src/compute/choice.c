@@ -1,6 +1,7 @@
 #include "compute/choice.h"
 
 #include "base/cpu.h"
+#include "base/relay.h"
 #include "compute/backend.h"
 #include "compute/cpu/cpu.h"
 #include "compute/survey.h"
@@ -14,8 +15,8 @@ static int choose_threads(const lope_hardware *hardware, lope_workload workload)
     if (hardware->threads > 0)
         return hardware->threads;
     double useful = fmax(workload.step_flops / flops_a_thread, fmin(workload.host_copies, 8));
-    int threads =
-        (int)fmin(fmin(useful, lope_usable_cores() - workload.busy_cores), LOPE_MAX_THREADS);
+    int cores = hardware->cores > 0 ? hardware->cores : lope_usable_cores();
+    int threads = (int)fmin(fmin(useful, cores - workload.busy_cores), LOPE_MAX_THREADS);
     return threads < 2 ? 1 : threads - threads % 2; // two networks share them evenly
 }
 
@@ -184,6 +185,31 @@ lope_status lope_find_cards(const lope_hardware *hardware, lope_survey *cards, l
     return LOPE_OK;
 }
 
+static lope_status name_own_card(lope_hardware *hardware, lope_error *error) {
+    lope_survey *cards = malloc(sizeof *cards);
+    lope_status status =
+        cards ? lope_find_cards(hardware, cards, error) : lope_out_of_memory(error);
+    if (status == LOPE_OK) {
+        hardware->kind = cards->kind;
+        lope_format(hardware->selector, sizeof hardware->selector, "%d",
+                    cards->cards[hardware->neighbour % cards->count].index);
+    }
+    free(cards);
+    return status;
+}
+
+// A launcher may have bound the process to its share already.
+lope_status lope_share_machine(lope_hardware *hardware, lope_place place, lope_error *error) {
+    int usable = lope_usable_cores();
+    int shared = lope_is_relayed() || lope_find_launcher().size == 1
+                     ? usable
+                     : lope_describe_machine().cores;
+    hardware->cores = (int)fmax(1, fmin(usable, floor((double)shared / place.local_size)));
+    hardware->neighbour = place.local_rank;
+    bool wants_gpu = hardware->kind != LOPE_DEVICE_AUTO && hardware->kind != LOPE_DEVICE_CPU;
+    return wants_gpu && !*hardware->selector ? name_own_card(hardware, error) : LOPE_OK;
+}
+
 static void add_reason(lope_device *device, const char *reason) {
     size_t used = strlen(device->description);
     lope_format(device->description + used, sizeof device->description - used, ", because %s",
@@ -216,8 +242,10 @@ lope_status lope_device_open(const lope_hardware *hardware, lope_workload worklo
 
     int threads = choose_threads(hardware, workload);
     lope_error reason = {.message = "the work is too small to gain from a GPU"};
+    lope_hardware own = *hardware;
     if (is_auto && gains_from_gpu(workload, threads) &&
-        open_gpu(hardware, workload.host_copies, device, &reason) == LOPE_OK) {
+        (own.neighbour == 0 || name_own_card(&own, &reason) == LOPE_OK) &&
+        open_gpu(&own, workload.host_copies, device, &reason) == LOPE_OK) {
         add_reason(*device, "the work is large enough to gain from a GPU");
         return LOPE_OK;
     }

@@ -18,6 +18,10 @@ typedef struct lope_workload {
 lope_status lope_device_open(const lope_hardware *hardware, lope_workload workload,
                              lope_device **device, lope_error *error);
 
+// For one of several learners: leaves it a share of its machine's cores, and unless a card is
+// named, the one that follows from its rank there. With fewer cards than learners, they share them.
+lope_status lope_share_machine(lope_hardware *hardware, lope_place place, lope_error *error);
+
 // For sharing out: the cards that a request for a GPU may be given, at least one, or why there is
 // none.
 lope_status lope_find_cards(const lope_hardware *hardware, lope_survey *cards, lope_error *error);

@@ -36,6 +36,14 @@ bool lope_device_has_doubles(const lope_device *device) {
     return device->has_doubles;
 }
 
+void lope_device_join(lope_device *device, lope_peers *peers) {
+    device->peers = peers;
+}
+
+lope_peers *lope_device_peers(const lope_device *device) {
+    return device->peers;
+}
+
 lope_address lope_device_reserve(lope_device *device, size_t words) {
     lope_address address = (lope_address)device->reserved;
     device->reserved += lope_round_up(words, 16);

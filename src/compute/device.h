@@ -3,7 +3,7 @@
 #ifndef LOPE_COMPUTE_DEVICE_H
 #define LOPE_COMPUTE_DEVICE_H
 
-#include "base/error.h"
+#include "base/peers.h"
 #include "config/config.h"
 #include "formula/operations.h"
 
@@ -23,6 +23,10 @@ const char *lope_precision_name(lope_precision precision);
 
 // Whether it can run the operations that compute in double precision: the built-in environments.
 bool lope_device_has_doubles(const lope_device *device);
+
+// Makes it one of several learners' devices, before any program is recorded. `peers` may be NULL.
+void lope_device_join(lope_device *device, lope_peers *peers);
+lope_peers *lope_device_peers(const lope_device *device);
 
 // Sets aside zeroed words, aligned to 16, for the device's lifetime. Memory is obtained at the next
 // read, write or run, which is also where a lack of it is reported, with the total. Addresses stay

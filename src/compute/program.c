@@ -120,10 +120,40 @@ void lope_program_differentiates(lope_program *program, lope_address gradient, w
     pass->gradient_size = size;
 }
 
-void lope_program_optimise(lope_program *program, const lope_adam_op *adam) {
+static lope_status average_gradient(const lope_interlude *interlude, lope_device *device, word step,
+                                    lope_error *error) {
+    (void)step;
+    const word most = LOPE_EXCHANGE_BYTES / sizeof(float);
+    float *values = device->peers->data, weight = device->peers->weight;
+    for (word at = interlude->words[0], left = interlude->words[1]; left > 0;) {
+        word count = left < most ? left : most;
+        LOPE_TRY(lope_device_read(device, at, values, count, error));
+        for (size_t first = 0; first < count; first += 16) // whole vectors
+            for (size_t i = 0; i < 16; i++)
+                values[first + i] *= weight;
+        LOPE_TRY(lope_peers_sum_floats(device->peers, count, error));
+        LOPE_TRY(lope_device_write(device, at, values, count, error));
+        at += count;
+        left -= count;
+    }
+    return LOPE_OK;
+}
+
+static lope_adam_op *end_in_adam(lope_program *program, const lope_adam_op *adam) {
     program = last_part(program);
     program->learns = true;
     program->adam = *adam;
+    return &program->adam;
+}
+
+void lope_program_optimise(lope_program *program, const lope_adam_op *adam) {
+    if (program->device->peers) {
+        end_in_adam(program, adam)->parameters = LOPE_NONE;
+        lope_program_interlude(
+            program, (lope_interlude){average_gradient, .words = {adam->gradient, adam->size}});
+        lope_program_differentiates(program, adam->gradient, adam->size);
+    }
+    end_in_adam(program, adam);
 }
 
 lope_status lope_program_prepare(lope_program *program, lope_error *error) {

@@ -105,7 +105,8 @@ word lope_program_rows_end(lope_program *program);
 // operations at all, an interlude has filled those words.
 void lope_program_differentiates(lope_program *program, lope_address gradient, word size);
 
-// Ends the recording. Its passes must be independent, and their gradients must tile Adam's.
+// Ends the recording. Its passes must be independent, and their gradients must tile Adam's. On a
+// device with peers, Adam clips and applies the weighted mean of all their gradients.
 void lope_program_optimise(lope_program *program, const lope_adam_op *adam);
 
 // Readies the device for it now, and not at its first run, so that a lack of memory shows early.

@@ -8,8 +8,9 @@
 #include "compute/device.h"
 
 typedef enum lope_scope {
-    LOPE_SHARED,   // the same on every learner
-    LOPE_MERGED,   // statistics that learners would pool
+    LOPE_SHARED,      // the same on every learner
+    LOPE_MERGED,      // statistics that learners pool
+    LOPE_PER_LEARNER, // each has its own; a new one starts with the first's
     LOPE_PER_COPY, // a row for each environment copy; dropped if the copies are not the same ones
     LOPE_RECENT    // a window, oldest first; restoring another length keeps the newest
 } lope_scope;

@@ -13,6 +13,7 @@ enum {
     LOPE_MAX_LAYERS = 256,
     LOPE_MAX_WIDTH = 65536,
     LOPE_MAX_THREADS = 256,
+    LOPE_MAX_LEARNERS = 65536,
     LOPE_MAX_POLICIES = 64,
     LOPE_MAX_AGENTS = 65536, // in one copy at once
     LOPE_LONGEST_POLICY_NAME = 48
@@ -93,6 +94,8 @@ typedef struct lope_hardware {
     char asked_by[160]; // for messages: "device: cuda:1" or "num_gpus: 1"
     int threads;        // 0: lope chooses
     lope_precision precision;
+    // For one of several learners on a machine: its place among them, and its cores (0: all).
+    int neighbour, cores;
 } lope_hardware;
 
 typedef struct lope_self_play {
@@ -137,7 +140,9 @@ typedef struct lope_config {
     lope_policy_form form;
     bool is_asynchronous; // each runner samples on its own, with weights that may be old
 
-    // Sampling
+    // Sampling, by each learner. Its runners and its batch are its share of what the options give.
+    int num_learners;                 // 0: one
+    int train_batch_size_per_learner; // 0: unset
     int num_env_runners;
     int num_envs_per_env_runner;
     int train_batch_size;        // with a replay buffer, the rows of each gradient step
@@ -205,6 +210,10 @@ typedef struct lope_config {
     bool evaluation_explore; // evaluation_config.explore
     const char *callbacks;   // NULL: none. It borrows from the training's document.
 } lope_config;
+
+static inline int lope_learner_count(const lope_config *config) {
+    return config->num_learners > 1 ? config->num_learners : 1;
+}
 
 static inline int lope_runner_count(const lope_config *config) {
     return config->num_env_runners > 1 ? config->num_env_runners : 1;

@@ -162,5 +162,7 @@ lope_status lope_training_of_policy(const lope_training *training, const char *p
                              ? lope_out_of_memory(error)
                              : lope_training_from_json(document, source, own, error);
     json_decref(document);
+    own->seed_mask = training->seed_mask;
+    own->config.hardware = training->config.hardware;
     return status;
 }

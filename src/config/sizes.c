@@ -10,16 +10,22 @@
 static const char runners[] = "config.num_env_runners";
 static const char per_runner[] = "config.num_envs_per_env_runner";
 static const char batch[] = "config.train_batch_size";
+static const char own_batch[] = "config.train_batch_size_per_learner";
+static const char learners[] = "config.num_learners";
 static const char fragment[] = "config.rollout_fragment_length";
 static const char minibatch[] = "config.minibatch_size";
 
 // A derived size depends on those before it.
-static const char *const size_paths[] = {runners, per_runner, fragment, batch, minibatch};
+static const char *const size_paths[] = {runners,   per_runner, learners, fragment,
+                                         own_batch, batch,      minibatch};
 enum {
     BATCH_INPUTS = LOPE_COUNT(size_paths) - 1
 };
 
 void lope_draft_forget_sizes(lope_draft *draft) {
+    lope_given *own = lope_draft_given(draft, own_batch), *whole = lope_draft_given(draft, batch);
+    if (whole->layer && !whole->derived && lope_given_is_older(own, whole))
+        *own = (lope_given){0};
     for (size_t index = 0; index < LOPE_COUNT(size_paths); index++) {
         lope_given *given = lope_draft_given(draft, size_paths[index]);
         if (given->derived &&
@@ -44,7 +50,8 @@ static int64_t steps_per_copy(lope_draft *draft, const lope_config *config, int6
     if (length == 0)
         return config->form == LOPE_STOCHASTIC ? share : config->replay.n_step[1];
     bool covers_batch =
-        lope_is_among(draft->algorithm, PPO | A2C) && lope_draft_given(draft, batch)->layer;
+        lope_is_among(draft->algorithm, PPO | A2C) &&
+        (lope_draft_given(draft, batch)->layer || config->train_batch_size_per_learner > 0);
     return covers_batch ? (int64_t)lope_round_up(share, length) : length;
 }
 
@@ -54,7 +61,9 @@ static lope_status derive_rollout(lope_draft *draft, lope_experiment *experiment
     int64_t groups = config->num_env_runners > 0 ? config->num_env_runners : 1;
     LOPE_TRY(derive(draft, experiment, per_runner, &config->num_envs_per_env_runner,
                     lope_divide_up(config->num_envs_per_env_runner, groups), error));
-    int64_t copies = groups * config->num_envs_per_env_runner;
+    config->num_env_runners =
+        (int)lope_divide_up(config->num_env_runners, lope_learner_count(config));
+    int64_t copies = (int64_t)lope_runner_count(config) * config->num_envs_per_env_runner;
     int64_t steps = steps_per_copy(draft, config, copies);
     if (steps > LOPE_MAX_BATCH / copies) {
         const lope_given *cause = lope_draft_latest(draft, size_paths, BATCH_INPUTS);
@@ -78,14 +87,37 @@ static lope_status fit_minibatch(lope_draft *draft, lope_config *config, int ste
     if (config->minibatch_size <= steps)
         return LOPE_OK;
     char allowed[160];
-    lope_format(allowed, sizeof allowed,
-                "at most the batch's %d steps (train_batch_size is %d, over %d environment copies)",
-                steps, config->train_batch_size, config->copies);
+    lope_format(
+        allowed, sizeof allowed,
+        "at most the batch's %d steps (train_batch_size%s is %d, over %d environment copies)",
+        steps, config->num_learners > 1 ? "_per_learner" : "", config->train_batch_size,
+        config->copies);
     return lope_refuse_value(lope_draft_given(draft, minibatch), allowed, error);
+}
+
+// As in RLlib, the option is the batch of all learners together. The field is this one's part.
+static void divide_batch(lope_config *config) {
+    int part = config->train_batch_size / lope_learner_count(config);
+    if (config->train_batch_size_per_learner > 0)
+        config->train_batch_size = config->train_batch_size_per_learner;
+    else if (config->train_batch_size > 0)
+        config->train_batch_size = part > 0 ? part : 1;
+}
+
+static lope_status derive_whole_batch(lope_draft *draft, lope_experiment *experiment, int steps,
+                                      lope_error *error) {
+    lope_config *config = &experiment->training.config;
+    bool is_own = config->train_batch_size_per_learner > 0;
+    if (!is_own && config->rollout_fragment_length && !lope_draft_given(draft, batch)->layer)
+        config->train_batch_size = steps;
+    int64_t whole = (int64_t)config->train_batch_size * lope_learner_count(config);
+    return derive(draft, experiment, batch, &(int){0},
+                  whole < LOPE_MAX_BATCH ? whole : LOPE_MAX_BATCH, error);
 }
 
 static lope_status derive_all(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
     lope_config *config = &experiment->training.config;
+    divide_batch(config);
     LOPE_TRY(derive_rollout(draft, experiment, error));
     int steps = config->copies * config->steps_per_copy;
     if (config->form != LOPE_STOCHASTIC) {
@@ -98,8 +130,7 @@ static lope_status derive_all(lope_draft *draft, lope_experiment *experiment, lo
             config->train_batch_size = rollout;
         steps = (int)lope_round_up(config->train_batch_size, rollout);
     } else {
-        LOPE_TRY(derive(draft, experiment, batch, &config->train_batch_size,
-                        config->rollout_fragment_length ? steps : config->train_batch_size, error));
+        LOPE_TRY(derive_whole_batch(draft, experiment, steps, error));
     }
     if (lope_is_among(draft->algorithm, PPO))
         LOPE_TRY(derive(draft, experiment, minibatch, &config->minibatch_size,

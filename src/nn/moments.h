@@ -29,7 +29,8 @@ lope_status lope_moments_initialise(const lope_moments *moments, lope_device *de
 // Registers `prefix`/mean, variance, scale and count.
 void lope_moments_register(const lope_moments *moments, const char *prefix, lope_state *state);
 
-// Records the two passes that measure `count` tables, all with the same number of columns.
+// Records the two passes that measure `count` tables, all with the same number of columns. On a
+// device with peers it measures all their rows together, and `moments` must outlive the program.
 void lope_moments_record(lope_program *program, const lope_moments *moments,
                          const lope_address *tables, int count, lope_selection over);
 

@@ -20,6 +20,7 @@ BUILD = (ROOT / os.environ.get("LOPE_BUILD", "build")).resolve()
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
 os.environ["LOPE_PYTHON"] = ""  # the C command hands over only where a test asks it to
+os.environ |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
 class Lope:

@@ -77,10 +77,16 @@ class Driver:
     def call(self, name: str, algorithm: Algorithm, **arguments: Any) -> None:
         self.hooks.call(name, algorithm=algorithm, metrics_logger=self.metrics, **arguments)
 
+    def add_sampled(self, logged: list[Any]) -> None:
+        """Takes what was logged in another learner's environments."""
+        for entries in logged:
+            self._sampled[False].replay(entries)
+
     def _gather(self, evaluates: bool) -> Result:
         logger = self._sampled[evaluates]
-        for batch in self._host.batches if self.hooks.names & IN_RUNNERS else ():
-            if batch.evaluates == evaluates:
+        sources = [*self._host.batches, self._host.fleet]
+        for batch in sources if self.hooks.names & IN_RUNNERS else ():
+            if batch and batch.evaluates == evaluates:
                 for entries in batch.take_logged():
                     logger.replay(entries)
         return logger.reduce()

@@ -166,7 +166,7 @@ static void bad_values_name_what_is_allowed(void **state) {
         {"num_epochs: 2.5", "config.num_epochs is 2.5, but must be an integer from 1 to"},
         {"num_epochs: 4294967297", "config.num_epochs is 4294967297, but"},
         {"threads: 0", "must be an integer from 1 to 256, or auto"},
-        {"num_learners: 2", "config.num_learners is 2, but must be an integer from 0 to 1"},
+        {"num_learners: -1", "config.num_learners is -1, but must be an integer from 0 to 65536"},
         {"num_gpus: .inf", "config.num_gpus is .inf, but must be a number from 0 to 1"},
         {"use_kl_loss: 2", "must be true or false"},
         {"batch_mode: all", "is all, but must be truncate_episodes or complete_episodes"},
