@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from lope.errors import ConfigError
 
+TRIALS_CLUSTER = "LOPE_TRIALS_CLUSTER"  # for a worker on Ray: the arguments of `init`, as JSON
+
 
 class Limits(NamedTuple):
     """None is all that the machine has."""
@@ -71,6 +73,14 @@ def init(
         Host().say(True, f"init: lope starts no cluster, so no effect comes of {', '.join(idle)}.")
     _limits, _is_on_ray = limits, bool(address)
     _waits_for_nodes = _is_on_ray and bool(wait_for_nodes)
+
+
+def join_trials_cluster() -> None:
+    """In a trial on Ray, whose process is not connected until it needs actors of its own."""
+    if not _is_on_ray and TRIALS_CLUSTER in os.environ:
+        import json
+
+        init(**json.loads(os.environ[TRIALS_CLUSTER]))
 
 
 def _is_amount(value: object) -> bool:

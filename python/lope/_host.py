@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,8 @@ _FROM_HOME = (
 )
 
 logger = logging.getLogger("lope")
+
+Say = Callable[[bool, str], None]  # whether it is a warning, and the message
 
 
 class Host:

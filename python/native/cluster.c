@@ -38,9 +38,9 @@ static lope_status open_pool(void *context, const lope_request *request, const l
                              double timeout_s, lope_grant *grant, lope_error *error) {
     PyGILState_STATE lock = PyGILState_Ensure();
     PyObject *result = lope_python_call(
-        "lope._ray.pool", "open_for", "(OdddNy#d)", ((lope_bridge *)context)->object, request->cpu,
-        request->spare_cpu, request->gpu, PyBool_FromLong(request->waits), parcel->data,
-        (Py_ssize_t)parcel->size, timeout_s);
+        "lope._ray.pool", "open_for", "(OddddNy#d)", ((lope_bridge *)context)->object, request->cpu,
+        request->spare_cpu, request->runner_cpu, request->gpu, PyBool_FromLong(request->waits),
+        parcel->data, (Py_ssize_t)parcel->size, timeout_s);
     if (result)
         PyArg_ParseTuple(result, "dii", &grant->cpu, &grant->nodes, &grant->workers);
     return leave(context, result, lock, error);

@@ -3,7 +3,6 @@
 #include "trainer.h"
 
 #include "algo/outpost.h"
-#include "env/external.h"
 #include "env/remote.h"
 
 static lope_status finish(void *bridge, PyObject *result, PyGILState_STATE lock,
@@ -11,21 +10,37 @@ static lope_status finish(void *bridge, PyObject *result, PyGILState_STATE lock,
     return lope_bridge_leave(bridge, result, lock, LOPE_ENVIRONMENT, error);
 }
 
-static lope_status open_fleet(void *context, const lope_training *training, void **handle,
+// say(is_warning, message), to the learner's listener, which in a trial passes it on to the tuner.
+static PyObject *say(PyObject *capsule, PyObject *arguments) {
+    int is_warning = 0;
+    const char *message = NULL;
+    if (!PyArg_ParseTuple(arguments, "ps", &is_warning, &message))
+        return NULL;
+    lope_say(PyCapsule_GetPointer(capsule, NULL), is_warning ? LOPE_WARNING : LOPE_NOTE, "%s",
+             message);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *voice_of(const lope_listener *listener) {
+    static PyMethodDef method = {"say", say, METH_VARARGS, NULL};
+    PyObject *capsule = PyCapsule_New((void *)listener, NULL, NULL);
+    PyObject *function = capsule ? PyCFunction_New(&method, capsule) : NULL;
+    Py_XDECREF(capsule);
+    return function;
+}
+
+static lope_status open_fleet(void *context, const lope_envs_request *request, void **handle,
                               lope_error *error) {
     lope_bridge *bridge = context;
-    bool is_external = false;
-    LOPE_TRY(lope_env_is_external(training, &bridge->listener, &is_external, error));
-    if (!is_external)
-        return LOPE_OK;
+    const lope_training *training = request->training;
     json_t *portable = lope_training_portable_json(training);
     if (!portable)
         return lope_out_of_memory(error);
     PyGILState_STATE lock = PyGILState_Ensure();
     PyObject *fleet =
-        lope_python_call("lope._envs.source", "open_fleet", "(ONNN)", bridge->object,
-                         lope_python_of_json(training->options), lope_python_of_json(portable),
-                         PyBool_FromLong(training->config.form != LOPE_STOCHASTIC));
+        lope_python_call("lope._envs.source", "open_fleet", "(ONNNz)", bridge->object,
+                         voice_of(request->listener), lope_python_of_json(training->options),
+                         lope_python_of_json(portable), lope_why_runners_stay(&training->config));
     json_decref(portable);
     if (fleet && fleet != Py_None)
         *handle = Py_NewRef(fleet);

@@ -18,7 +18,7 @@ static const char *const idle_keys[] = {
     "_disable_action_flattening _disable_initialize_loss_from_dummy_batch "
     "_disable_execution_plan_api",
     // Placing Ray's actors, and the traffic between them
-    "num_cpus_per_env_runner num_cpus_per_worker num_cpus_per_learner num_cpus_for_main_process "
+    "num_cpus_per_learner num_cpus_for_main_process "
     "num_cpus_for_local_worker num_cpus_for_driver custom_resources_per_env_runner "
     "custom_resources_per_worker placement_strategy local_gpu_idx _fake_gpus "
     "num_aggregator_actors_per_learner max_requests_in_flight_per_aggregator_actor "

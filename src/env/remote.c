@@ -21,6 +21,35 @@ static void destroy(lope_envs *base) {
 
 static const lope_envs_kind remote_kind = {.destroy = destroy};
 
+const char *lope_why_runners_stay(const lope_config *config) {
+    if (config->form != LOPE_STOCHASTIC)
+        return "with a replay buffer it learns after every few steps, and would wait for the "
+               "network";
+    return config->num_learners > 1 ? "each of several learners has its own" : NULL;
+}
+
+static const json_t *cores_asked(const lope_training *training) {
+    const json_t *given = json_object_get(training->options, "num_cpus_per_env_runner");
+    return json_is_number(given) ? given : NULL;
+}
+
+static lope_status has_hosts_runners(const lope_training *training, const lope_listener *listener,
+                                     bool *has, lope_error *error) {
+    *has = false;
+    return lope_host_of(listener)->remotes && training->config.num_env_runners > 0
+               ? lope_env_is_external(training, listener, has, error)
+               : LOPE_OK;
+}
+
+lope_status lope_remote_cores(const lope_training *training, const lope_listener *listener,
+                              bool *leave, double *cores, lope_error *error) {
+    LOPE_TRY(has_hosts_runners(training, listener, leave, error));
+    *leave = *leave && !lope_why_runners_stay(&training->config);
+    double each = cores_asked(training) ? json_number_value(cores_asked(training)) : 1;
+    *cores = *leave ? each * training->config.num_env_runners : 0;
+    return LOPE_OK;
+}
+
 static lope_status await_description(remote_envs *self, lope_envs_request request,
                                      lope_error *error) {
     const lope_remote *remote = &self->remote;
@@ -35,18 +64,15 @@ static lope_status await_description(remote_envs *self, lope_envs_request reques
     return lope_described_envs_create(&request, description, &self->described, error);
 }
 
-lope_status lope_remote_envs_create(const lope_envs_request *request, lope_envs **outline,
-                                    lope_error *error) {
+static lope_status create(const lope_envs_request *request, lope_envs **outline,
+                          lope_error *error) {
     const lope_host *host = lope_host_of(request->listener);
-    if (!host->remotes || request->training->config.num_env_runners == 0)
-        return LOPE_OK;
     remote_envs *self = calloc(1, sizeof *self);
     if (!self)
         return lope_out_of_memory(error);
     lope_remote *remote = &self->remote;
     *remote = (lope_remote){host->remotes, host->context, NULL};
-    lope_status status =
-        remote->source->open(host->context, request->training, &remote->handle, error);
+    lope_status status = remote->source->open(host->context, request, &remote->handle, error);
     if (status == LOPE_OK && remote->handle)
         status = await_description(self, *request, error);
     if (status != LOPE_OK || !remote->handle) {
@@ -57,5 +83,18 @@ lope_status lope_remote_envs_create(const lope_envs_request *request, lope_envs 
     self->base.why_not_restorable = self->described->why_not_restorable;
     self->base.remote = remote;
     *outline = &self->base;
+    return LOPE_OK;
+}
+
+lope_status lope_remote_envs_create(const lope_envs_request *request, lope_envs **outline,
+                                    lope_error *error) {
+    const lope_training *training = request->training;
+    bool could_leave = false;
+    LOPE_TRY(has_hosts_runners(training, request->listener, &could_leave, error));
+    if (could_leave)
+        LOPE_TRY(create(request, outline, error));
+    if (!*outline && cores_asked(training))
+        lope_say(request->listener, LOPE_WARNING,
+                 "no effect comes of config.num_cpus_per_env_runner, since no runner goes to Ray");
     return LOPE_OK;
 }

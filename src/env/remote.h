@@ -8,14 +8,14 @@
 // The longest that lope waits for the host without asking the listener.
 #define LOPE_REMOTE_WAIT_SECONDS 0.25
 
-typedef enum lope_news {
+typedef enum lope_arrival_kind {
     LOPE_NO_NEWS,
     LOPE_ANSWERED, // its oldest order
     LOPE_REPLACED  // it will answer none of its orders so far, and its successor takes new ones
-} lope_news;
+} lope_arrival_kind;
 
 typedef struct lope_arrival {
-    lope_news news;
+    lope_arrival_kind news;
     word runner;       // from 0
     word waiting;      // answers that had come before they were wanted, this one included
     const void *bytes; // of an answer: unchecked, and valid until the next `receive`
@@ -24,8 +24,8 @@ typedef struct lope_arrival {
 
 typedef struct lope_remote_source {
     // Starts the runners, and does not wait for them. It leaves `*handle` NULL if they are to stay
-    // on this machine. Otherwise `close` follows, even if it failed.
-    lope_status (*open)(void *context, const lope_training *training, void **handle,
+    // on this machine. Otherwise `close` follows, and the request's listener lasts until then.
+    lope_status (*open)(void *context, const lope_envs_request *request, void **handle,
                         lope_error *error);
     // Gives a new reference to the first runner's description (env/external.h) once all have made
     // environments that are alike, or NULL if that takes more than `seconds`.
@@ -48,6 +48,14 @@ typedef struct lope_remote {
     const lope_remote_source *source;
     void *context, *handle;
 } lope_remote;
+
+// Why a Python environment's runners stay with the learner even on a cluster, or NULL.
+const char *lope_why_runners_stay(const lope_config *config);
+
+// The cores that a learner's runners would together ask a cluster for. Sets `*leave` if they would
+// go there at all.
+lope_status lope_remote_cores(const lope_training *training, const lope_listener *listener,
+                              bool *leave, double *cores, lope_error *error);
 
 // Gives the learner an outline of the runners' environments that cannot be stepped, and that owns
 // the runners. It leaves `*outline` NULL if they are to stay on this machine.

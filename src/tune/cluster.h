@@ -8,8 +8,9 @@
 // What each worker holds of one node.
 typedef struct lope_request {
     double cpu, gpu;
-    double spare_cpu; // more, as far as a node has any
-    bool waits;       // for a node that can meet it, if there is none
+    double spare_cpu;  // more, as far as a node has any
+    bool waits;        // for a node that can meet it, if there is none
+    double runner_cpu; // that its trial's runners hold, on any nodes
 } lope_request;
 
 typedef struct lope_grant {

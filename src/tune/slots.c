@@ -3,6 +3,7 @@
 #include "base/cpu.h"
 #include "base/memory.h"
 #include "compute/choice.h"
+#include "env/remote.h"
 #include "store/buffer.h"
 
 #include <stdlib.h>
@@ -155,12 +156,21 @@ lope_status lope_slots_make_on_cluster(const lope_experiment *experiment, const 
                                        lope_executor *executor, lope_slots *slots,
                                        lope_error *error) {
     const lope_tuning *tuning = &experiment->tuning;
-    lope_request request = {tuning->cpu, 0, tuning->runner_cores, tuning->wait_for_nodes};
+    lope_request request = {tuning->cpu, 0, tuning->runner_cores, tuning->wait_for_nodes, 0};
     lope_grant grant;
+    lope_config config = experiment->training.config;
+    bool runners_leave = false;
+    if (!tuning->user_code)
+        LOPE_TRY(lope_remote_cores(&experiment->training, &(lope_listener){.host = host},
+                                   &runners_leave, &request.runner_cpu, error));
+    if (runners_leave) { // so the trial's own cores are all its learner's
+        request.spare_cpu = 0;
+        config.is_asynchronous = false;
+    }
     LOPE_TRY(gpu_share(experiment, &request.gpu, error));
     LOPE_TRY(lope_executor_join(executor, host, &request, &grant, error));
     slots->cpu = grant.cpu;
-    slots->threads = threads_for(&experiment->training.config, grant.cpu);
+    slots->threads = threads_for(&config, grant.cpu);
     char gpus[40] = "no GPU";
     if (request.gpu > 0)
         lope_format(gpus, sizeof gpus, "%g GPU%s", request.gpu, request.gpu > 1 ? "s" : "");

@@ -33,6 +33,17 @@ static lope_status find_in(const lope_tuner *tuner, lope_sought_metric *sought, 
     return lope_experiment_blame(&tuner->home.experiment, sought->key, error);
 }
 
+// A cluster's runners may be far too many for this machine. `options` is a copy of the training's.
+static bool keep_one_runner(lope_training *training, json_t *options) {
+    lope_config *config = &training->config;
+    if (config->num_env_runners <= 1 || config->num_learners > 1)
+        return true;
+    config->num_env_runners = 1;
+    config->copies = config->num_envs_per_env_runner;
+    training->options = options;
+    return json_object_set_new(options, "num_env_runners", json_integer(1)) == 0;
+}
+
 // A learner for one point of the space finds, once and for all trials, a bad name or environment.
 static lope_status check_with_learner(lope_tuner *tuner, lope_error *error) {
     lope_experiment sample = tuner->home.experiment; // borrows all that it points to
@@ -40,10 +51,18 @@ static lope_status check_with_learner(lope_tuner *tuner, lope_error *error) {
     lope_learner *learner = NULL;
     lope_goal goal;
     json_t *keys = NULL;
-    lope_listener silent = {.host = tuner->home.listener.host};
-    LOPE_TRY(lope_prepare_learner(&sample, &silent, &learner, &goal, error));
-    lope_status status = lope_learner_result_keys(learner, &keys, error);
+    lope_host host = *lope_host_of(&tuner->home.listener);
+    host.remotes = NULL;
+    lope_listener silent = {.host = &host};
+    json_t *options = json_copy((json_t *)sample.training.options);
+    lope_status status =
+        options && (!lope_is_on_cluster(tuner) || keep_one_runner(&sample.training, options))
+            ? lope_prepare_learner(&sample, &silent, &learner, &goal, error)
+            : lope_out_of_memory(error);
+    if (status == LOPE_OK)
+        status = lope_learner_result_keys(learner, &keys, error);
     lope_learner_destroy(learner);
+    json_decref(options);
     if (status == LOPE_OK && !tuner->home.experiment.training.config.callbacks)
         status = find_in(tuner, &tuner->score, keys, error);
     if (status == LOPE_OK && !tuner->home.experiment.training.config.callbacks)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from lope._envs.arrays import Arrays, Sizes, lay_out, size_of
-from lope._envs.group import Group, sizes_of
+from lope._envs.group import Group, seed_process, sizes_of
 from lope._envs.recipe import Recipe
 from lope._envs.spaces import Json
 from lope.errors import ConfigError
@@ -68,8 +68,8 @@ class LocalBatch(Batch):
 
     _group: Group
 
-    def start(self, copies: int) -> None:
-        self._group = Group(self.recipe, 0, 0, copies)
+    def start(self, copies: int, worker_index: int = 0) -> None:
+        self._group = Group(self.recipe, worker_index, 0, copies)
         self.description = self._group.description | {"parts": [0]}
         rows = self._rows()
         self.arrays = lay_out(bytearray(size_of(rows, copies)), rows, copies)
@@ -86,3 +86,14 @@ class LocalBatch(Batch):
         super().close()
         if hasattr(self, "_group"):
             self._group.close()
+
+
+class SoleBatch(LocalBatch):
+    """In a process that is a runner, and nothing else."""
+
+    def start(self, copies: int, worker_index: int = 0) -> None:
+        super().start(copies, self.share)
+
+    def reset(self, seed: int) -> None:
+        seed_process(seed)
+        super().reset(seed)

@@ -3,8 +3,10 @@
 import contextlib
 import itertools
 import math
+import random
 from typing import Any
 
+import numpy as np
 from gymnasium import ObservationWrapper, Wrapper
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 from gymnasium.wrappers import FrameStackObservation
@@ -46,6 +48,12 @@ def sizes_of(description: Json) -> Sizes:
     if "seating" in description:
         return Seating(description["seating"])
     return Rows(description["spaces"])
+
+
+def seed_process(seed: int) -> None:
+    """For environments that draw from the process's own generators."""
+    random.seed(seed)
+    np.random.seed(seed)
 
 
 def require_alike(name: str, description: Json, first: Json, copy: int) -> None:

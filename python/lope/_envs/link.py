@@ -4,6 +4,7 @@ import contextlib
 import pickle
 import socket
 import traceback
+from collections.abc import Mapping
 from typing import Any
 
 import cloudpickle
@@ -15,6 +16,21 @@ _LONG = 255  # a pickle follows; any other byte is a whole message, that number
 
 class LostError(Exception):
     """The other end has gone, or has been silent for too long."""
+
+
+def allow_restart(options: Mapping[str, Any], what: str, restart: int) -> str:
+    """Gives the warning for a runner's `restart`th restart, or raises EnvError."""
+    most = options["max_num_env_runner_restarts"]
+    if not options["restart_failed_env_runners"]:
+        raise EnvError(f"{what}, and restart_failed_env_runners is false") from None
+    if restart > most:
+        raise EnvError(
+            f"{what}, and has had all its restarts (max_num_env_runner_restarts is {most})"
+        ) from None
+    return (
+        f"{what}; starting it again ({restart} of at most {most} times), "
+        "and not counting its unfinished episodes"
+    )
 
 
 class RunnerTracebackError(Exception):

@@ -5,14 +5,13 @@ import mmap
 import os
 from typing import Any
 
-from lope import _pickling
 from lope._envs.arrays import LOST, lay_out, size_of
 from lope._envs.batch import Batch
 from lope._envs.group import require_alike
-from lope._envs.link import LostError
+from lope._envs.link import LostError, allow_restart
 from lope._envs.process import Launcher, Process
 from lope._envs.spaces import Json
-from lope.errors import ConfigError, EnvError
+from lope.errors import EnvError
 
 _MOST_PARTS = 4  # LOPE_MAX_PARTS
 _SECONDS_TO_START = 1800.0
@@ -49,7 +48,7 @@ class RunnerBatch(Batch):
         self._copies, self._each = copies, self.recipe.options["num_envs_per_env_runner"]
         self._seed = 0
         self._is_dismissed = False
-        self._pickled = self._pickle_recipe()
+        self._pickled = self.recipe.pickled()
         for number, first in enumerate(range(0, copies, self._each), self.share or 1):
             self._runners.append(_Runner(number, first, Process(self._launcher, number)))
 
@@ -78,16 +77,6 @@ class RunnerBatch(Batch):
         except LostError as loss:
             raise EnvError(f"{self._name(runner)} {loss} while it was making them") from None
         self.send, self.receive = self._send, self._receive
-
-    def _pickle_recipe(self) -> bytes:
-        try:
-            return _pickling.dumps(self.recipe)
-        except Exception as error:
-            raise ConfigError(
-                f"{self.recipe.name}, its env_config, policy_mapping_fn or the callbacks cannot "
-                f"be sent to a runner ({error}): make that object inside the environment, "
-                "or set num_env_runners to 0"
-            ) from None
 
     def _name(self, runner: _Runner) -> str:
         last = runner.first + self._each - 1
@@ -134,24 +123,12 @@ class RunnerBatch(Batch):
 
     def _replace(self, runner: _Runner, loss: LostError) -> None:
         """Leaves a new process in its place, with every copy at the start of an episode."""
-        options = self.recipe.options
-        most = options["max_num_env_runner_restarts"]
         while True:
             what = f"{self._name(runner)} {loss}"
             if self._is_dismissed:
                 raise EnvError(what) from None
-            if not options["restart_failed_env_runners"]:
-                raise EnvError(f"{what}, and restart_failed_env_runners is false") from None
-            if runner.restarts >= most:
-                raise EnvError(
-                    f"{what}, and has had all its restarts (max_num_env_runner_restarts is {most})"
-                ) from None
             runner.restarts += 1
-            self.host.say(
-                True,
-                f"{what}; starting it again ({runner.restarts} of at most {most} times), "
-                "and not counting its unfinished episodes",
-            )
+            self.host.say(True, allow_restart(self.recipe.options, what, runner.restarts))
             runner.process = Process(self._launcher, runner.number)
             if self._is_dismissed:  # meanwhile, by another thread
                 runner.process.dismiss()

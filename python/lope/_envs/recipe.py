@@ -17,11 +17,11 @@ _CONFIG_NAMES = {"config", "env_config", "cfg", "env_cfg", "conf", "ctx", "env_c
 _PLAIN_TYPES = (int, float, str, bool, "int", "float", "str", "bool")
 
 
-def _names_in(value: object) -> Iterator[str]:
+def texts_in(value: object) -> Iterator[str]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _names_in(item)
-    elif isinstance(value, str) and is_name(value):
+            yield from texts_in(item)
+    elif isinstance(value, str):
         yield value
 
 
@@ -65,7 +65,21 @@ class Recipe:
             needed = options | {"model": None, "policies": None}
         self.objects = Objects()
         self.objects.envs, self.objects.models = {}, {}
-        self.objects.named = {name: objects.decode(name) for name in _names_in(needed)}
+        self.objects.named = {
+            name: objects.decode(name) for name in texts_in(needed) if is_name(name)
+        }
+
+    def pickled(self) -> bytes:
+        from lope import _pickling
+
+        try:
+            return _pickling.dumps(self)
+        except Exception as error:
+            raise ConfigError(
+                f"{self.name}, its env_config, policy_mapping_fn or the callbacks cannot "
+                f"be sent to a runner ({error}): make that object inside the environment, "
+                "or set num_env_runners to 0"
+            ) from None
 
     def make(self, worker_index: int, vector_index: int, num_envs: int) -> Any:
         config = self.objects.decode(self.options["env_config"])

@@ -8,16 +8,13 @@ import io
 import mmap
 import os
 import pickle
-import random
 import signal
 import socket
 import sys
 from typing import Any
 
-import numpy as np
-
 from lope._envs.arrays import lay_out
-from lope._envs.group import Group, sizes_of
+from lope._envs.group import Group, seed_process, sizes_of
 from lope._envs.link import Failure, Link, LostError
 from lope._envs.spaces import Json
 
@@ -38,9 +35,7 @@ class Service:
         self._group.attach(rows, lay_out(mmap.mmap(self._memory, 0), rows, copies), middle)
 
     def reset(self, seed: int) -> None:
-        # For environments that draw from the process's own generators.
-        random.seed(seed + self._first)
-        np.random.seed(seed + self._first)
+        seed_process(seed + self._first)
         self._group.reset(seed)
 
     def collect(self, name: str) -> list[Any]:

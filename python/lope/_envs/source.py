@@ -1,14 +1,17 @@
 """What python/native/envs.c calls. Gymnasium is imported only once an environment needs it."""
 
 import contextlib
+import os
 from typing import TYPE_CHECKING, Any
 
-from lope._host import Host
+from lope import _cluster
+from lope._host import Host, Say
 from lope._objects import is_name
 from lope.errors import ConfigError
 
 if TYPE_CHECKING:
     from lope._envs.batch import Batch
+    from lope._ray.fleet import Fleet
 
 
 def wants_episodes(host: Host, options: dict[str, Any]) -> bool:
@@ -46,23 +49,38 @@ def map_agents(host: Host, function: str, agents: list[dict[str, Any]]) -> list[
 
 
 def open_fleet(
-    host: Host, options: dict[str, Any], training: dict[str, Any], replays: bool
-) -> None:
-    return None
+    host: Host, say: Say, options: dict[str, Any], training: dict[str, Any], why_not: str | None
+) -> "Fleet | None":
+    """None if the runners are to stay on this machine."""
+    if not (_cluster.is_on_ray() or _cluster.TRIALS_CLUSTER in os.environ):
+        return None
+    if why_not:
+        say(False, f"{training['run']}'s runners do not go to Ray: {why_not}")
+        return None
+    _cluster.join_trials_cluster()
+    from lope._envs.recipe import Recipe
+    from lope._ray.fleet import Fleet
+
+    recipe = Recipe(training["env"], host.objects, options, False, wants_episodes(host, options))
+    return Fleet(host, say, recipe, training)
 
 
 def open_batch(
     host: Host, env: str, options: dict[str, Any], copies: int, evaluates: bool, share: int
 ) -> "Batch":
     from lope._envs.atari import Game
-    from lope._envs.batch import LocalBatch
+    from lope._envs.batch import LocalBatch, SoleBatch
     from lope._envs.recipe import Recipe
 
-    recipe = Recipe(env, host.objects, options, evaluates, wants_episodes(host, options))
+    recipe = host.recipe or Recipe(
+        env, host.objects, options, evaluates, wants_episodes(host, options)
+    )
     if isinstance(recipe.creator, Game) and not evaluates and share <= 1:
         host.say(False, recipe.creator.describe(options["env_config"]))
     batch: Batch
-    if evaluates or not options["num_env_runners"]:
+    if host.recipe:
+        batch = SoleBatch(host, recipe, share)
+    elif evaluates or not options["num_env_runners"]:
         batch = LocalBatch(host, recipe, share)
     elif share > 1:  # the first share has launched it
         batch = [each for each in host.batches if each.share == share][-1]

@@ -26,6 +26,7 @@ def open_for(
     host: Host,
     cpu: float,
     spare_cpu: float,
+    runner_cpu: float,
     gpu: float,
     waits: bool,
     parcel: bytes,
@@ -34,7 +35,9 @@ def open_for(
     """Gives the fields of a lope_grant."""
     nodes = connection.nodes()
     largest = max((node.cpus for node in nodes if node.gpus >= gpu and node.cpus), default=None)
-    request = Request(max(cpu, min(cpu + spare_cpu, largest or cpu + spare_cpu)), gpu, waits)
+    request = Request(
+        max(cpu, min(cpu + spare_cpu, largest or cpu + spare_cpu)), gpu, waits, runner_cpu
+    )
     room = request.room_on(nodes)
     if not room:
         host.say(True, "no node of the Ray cluster can hold a trial yet; waiting for one")
@@ -54,7 +57,6 @@ class Pool:
         self._news: queue.SimpleQueue[Event | str | Exception | None] = queue.SimpleQueue()
         self._staff = Staff(request, parcel, timeout_s, self._news.put)
         self._verdicts: dict[int, asyncio.Future[int]] = {}  # that are awaited, by trial
-        self._is_interrupted = False
         self._closed = asyncio.Event()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, name="lope-pool", daemon=True)
@@ -73,7 +75,7 @@ class Pool:
         self._post(lambda: self._verdicts.pop(trial).set_result(verdict))
 
     def interrupt(self) -> None:
-        self._is_interrupted = True
+        self._post(self._staff.interrupt)
 
     def wait(self, seconds: float) -> Event | None:
         try:
@@ -146,7 +148,7 @@ class Pool:
         while not is_last:
             await place.call("receive", steps)
             steps, is_last = await asyncio.to_thread(next, batches)
-        reply: Reply = await place.call("start", moved, steps, job["folder"], self._is_interrupted)
+        reply: Reply = await place.call("start", moved, steps, job["folder"])
         while True:
             if _is_quick(reply.steps):
                 receiver.apply(reply.steps)
@@ -164,7 +166,7 @@ class Pool:
                     verdict = self._verdicts[event.trial] = self._loop.create_future()
                 self._news.put(event)
             answer = await verdict if verdict else None
-            reply = await place.call("advance", answer, self._is_interrupted)
+            reply = await place.call("advance", answer)
 
     @staticmethod
     def _at_home(event: Event, job: Job) -> Event:

@@ -27,12 +27,15 @@ class Request(NamedTuple):
     cpu: float
     gpu: float
     waits: bool
+    runner_cpu: float  # that its trial's runners hold, anywhere in the cluster
 
     def room_on(self, nodes: Sequence[Node]) -> int:
         """Raises if there is none, unless it is to be waited for."""
         if not self.waits:
             connection.require_room("each trial", self.cpu, self.gpu, nodes)
-        return sum(int(min(_shares(node.cpus, self.cpu), self._by_gpus(node))) for node in nodes)
+        room = sum(int(min(_shares(node.cpus, self.cpu), self._by_gpus(node))) for node in nodes)
+        cores = sum(node.cpus for node in nodes)
+        return min(room, max(1, _shares(cores, self.cpu + self.runner_cpu)))
 
     def _by_gpus(self, node: Node) -> float:
         if self.gpu == 0:
@@ -116,6 +119,8 @@ class Staff:
 
     def _adjust(self) -> None:
         beyond = max(_ASKED_OF_AUTOSCALER, self._room) if self._request.waits else 0
+        if self._request.runner_cpu:  # more would take the cores that runners are waiting for
+            beyond = min(beyond, 1)
         target = min(self.wanted, self._room + beyond)
         while len(self.ready) > self.wanted and self.idle:
             self.spawn(self._dismiss(self._set_aside(self.idle[0])))
@@ -123,8 +128,10 @@ class Staff:
         while len(self._starting) > missing:
             self._ray.kill(self._starting.pop().actor)
         while len(self._starting) < missing:
-            cpu, gpu, _ = self._request
-            actor, opening = actors.start(Post, *self._arguments, num_cpus=cpu, num_gpus=gpu)
+            cpu, gpu, waits, _ = self._request
+            actor, opening = actors.start(
+                Post, *self._arguments, waits, num_cpus=cpu, num_gpus=gpu, max_concurrency=2
+            )
             self._starting.append(Place(actor))
             self.spawn(self._welcome(self._starting[-1], opening))
 
@@ -165,6 +172,10 @@ class Staff:
         with contextlib.suppress(TimeoutError, self._ray.exceptions.RayError):
             await asyncio.wait_for(place.call("close"), _CLOSE_SECONDS)
         self.drop(place)
+
+    def interrupt(self) -> None:
+        for place in self.ready:
+            place.actor.call.remote("interrupt")
 
     def host_of(self, place: Place) -> str:
         node = self._nodes.get(place.node)
