@@ -7,10 +7,10 @@
 
 #include <stdlib.h>
 
-// What followers are told first. The training's document and the host's parcel come next.
+// What followers are told, with the training's document and the host's parcel.
 typedef struct opening {
-    char version[32];
     lope_hardware hardware;
+    lope_path plugin_copy; // or ""
 } opening;
 
 typedef struct order_sheet {
@@ -90,14 +90,13 @@ void lope_cohort_release(lope_cohort *cohort) {
 
 static lope_status pass_opening(lope_peers *peers, opening *start, lope_buffer *document,
                                 lope_buffer *parcel, lope_error *error) {
-    LOPE_TRY(
-        lope_peers_carry(peers, 0, LOPE_EVERY_RANK, start->version, sizeof start->version, error));
-    if (strcmp(start->version, LOPE_VERSION_TEXT) != 0)
+    char version[32] = LOPE_VERSION_TEXT;
+    LOPE_TRY(lope_peers_carry(peers, 0, LOPE_EVERY_RANK, version, sizeof version, error));
+    if (strcmp(version, LOPE_VERSION_TEXT) != 0)
         return lope_fail(error, LOPE_INVALID,
                          "it runs lope " LOPE_VERSION_TEXT ", and the first learner runs %.31s",
-                         start->version);
-    LOPE_TRY(lope_peers_carry(peers, 0, LOPE_EVERY_RANK, &start->hardware, sizeof start->hardware,
-                              error));
+                         version);
+    LOPE_TRY(lope_peers_carry(peers, 0, LOPE_EVERY_RANK, start, sizeof *start, error));
     LOPE_TRY(lope_carry_buffer(peers, 0, LOPE_EVERY_RANK, document, error));
     return lope_carry_buffer(peers, 0, LOPE_EVERY_RANK, parcel, error);
 }
@@ -118,16 +117,17 @@ static lope_status read_training(const lope_buffer *text, int rank, lope_trainin
     return status;
 }
 
-static lope_status hear_opening(lope_peers *peers, const lope_host *host, lope_training *training,
-                                lope_error *error) {
-    opening start = {0};
+// `training` borrows from `start`.
+static lope_status hear_opening(lope_peers *peers, const lope_host *host, opening *start,
+                                lope_training *training, lope_error *error) {
     lope_buffer document = {0}, parcel = {0};
-    lope_status status = pass_opening(peers, &start, &document, &parcel, error);
+    lope_status status = pass_opening(peers, start, &document, &parcel, error);
     if (status == LOPE_OK && host->learners)
         status = host->learners->unpack(host->context, &parcel, error);
     if (status == LOPE_OK)
         status = read_training(&document, peers->place.rank, training, error);
-    training->config.hardware = start.hardware;
+    training->config.hardware = start->hardware;
+    training->plugin_copy = *start->plugin_copy.text ? start->plugin_copy.text : NULL;
     lope_buffer_release(&document);
     lope_buffer_release(&parcel);
     return status;
@@ -166,9 +166,10 @@ lope_status lope_learner_follow(const lope_host *host, lope_error *error) {
     lope_peers *peers = NULL;
     LOPE_TRY(lope_peers_join(&peers, error));
     lope_listener silent = {.host = host};
+    opening start = {0};
     lope_training training = {0};
     lope_learner *learner = NULL;
-    if (hear_opening(peers, lope_host_of(&silent), &training, error) != LOPE_OK) {
+    if (hear_opening(peers, lope_host_of(&silent), &start, &training, error) != LOPE_OK) {
         lope_peers_abandon(peers, error->status, error);
     } else if (lope_learner_make(&training, &silent, peers, &learner, error) == LOPE_OK) {
         lope_cohort_tell(learner, obey(learner, error), error);
@@ -214,7 +215,10 @@ static lope_status gather(const lope_training *training, const lope_host *host, 
 
 static lope_status tell_opening(lope_peers *peers, const lope_training *training,
                                 lope_buffer *parcel, lope_error *error) {
-    opening start = {LOPE_VERSION_TEXT, training->config.hardware};
+    opening start = {.hardware = training->config.hardware};
+    if (training->plugin_copy)
+        lope_format(start.plugin_copy.text, sizeof start.plugin_copy.text, "%s",
+                    training->plugin_copy);
     char *text = json_dumps(training->document, JSON_COMPACT);
     lope_buffer document = {.data = text, .size = text ? strlen(text) : 0, .failed = !text};
     lope_status status = pass_opening(peers, &start, &document, parcel, error);

@@ -1,5 +1,6 @@
 #include "api/session.h"
 
+#include "base/mpi.h"
 #include "store/checkpoint.h"
 #include "tune/plugins.h"
 #include "tune/stored.h"
@@ -19,6 +20,11 @@ lope_status lope_session_create(lope_session *session, const lope_sources *sourc
             "the experiment has a search space, a command or a setting of the tuner's, but a "
             "trainer trains one config; give it plain values, or tune with lope train");
     LOPE_TRY(lope_anchor_plugin(&session->experiment, error));
+    lope_launcher launcher = lope_find_launcher();
+    if (launcher.size > 1 && session->experiment.training.config.num_learners == 0)
+        lope_say(&session->listener, LOPE_WARNING,
+                 "%s started %d processes, and each trains alone because num_learners is not set",
+                 launcher.name, launcher.size);
     LOPE_TRY(prepare(session, error));
     const char *restore = session->experiment.restore;
     return restore ? lope_session_restore(session, restore, error) : LOPE_OK;

@@ -37,6 +37,7 @@ SETTINGS = {
     "`complete_episodes`": {"batch_mode": "complete_episodes"},
     "Several policies": PAIR,
     "Self-play": SELF_PLAY,
+    "Several learners": SELF_PLAY | {"num_learners": 2, "batch_mode": "complete_episodes"},
     "Centralised critic": PAIR | {"centralized_critic": True},
     "Observations: Box": {"observations": spaces.Box(-1, 1, (2, 1, 2, 2), np.float64)},
     "Observations: Discrete": {"observations": spaces.Discrete(4, start=-1)},
