@@ -106,10 +106,11 @@ static lope_status load(lope_mpi *mpi, lope_launcher launcher, lope_error *error
     LOPE_TRY(open_library(launcher, &library, error));
     bool is_open_mpi = lope_library_function(library, handles[WORLD].in_open_mpi) != NULL;
     bool is_known = is_open_mpi || lope_library_function(library, "MPIR_Dup_fn");
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define FIND(name, parameters)                                                                     \
     mpi->name = (int(*) parameters)lope_library_function(library, "MPI_" #name);                   \
     is_known &= mpi->name != NULL;
+    // NOLINTEND(bugprone-macro-parentheses)
     FUNCTIONS(FIND)
     if (!is_known)
         return lope_fail(error, LOPE_INVALID,

@@ -43,7 +43,7 @@ typedef struct lope_place {
 typedef struct lope_mpi lope_mpi;
 
 // Waits for every rank that the launcher started.
-lope_status lope_mpi_join(lope_mpi **mpi, lope_place *place, lope_error *error);
+lope_status lope_mpi_join(lope_mpi **joined, lope_place *place, lope_error *error);
 
 // `data` has room for LOPE_EXCHANGE_BYTES. LOPE_LEAVE frees `mpi`. If a rank dies, the launcher
 // ends the others.

@@ -7,13 +7,22 @@
 #include <string.h>
 #include <unistd.h>
 
+static void release(lope_peers *peers) {
+    if (peers->mpi)
+        lope_mpi_exchange(peers->mpi, &(lope_exchange){.kind = LOPE_LEAVE}, NULL);
+    if (peers->relay)
+        lope_relay_close(peers->relay);
+    else
+        lope_free_pages(peers->data, LOPE_EXCHANGE_BYTES);
+    free(peers);
+}
+
 static lope_status hand_over(lope_peers *made, lope_status status, lope_peers **peers) {
     made->process = getpid();
-    if (status == LOPE_OK) {
+    if (status == LOPE_OK)
         *peers = made;
-        return LOPE_OK;
-    }
-    lope_peers_close(made);
+    else
+        release(made);
     return status;
 }
 
@@ -43,15 +52,8 @@ static bool is_inherited(const lope_peers *peers) {
 }
 
 void lope_peers_close(lope_peers *peers) {
-    if (!peers || is_inherited(peers))
-        return;
-    if (peers->mpi)
-        lope_mpi_exchange(peers->mpi, &(lope_exchange){.kind = LOPE_LEAVE}, NULL);
-    if (peers->relay)
-        lope_relay_close(peers->relay);
-    else
-        lope_free_pages(peers->data, LOPE_EXCHANGE_BYTES);
-    free(peers);
+    if (peers && !is_inherited(peers))
+        release(peers);
 }
 
 static lope_status exchange(lope_peers *peers, lope_exchange *asked, lope_error *error) {

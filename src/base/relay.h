@@ -9,8 +9,8 @@
 typedef struct lope_relay lope_relay;
 
 // Runs `command` as each of `size` ranks, which end when this process does, however it ends.
-// `*data` is what exchanges use. `*relay` is to be closed whatever the status.
-lope_status lope_relay_open(const char *const *command, int size, lope_relay **relay, void **data,
+// `*data` is what exchanges use. `*opened` is to be closed whatever the status.
+lope_status lope_relay_open(const char *const *command, int size, lope_relay **opened, void **data,
                             lope_error *error);
 
 // Fails if a rank has died.

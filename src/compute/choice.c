@@ -189,7 +189,7 @@ static lope_status name_own_card(lope_hardware *hardware, lope_error *error) {
     lope_survey *cards = malloc(sizeof *cards);
     lope_status status =
         cards ? lope_find_cards(hardware, cards, error) : lope_out_of_memory(error);
-    if (status == LOPE_OK) {
+    if (status == LOPE_OK && cards->count > 0) {
         hardware->kind = cards->kind;
         lope_format(hardware->selector, sizeof hardware->selector, "%d",
                     cards->cards[hardware->neighbour % cards->count].index);
