@@ -43,5 +43,4 @@ def scaling(harness: Harness) -> list[Row]:
         rate("The driver's time for a report that awaits a verdict", "report_ms", "reports"),
         rate("Of that, in the tuner's own thread", "tuner_ms", "reports"),
         rate("The driver's time for a checkpoint", "checkpoint_ms", "checkpoints"),
-        rate("The driver's time for a silent trial's look", "look_ms", "trials"),
     ]

@@ -62,24 +62,6 @@ def run(folder: str, trials: int, iterations: int, saves: bool) -> tuple[float, 
     return whole / (len(timed) - 1), own / (len(timed) - 1)
 
 
-def look_milliseconds(looks: int) -> float:
-    """A call to an actor that has nothing to say, as the pool makes it."""
-    import asyncio
-
-    from lope._ray import actors
-    from lope._ray.staff import Place
-
-    async def look(place: Place) -> None:
-        for _ in range(looks):
-            await place.call("copy")
-
-    actor, opening = actors.start(list)
-    actors.require_opened(opening)
-    start = time.process_time()
-    asyncio.run(look(Place(actor)))
-    return 1000 * (time.process_time() - start) / looks
-
-
 def main() -> None:
     iterations, trials, folder = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
     with only_output() as output, ray_on_loopback(trials):
@@ -103,7 +85,6 @@ def main() -> None:
                 "report_ms": report,
                 "tuner_ms": tuner,
                 "checkpoint_ms": saved - report,
-                "look_ms": look_milliseconds(2 * iterations),
             }
         )
 

@@ -50,18 +50,22 @@ void lope_bridge_close(lope_bridge *bridge) {
     Py_CLEAR(bridge->worker);
 }
 
+PyObject *lope_python_call_on(PyObject *owner, const char *name, PyObject *arguments) {
+    PyObject *callable = owner ? PyObject_GetAttrString(owner, name) : NULL;
+    PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
+    Py_XDECREF(callable);
+    Py_XDECREF(owner);
+    Py_XDECREF(arguments);
+    return result;
+}
+
 PyObject *lope_python_call(const char *module, const char *function, const char *format, ...) {
     va_list values;
     va_start(values, format);
     PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *imported = arguments ? PyImport_ImportModule(module) : NULL;
-    PyObject *callable = imported ? PyObject_GetAttrString(imported, function) : NULL;
-    PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
-    Py_XDECREF(callable);
-    Py_XDECREF(imported);
-    Py_XDECREF(arguments);
-    return result;
+    return lope_python_call_on(arguments ? PyImport_ImportModule(module) : NULL, function,
+                               arguments);
 }
 
 lope_status lope_bridge_fail(lope_bridge *bridge, lope_status status, lope_error *error) {

@@ -31,6 +31,10 @@ void lope_bridge_close(lope_bridge *bridge);
 // Py_BuildValue's, of a tuple. A new reference, or NULL with an exception set.
 PyObject *lope_python_call(const char *module, const char *function, const char *format, ...);
 
+// The same for any object's attribute. It takes over both references. `owner` is NULL if making
+// either failed.
+PyObject *lope_python_call_on(PyObject *owner, const char *name, PyObject *arguments);
+
 // For a host function whose Python code raised: hands the exception to the host, which keeps it,
 // and fills `error` from it. `status` is used unless the exception is one of lope's own.
 lope_status lope_bridge_fail(lope_bridge *bridge, lope_status status, lope_error *error);

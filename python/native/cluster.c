@@ -8,23 +8,11 @@
 #define EVENT_BUILT "(iiNNNNyi)"
 #define EVENT_PARSED "iiOpppyi"
 
-static PyObject *pool_of(void *context) {
-    return PyObject_GetAttrString(((lope_bridge *)context)->object, "pool");
-}
-
-// Calls a method of the pool. `format` is Py_BuildValue's, of a tuple.
-static PyObject *call(void *context, const char *method, const char *format, ...) {
-    va_list values;
-    va_start(values, format);
-    PyObject *arguments = Py_VaBuildValue(format, values);
-    va_end(values);
-    PyObject *pool = arguments ? pool_of(context) : NULL;
-    PyObject *callable = pool ? PyObject_GetAttrString(pool, method) : NULL;
-    PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
-    Py_XDECREF(callable);
-    Py_XDECREF(pool);
-    Py_XDECREF(arguments);
-    return result;
+// Calls a method of the pool, and takes over `arguments`, a tuple or NULL.
+static PyObject *call(void *context, const char *method, PyObject *arguments) {
+    PyObject *host = ((lope_bridge *)context)->object;
+    return lope_python_call_on(arguments ? PyObject_GetAttrString(host, "pool") : NULL, method,
+                               arguments);
 }
 
 static lope_status leave(void *context, PyObject *result, PyGILState_STATE lock,
@@ -48,7 +36,7 @@ static lope_status open_pool(void *context, const lope_request *request, const l
 
 static lope_status staff(void *context, int wanted, int *ready, lope_error *error) {
     PyGILState_STATE lock = PyGILState_Ensure();
-    PyObject *result = call(context, "staff", "(i)", wanted);
+    PyObject *result = call(context, "staff", Py_BuildValue("(i)", wanted));
     if (result)
         PyArg_Parse(result, "i", ready);
     return leave(context, result, lock, error);
@@ -69,29 +57,31 @@ static PyObject *python_of_job(const lope_job *job) {
 
 static lope_status start(void *context, const lope_job *job, lope_error *error) {
     PyGILState_STATE lock = PyGILState_Ensure();
-    return leave(context, call(context, "start", "(N)", python_of_job(job)), lock, error);
+    return leave(context, call(context, "start", Py_BuildValue("(N)", python_of_job(job))), lock,
+                 error);
 }
 
 // These three only pass a word to the pool's thread. A second Ctrl-C is kept by the host.
 static void tell(void *context, int trial, lope_verdict verdict) {
     PyGILState_STATE lock = PyGILState_Ensure();
-    leave(context, call(context, "tell", "(ii)", trial, (int)verdict), lock, &(lope_error){0});
+    leave(context, call(context, "tell", Py_BuildValue("(ii)", trial, (int)verdict)), lock,
+          &(lope_error){0});
 }
 
 static void interrupt(void *context) {
     PyGILState_STATE lock = PyGILState_Ensure();
-    leave(context, call(context, "interrupt", "()"), lock, &(lope_error){0});
+    leave(context, call(context, "interrupt", PyTuple_New(0)), lock, &(lope_error){0});
 }
 
 static void close_pool(void *context) {
     PyGILState_STATE lock = PyGILState_Ensure();
-    leave(context, call(context, "close", "()"), lock, &(lope_error){0});
+    leave(context, call(context, "close", PyTuple_New(0)), lock, &(lope_error){0});
 }
 
 static lope_status wait_for_pool(void *context, double seconds, lope_event *event, json_t **row,
                                  lope_path *text, lope_error *error) {
     PyGILState_STATE lock = PyGILState_Ensure();
-    PyObject *result = call(context, "wait", "(d)", seconds), *given = NULL;
+    PyObject *result = call(context, "wait", Py_BuildValue("(d)", seconds)), *given = NULL;
     int kind = 0, status = 0, awaits = 0, cannot_save = 0, is_repeated = 0;
     const char *words = NULL;
     if (result && result != Py_None &&
@@ -127,6 +117,14 @@ static void free_worker(PyObject *object) {
     Py_DECREF(type);
 }
 
+static lope_status set_up(worker_object *self, const char *bytes, size_t size, double timeout_s,
+                          lope_error *error) {
+    LOPE_TRY(lope_executor_create(self->bridge.host.worker, timeout_s, &self->executor, error));
+    lope_buffer *parcel = lope_executor_parcel(self->executor);
+    lope_buffer_add(parcel, bytes, size);
+    return parcel->failed ? lope_out_of_memory(error) : LOPE_OK;
+}
+
 static PyObject *new_worker(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     PyObject *host = NULL;
@@ -138,14 +136,8 @@ static PyObject *new_worker(PyTypeObject *type, PyObject *arguments, PyObject *k
     worker_object *self = (worker_object *)PyType_GenericAlloc(type, 0);
     lope_error error;
     if (self && lope_bridge_open(&self->bridge, host)) {
-        if (lope_executor_create(self->bridge.host.worker, timeout_s, &self->executor, &error) ==
-            LOPE_OK) {
-            lope_buffer *parcel = lope_executor_parcel(self->executor);
-            lope_buffer_add(parcel, bytes, (size_t)size);
-            if (!parcel->failed)
-                return (PyObject *)self;
-            lope_out_of_memory(&error);
-        }
+        if (set_up(self, bytes, (size_t)size, timeout_s, &error) == LOPE_OK)
+            return (PyObject *)self;
         lope_bridge_raise(&self->bridge, &error);
     }
     Py_XDECREF((PyObject *)self);

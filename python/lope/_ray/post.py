@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from lope import _cluster, _native
 from lope._host import Host
-from lope._ray import mirror, transfer
+from lope._ray import connection, mirror, transfer
 from lope._ray.events import Event
 from lope._ray.luggage import Job
 from lope._ray.transfer import Step
@@ -33,8 +33,7 @@ class Reply(NamedTuple):
 
 def _way_in() -> dict[str, Any]:
     """How a process on this node connects, so that its actors get what this one was given."""
-    import ray
-
+    ray = connection.connect()
     context = ray.get_runtime_context()
     return {
         "address": context.gcs_address,
@@ -67,9 +66,7 @@ class Post:
         self._is_interrupted = False
 
     def node(self) -> str:
-        import ray
-
-        return str(ray.get_runtime_context().get_node_id())
+        return str(connection.connect().get_runtime_context().get_node_id())
 
     def receive(self, steps: list[Step]) -> None:
         self._receiver.apply(steps)
