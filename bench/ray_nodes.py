@@ -54,6 +54,7 @@ SETTINGS = {
     "RAY_prestart_worker_first_driver": "0",
     "RAY_enable_metrics_collection": "0",
     "RAY_memory_monitor_refresh_ms": "0",
+    "RAY_worker_niceness": "0",  # or whatever else runs on the machine starves the actors
 }
 
 

@@ -171,13 +171,16 @@ lope_status lope_slots_make_on_cluster(const lope_experiment *experiment, const 
     LOPE_TRY(lope_executor_join(executor, host, &request, &grant, error));
     slots->cpu = grant.cpu;
     slots->threads = threads_for(&config, grant.cpu);
-    char gpus[40] = "no GPU";
+    char gpus[40] = "no GPU", runners[80] = "";
+    if (runners_leave)
+        lope_format(runners, sizeof runners, ", and %g core%s for its runners on any nodes",
+                    request.runner_cpu, plural(request.runner_cpu));
     if (request.gpu > 0)
         lope_format(gpus, sizeof gpus, "%g GPU%s", request.gpu, request.gpu > 1 ? "s" : "");
     lope_format(slots->description, sizeof slots->description,
-                "%d at a time on a Ray cluster of %d node%s, each with %g core%s and %s",
+                "%d at a time on a Ray cluster of %d node%s, each with %g core%s and %s%s",
                 limit_trials(tuning, (int)fmin(grant.workers, (double)tuning->trial_count)),
-                grant.nodes, plural(grant.nodes), grant.cpu, plural(grant.cpu), gpus);
+                grant.nodes, plural(grant.nodes), grant.cpu, plural(grant.cpu), gpus, runners);
     return add_slot(slots, request.gpu > 0 ? LOPE_NODES_GPU : "cpu", error);
 }
 

@@ -24,14 +24,16 @@ lope_status lope_prepare_learner(const lope_experiment *experiment, const lope_l
 }
 
 static void pass_on(void *context, lope_level level, const char *message) {
-    const lope_record *record = context;
-    lope_say(&record->listener, level, "%s", message);
+    const lope_trial *trial = context;
+    lope_say(&trial->record.listener, level, "%s", message);
 }
 
 // The learner pauses for the timer too, so that an iteration of hours has checkpoints within it.
+// One that is still being made has nothing to save.
 static bool should_pause(void *context) {
-    const lope_record *record = context;
-    return lope_is_interrupted(&record->listener) || lope_record_interval_has_passed(record);
+    const lope_trial *trial = context;
+    return lope_is_interrupted(&trial->record.listener) ||
+           (trial->learner && lope_record_interval_has_passed(&trial->record));
 }
 
 lope_status lope_trial_create(const lope_experiment *experiment, const lope_listener *listener,
@@ -42,7 +44,7 @@ lope_status lope_trial_create(const lope_experiment *experiment, const lope_list
     made->record.experiment = experiment;
     if (listener)
         made->record.listener = *listener;
-    lope_listener relay = {&made->record, pass_on, should_pause, made->record.listener.host};
+    lope_listener relay = {made, pass_on, should_pause, made->record.listener.host};
     lope_status status =
         lope_prepare_learner(experiment, &relay, &made->learner, &made->record.goal, error);
     if (status != LOPE_OK) {

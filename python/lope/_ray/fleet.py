@@ -56,14 +56,14 @@ class Fleet:
         for number in self._restarts:
             self._recruit(number)
 
-    def _recruit(self, number: int) -> None:
+    def _recruit(self, number: int, *, follows_kill: bool = False) -> None:
         key = self._key + f"{number}-{self._restarts[number]}".encode()
         timeout = self._recipe.options["sample_timeout_s"]
         runner = self._runners[number] = Runner(self._ray, number, self._answered, timeout, key)
         runner.call("make", self._path, self._pickled, self._training, number, key)
         if self._briefing:
             runner.call("brief", *self._briefing)
-        self._seating.ask(number)
+        self._seating.ask(number, follows_kill=follows_kill)
 
     def _replace(self, runner: Runner, loss: LostError) -> None:
         number = runner.number
@@ -73,7 +73,7 @@ class Fleet:
         runner.kill()
         self._restarts[number] += 1
         self._say(True, allow_restart(self._recipe.options, what, self._restarts[number]))
-        self._recruit(number)
+        self._recruit(number, follows_kill=str(loss) != WITH_ITS_NODE)
 
     def _note_made(self, number: int, description: Json, node: str, said: list[Any]) -> None:
         if self._description is not None:

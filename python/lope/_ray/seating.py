@@ -9,6 +9,7 @@ from lope._host import Say
 from lope._ray import connection
 
 _SECONDS_TO_SHOW = 1.5  # until Ray's count of free cores has caught up with an actor's start or end
+_SECONDS_TO_KILL = 6.0  # that Ray gives an actor which is frozen, before it frees its cores
 # That a runner may take to start before it is taken to be without cores, if none are free.
 _SECONDS_TO_START = 60.0
 _SECONDS_FOR_AUTOSCALER = 600.0
@@ -29,9 +30,9 @@ class Seating:
         if not waits_for_nodes:
             connection.require_room("each runner", cpus, 0, connection.nodes())
 
-    def ask(self, runner: int) -> None:
+    def ask(self, runner: int, *, follows_kill: bool = False) -> None:
         self._starting.pop(runner, None)
-        self._asking[runner] = time.monotonic()
+        self._asking[runner] = time.monotonic() + _SECONDS_TO_KILL * follows_kill
 
     def note_started(self, runner: int) -> None:
         self._starting.pop(runner, None)

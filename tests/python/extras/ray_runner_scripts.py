@@ -58,7 +58,7 @@ class Guess(gymnasium.Env):
         if self.time == 0 and (task := self.folder / f"do-{self.runner}").exists():
             code = task.read_text()
             task.unlink()
-            exec(code, {"self": self, "os": os, "signal": signal, "threading": threading})
+            exec(code, {"self": self, "os": os, "threading": threading})
         if self.pause:
             time.sleep(self.pause)
         self.time += 1
@@ -219,7 +219,7 @@ def losses():
     assert after[0][0] != before[0][0] and after[1] == before[1]
 
     # One hangs. The other's rollout takes longer than the timeout, but none of its steps does.
-    Path("run/do-1").write_text("os.kill(os.getpid(), signal.SIGSTOP)")
+    Path("run/do-1").write_text("threading.Event().wait()")
     Path("run/do-2").write_text(
         "self.pause = 0.2; threading.Timer(3.2, setattr, (self, 'pause', 0)).start()"
     )

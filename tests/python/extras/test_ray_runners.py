@@ -60,5 +60,5 @@ def test_trials_on_ray_leave_cores_to_their_runners(ray_cluster, tmp_path):
     said = ray_cluster.python(SCRIPTS, "trials").stderr
     assert set(nodes_of(tmp_path / "run")) <= {ray_cluster.head.folder, ray_cluster.second.folder}
     assert "1 at a time on a Ray cluster" in said and "free cores" not in said, said
-    assert said.count("sampling on Ray: 2 runners") == 1, said
+    assert said.count("and 2 cores for its runners on any nodes") == 1, said
     wait_until(lambda: not ray_cluster.actors())
