@@ -55,6 +55,14 @@ def watch_fleet(costs: Figures) -> None:
         setattr(Fleet, name, watched(name, getattr(Fleet, name)))
 
 
+def idle_share() -> float:
+    """Of a core, that Ray's threads use while nothing is asked of them."""
+    time.sleep(1)
+    start = time.process_time()
+    time.sleep(2)
+    return (time.process_time() - start) / 2
+
+
 def run(name: str, seed: int, costs: Figures) -> Figures:
     from lope.algorithms import appo, ppo
 
@@ -72,7 +80,7 @@ def run(name: str, seed: int, costs: Figures) -> Figures:
     return costs | {
         "seconds": wall,
         "learning": learning,
-        "carrying": process - learning,
+        "carrying": process - learning - costs["idle"] * wall,
         "return": results[-1]["env_runners"]["episode_return_mean"] or float("nan"),
     }
 
@@ -84,7 +92,7 @@ def main() -> None:
 
     with only_output() as answer:
         ray.init(address="auto", logging_level=logging.ERROR)  # so that lope.shutdown keeps it
-        costs: Figures = {"calls": 0}
+        costs: Figures = {"calls": 0, "idle": idle_share()}
         watch_fleet(costs)
         runs: dict[str, list[Figures]] = {}
         for seed in range(int(sys.argv[1])):

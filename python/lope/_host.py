@@ -17,9 +17,9 @@ from lope._objects import Objects
 if TYPE_CHECKING:
     from lope._callbacks.driver import Driver
     from lope._envs.batch import Batch
-    from lope._ray.pool import Pool
     from lope._envs.recipe import Recipe
     from lope._ray.fleet import Fleet
+    from lope._ray.pool import Pool
     from lope.algorithms import Algorithm
 
 # By lope_status.

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import traceback
+import types
 from pathlib import Path
 from typing import ClassVar
 
@@ -129,7 +130,7 @@ def ppo():
     )
     lope.init(address="auto")
     fill_the_head()
-    tune.register_env("guess", lambda config: Guess(config))
+    tune.register_env("guess", Guess)
     config = settings("remote", callbacks=Counting, observation_filter="NoFilter")
     with local, PPO(config, "guess") as remote:
         remote.set_weights(local.get_weights())
@@ -197,6 +198,10 @@ def asynchronous():
     agents = {"policies": {"left", "right"}, "policy_mapping_fn": lambda agent, *_, **__: agent}
     with APPO(settings("appo", device="opencl", **agents), Pair) as appo:
         result = learn(appo)
+        lope.shutdown()
+        with pytest.raises(DeviceError, match="the connection to Ray was shut down"):
+            appo.train()
+    assert not ray.is_initialized()
     assert result["device"].startswith("opencl") and set(result["learners"]) == {"left", "right"}
 
 
@@ -256,13 +261,13 @@ def mistakes():
         shown = "".join(traceback.format_exception(caught.value))
         assert "in runner 1" in shown and 'raise KeyError("no such joint")' in shown
 
+    module = sys.modules["only_here"] = types.ModuleType("only_here")
+    with pytest.raises(ConfigError, match=r"runner 1: the Ray node .* has no module only_here"):
+        PPO(settings("module", num_env_runners=1, env_config={"module": module}), Guess)
+
     lope._native.VERSION = "0.0.1"
     with pytest.raises(ConfigError, match=f"has lope {lope.__version__}, and this is lope 0.0.1"):
         PPO(settings("version", num_env_runners=1), Guess)
-    lope.shutdown()
-    with pytest.raises(RuntimeError, match="stopped"):
-        raises.train()
-    assert not ray.is_initialized()
 
 
 def trials():

@@ -1,5 +1,6 @@
 """Environment runners on real Ray. The drivers, in ray_runner_scripts.py, assert most of it."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -28,7 +29,8 @@ def test_ppo_samples_on_another_node_what_local_runners_do(ray_cluster, tmp_path
 
 def test_impala_and_appo_learn_from_another_node(ray_cluster, tmp_path):
     """With a model that stays in PyTorch, and with two policies on a GPU."""
-    said = ray_cluster.python(SCRIPTS, "asynchronous").stderr
+    kernels = {"XDG_CACHE_HOME": os.getenv("XDG_CACHE_HOME", str(Path.home() / ".cache"))}
+    said = ray_cluster.python(SCRIPTS, "asynchronous", env=kernels).stderr
     assert "runs in PyTorch" in said
     assert nodes_of(tmp_path / "impala") == [ray_cluster.second.folder]
     assert nodes_of(tmp_path / "appo") == [ray_cluster.second.folder] * 2
