@@ -33,8 +33,11 @@ bool lope_bridge_open(lope_bridge *bridge, PyObject *host) {
     bridge->host.models = &lope_python_models;
     bridge->host.results = &lope_python_results;
     bridge->host.runners = &lope_python_runners;
+    bridge->host.remotes = &lope_python_remotes;
+    bridge->host.learners = &lope_python_learners;
     bridge->host.trials = &lope_python_trials;
     bridge->host.searchers = &lope_python_searchers;
+    bridge->host.cluster = &lope_python_cluster;
     bridge->worker = PyObject_CallMethod(host, "worker_command", NULL);
     Py_ssize_t count = bridge->worker ? PyTuple_Size(bridge->worker) : 0;
     for (Py_ssize_t i = 0; i < count && (size_t)i + 1 < LOPE_COUNT(bridge->worker_words); i++)
@@ -47,18 +50,22 @@ void lope_bridge_close(lope_bridge *bridge) {
     Py_CLEAR(bridge->worker);
 }
 
+PyObject *lope_python_call_on(PyObject *owner, const char *name, PyObject *arguments) {
+    PyObject *callable = owner ? PyObject_GetAttrString(owner, name) : NULL;
+    PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
+    Py_XDECREF(callable);
+    Py_XDECREF(owner);
+    Py_XDECREF(arguments);
+    return result;
+}
+
 PyObject *lope_python_call(const char *module, const char *function, const char *format, ...) {
     va_list values;
     va_start(values, format);
     PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *imported = arguments ? PyImport_ImportModule(module) : NULL;
-    PyObject *callable = imported ? PyObject_GetAttrString(imported, function) : NULL;
-    PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
-    Py_XDECREF(callable);
-    Py_XDECREF(imported);
-    Py_XDECREF(arguments);
-    return result;
+    return lope_python_call_on(arguments ? PyImport_ImportModule(module) : NULL, function,
+                               arguments);
 }
 
 lope_status lope_bridge_fail(lope_bridge *bridge, lope_status status, lope_error *error) {
@@ -89,6 +96,15 @@ lope_status lope_bridge_leave(lope_bridge *bridge, PyObject *result, PyGILState_
     Py_XDECREF(result);
     PyGILState_Release(lock);
     return status;
+}
+
+void lope_bridge_tell(lope_bridge *bridge, PyObject *object, const char *method) {
+    PyObject *type = NULL, *exception = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &exception, &traceback);
+    Py_XDECREF(object ? PyObject_CallMethod(object, method, NULL) : NULL);
+    if (PyErr_Occurred())
+        PyErr_WriteUnraisable(bridge->object);
+    PyErr_Restore(type, exception, traceback);
 }
 
 PyObject *lope_bridge_raise(lope_bridge *bridge, const lope_error *error) {

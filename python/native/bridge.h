@@ -31,6 +31,10 @@ void lope_bridge_close(lope_bridge *bridge);
 // Py_BuildValue's, of a tuple. A new reference, or NULL with an exception set.
 PyObject *lope_python_call(const char *module, const char *function, const char *format, ...);
 
+// The same for any object's attribute. It takes over both references. `owner` is NULL if making
+// either failed.
+PyObject *lope_python_call_on(PyObject *owner, const char *name, PyObject *arguments);
+
 // For a host function whose Python code raised: hands the exception to the host, which keeps it,
 // and fills `error` from it. `status` is used unless the exception is one of lope's own.
 lope_status lope_bridge_fail(lope_bridge *bridge, lope_status status, lope_error *error);
@@ -43,6 +47,9 @@ bool lope_is_runner_thread(void);
 // Ends a host function: lope_bridge_fail if Python raised, then releases `result` and the GIL.
 lope_status lope_bridge_leave(lope_bridge *bridge, PyObject *result, PyGILState_STATE lock,
                               lope_status status, lope_error *error);
+
+// Calls a method that cannot fail, even while an exception is on its way up. `object` may be NULL.
+void lope_bridge_tell(lope_bridge *bridge, PyObject *object, const char *method);
 
 // For an entry point whose call failed: raises the exception that was kept if it caused this
 // failure, and else the one of lope.errors that goes with the status. Returns NULL.
@@ -60,15 +67,20 @@ json_t *lope_json_of_python(PyObject *value);
 int lope_native_add_envs(PyObject *module);
 int lope_native_add_trainer(PyObject *module);
 int lope_native_add_tuner(PyObject *module);
+int lope_native_add_cluster(PyObject *module);
 int lope_native_add_command(PyObject *module);
 int lope_native_add_metrics(PyObject *module);
+int lope_native_add_outpost(PyObject *module);
 
 // The host's tables. Each is defined by its part.
 extern const struct lope_env_source lope_python_envs;
 extern const struct lope_model_source lope_python_models;
 extern const struct lope_result_hook lope_python_results;
 extern const struct lope_runner_hook lope_python_runners;
+extern const struct lope_remote_source lope_python_remotes;
+extern const struct lope_learner_hook lope_python_learners;
 extern const struct lope_trial_source lope_python_trials;
 extern const struct lope_search_source lope_python_searchers;
+extern const struct lope_cluster_source lope_python_cluster;
 
 #endif

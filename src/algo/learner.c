@@ -1,8 +1,10 @@
 #include "algo/learner_parts.h"
 
 #include "algo/actor_parts.h"
+#include "algo/cohort.h"
 #include "algo/crew.h"
 #include "algo/exploration.h"
+#include "algo/fleet.h"
 #include "algo/pool.h"
 #include "algo/streams.h"
 #include "base/clock.h"
@@ -32,7 +34,7 @@ lope_status lope_learner_tell_host(lope_learner *learner, lope_learner_event eve
                                    lope_error *error) {
     const lope_training *training = &learner->training;
     const lope_host *host = lope_host_of(&learner->listener);
-    if (!training->config.callbacks)
+    if (!training->config.callbacks || lope_learner_follows(learner))
         return LOPE_OK;
     if (!host->results)
         return lope_fail(error, LOPE_INVALID,
@@ -55,7 +57,7 @@ static lope_status prepare_evaluator(lope_learner *learner, int episodes, lope_e
 
 static lope_status make_windows(lope_learner *learner, lope_error *error) {
     lope_agent *agent = &learner->agent;
-    word count = agent->envs->seats ? agent->policy_count + 2 : 1;
+    word count = lope_window_count(agent);
     learner->windows = calloc(count, sizeof *learner->windows);
     if (!learner->windows)
         return lope_out_of_memory(error);
@@ -86,7 +88,7 @@ static lope_status make_pupils(lope_learner *learner, lope_error *error) {
         pupil->context =
             (lope_context){&player->training,  &player->policy, &learner->sampler->batches[i],
                            &learner->counters, agent->device,   &agent->state,
-                           &learner->listener, agent->envs,     learners};
+                           &learner->listener, agent->envs,     .learners = learners};
         if (player->trains)
             LOPE_TRY(learner->algorithm->create(&pupil->context, &pupil->self, error));
     }
@@ -107,14 +109,14 @@ static lope_status assemble(lope_learner *learner, lope_error *error) {
     LOPE_TRY(
         lope_agent_create(agent, training, (word)config->copies, NULL, &learner->listener, error));
     LOPE_TRY(make_windows(learner, error));
-    lope_sampling_plan plan = {.steps = (word)config->steps_per_copy,
-                               .whole_episodes = config->batch_mode == LOPE_COMPLETE_EPISODES,
-                               .keeps_samples = true,
-                               .explores = true,
-                               .windows = learner->windows};
-    LOPE_TRY(config->is_asynchronous ? lope_crew_create(learner, plan, &learner->sampler, error)
-                                     : lope_sampler_create(agent, agent->envs, plan, &agent->state,
-                                                           &learner->sampler, error));
+    lope_sampling_plan plan = lope_learning_plan(config, learner->windows);
+    if (agent->envs->remote)
+        LOPE_TRY(lope_fleet_create(learner, plan, &learner->sampler, error));
+    else if (config->is_asynchronous)
+        LOPE_TRY(lope_crew_create(learner, plan, &learner->sampler, error));
+    else
+        LOPE_TRY(
+            lope_sampler_create(agent, agent->envs, plan, &agent->state, &learner->sampler, error));
     register_counters(&learner->counters, &agent->state);
     if (agent->pool_size > 0)
         lope_state_add(&agent->state,
@@ -138,8 +140,8 @@ lope_status lope_learner_restart_envs(lope_learner *learner, lope_error *error) 
 }
 
 lope_status lope_learner_start(lope_learner *learner, bool restored, lope_error *error) {
-    if (learner->training.config.is_asynchronous)
-        lope_crew_renew(learner->sampler);
+    if (learner->sampler->kind->renew)
+        learner->sampler->kind->renew(learner->sampler);
     for (word i = 0; i < learner->agent.policy_count; i++)
         if (learner->pupils[i].self)
             LOPE_TRY(learner->algorithm->start(learner->pupils[i].self, restored, error));
@@ -159,7 +161,10 @@ static lope_status initialise(lope_learner *learner, lope_error *error) {
     LOPE_TRY(lope_learner_restart_envs(learner, error));
     word copies = agent->envs->copies, steps = learner->sampler->plan.steps;
     word runners = agent->envs->share_count;
-    char policies[64] = "", crew[64] = "";
+    char policies[64] = "", crew[64] = "", others[64] = "";
+    if (learner->cohort)
+        lope_format(others, sizeof others, " for each of %d learners",
+                    learner->training.config.num_learners);
     if (runners > 0)
         lope_format(crew, sizeof crew, " in %u asynchronous runner%s", runners,
                     runners == 1 ? "" : "s");
@@ -168,9 +173,9 @@ static lope_status initialise(lope_learner *learner, lope_error *error) {
                     agent->policy_count == 1 ? "y" : "ies",
                     agent->pool_size ? " and self-play" : "");
     lope_format(learner->summary, sizeof learner->summary,
-                "%s on %s%s, %u cop%s x %u step%s%s, on %s", learner->algorithm->name,
+                "%s on %s%s, %u cop%s x %u step%s%s%s, on %s", learner->algorithm->name,
                 agent->envs->name, policies, copies, copies == 1 ? "y" : "ies", steps,
-                steps == 1 ? "" : "s", crew, lope_device_description(agent->device));
+                steps == 1 ? "" : "s", crew, others, lope_device_description(agent->device));
     return lope_learner_start(learner, false, error);
 }
 
@@ -183,17 +188,28 @@ static lope_status with_remedy(lope_status status, lope_error *error) {
 
 lope_status lope_learner_create(const lope_training *training, const lope_listener *listener,
                                 lope_learner **created, lope_error *error) {
+    return training->config.num_learners > 1
+               ? lope_cohort_create(training, listener, created, error)
+               : lope_learner_make(training, listener, NULL, created, error);
+}
+
+lope_status lope_learner_make(const lope_training *training, const lope_listener *listener,
+                              lope_peers *peers, lope_learner **created, lope_error *error) {
     lope_learner *learner = calloc(1, sizeof *learner);
     if (!learner)
-        return lope_out_of_memory(error);
+        return lope_peers_abandon(peers, lope_out_of_memory(error), error);
     learner->training = *training;
     json_incref(training->document);
     if (listener)
         learner->listener = *listener;
-    lope_status status = assemble(learner, error);
+    lope_status status = peers ? lope_cohort_enrol(learner, peers, error) : LOPE_OK;
+    if (status == LOPE_OK)
+        status = assemble(learner, error);
     if (status == LOPE_OK)
         status = initialise(learner, error);
-    if (status == LOPE_OK)
+    if (status == LOPE_OK && peers)
+        status = lope_cohort_begin(learner, error);
+    if (lope_cohort_tell(learner, status, error) == LOPE_OK)
         status = lope_learner_tell_host(learner, LOPE_LEARNER_MADE, NULL, error);
     if (status == LOPE_OK)
         *created = learner;
@@ -205,6 +221,7 @@ lope_status lope_learner_create(const lope_training *training, const lope_listen
 void lope_learner_destroy(lope_learner *learner) {
     if (!learner)
         return;
+    lope_cohort_dismiss(learner);
     for (word i = 0; learner->pupils && i < learner->agent.policy_count; i++) {
         if (learner->pupils[i].self)
             learner->algorithm->destroy(learner->pupils[i].self);
@@ -218,6 +235,7 @@ void lope_learner_destroy(lope_learner *learner) {
         lope_window_release(&learner->windows[i]);
     free(learner->windows);
     lope_agent_release(&learner->agent);
+    lope_cohort_release(learner->cohort);
     lope_training_release(&learner->training);
     free(learner);
 }
@@ -280,47 +298,54 @@ static lope_status check_updates(const lope_learner *learner, lope_error *error)
 
 static lope_status set_exploration(const lope_learner *learner, lope_error *error) {
     const lope_agent *agent = &learner->agent;
+    const lope_config *config = &learner->training.config;
     int64_t steps = learner->counters.steps;
     for (word i = 0; i < agent->policy_count; i++) {
         if (!agent->players[i].trains)
             continue;
-        lope_exploring when = {(double)steps, (word)(steps / learner->training.config.copies),
+        lope_exploring when = {(double)steps,
+                               (word)(steps / config->copies / lope_learner_count(config)),
                                lope_stream(learner->training.seed, LOPE_FOR_NOISE, i)};
         LOPE_TRY(lope_explore_at(&agent->players[i].policy, agent->device, when, error));
     }
     return LOPE_OK;
 }
 
-static lope_status update_once(lope_learner *learner, lope_error *error) {
+lope_status lope_learner_teach(lope_learner *learner, word policy, lope_error *error) {
+    LOPE_TRY(learner->algorithm->update(learner->pupils[policy].self, error));
+    learner->pupils[policy].learned_in = learner->counters.iterations + 1;
+    return LOPE_OK;
+}
+
+// One of several learners that is interrupted while it samples sets `*is_cut`, and still takes
+// part.
+static lope_status update_once(lope_learner *learner, bool *is_cut, lope_error *error) {
     const lope_agent *agent = &learner->agent;
     lope_sampler *sampler = learner->sampler;
     lope_counters *counters = &learner->counters;
     uint64_t seed = learner->training.seed;
-    for (word i = 0; i < agent->player_count; i++)
-        if (agent->players[i].policy.foreign)
-            lope_foreign_seed(
-                agent->players[i].policy.foreign,
-                random_key(lope_stream(seed, LOPE_FOR_MODEL, counters->updates), i, 0));
+    lope_agent_seed_models(agent, lope_stream(seed, LOPE_FOR_MODEL, counters->updates));
     count_pool(learner);
     LOPE_TRY(set_exploration(learner, error));
-    if (sampler->kind->collect(sampler, agent->envs->copies,
-                               lope_stream(seed, LOPE_FOR_ACTIONS, counters->updates), NULL,
-                               error)) {
+    lope_key key = lope_stream(seed, LOPE_FOR_ACTIONS, counters->updates);
+    lope_status status = sampler->kind->collect(sampler, agent->envs->copies, key, NULL, error);
+    *is_cut = status == LOPE_INTERRUPTED && learner->cohort;
+    if (status != LOPE_OK && !*is_cut) {
         lope_error earlier; // an environment may only be passing on what an update did
         if (check_updates(learner, &earlier) == LOPE_DIVERGED)
             *error = earlier;
         return error->status;
     }
-    for (word i = 0; i < agent->policy_count; i++) {
-        if (!learner->pupils[i].self || sampler->batches[i].samples.count == 0)
-            continue;
-        LOPE_TRY(learner->algorithm->update(learner->pupils[i].self, error));
-        learner->pupils[i].learned_in = counters->iterations + 1;
-    }
+    int64_t steps = sampler->steps;
+    if (learner->cohort)
+        LOPE_TRY(lope_cohort_update(learner, !*is_cut, &steps, error));
+    for (word i = 0; !learner->cohort && i < agent->policy_count; i++)
+        if (learner->pupils[i].self && sampler->batches[i].samples.count > 0)
+            LOPE_TRY(lope_learner_teach(learner, i, error));
     counters->updates++;
     counters->pending_updates++;
-    counters->steps += sampler->steps;
-    counters->pending_steps += sampler->steps;
+    counters->steps += steps;
+    counters->pending_steps += steps;
     return LOPE_OK;
 }
 
@@ -331,10 +356,14 @@ static bool needs_update(const lope_learner *learner) {
 
 static lope_status update_until_due(lope_learner *learner, double start, lope_error *error) {
     bool interrupted = false;
+    if (learner->cohort)
+        LOPE_TRY(lope_cohort_begin_iteration(learner, error));
     do {
-        LOPE_TRY(update_once(learner, error));
-        interrupted = lope_seconds() - start >= LOPE_PATIENCE_SECONDS &&
-                      lope_is_interrupted(&learner->listener);
+        LOPE_TRY(update_once(learner, &interrupted, error));
+        interrupted |= lope_seconds() - start >= LOPE_PATIENCE_SECONDS &&
+                       lope_is_interrupted(&learner->listener);
+        if (learner->cohort && needs_update(learner))
+            LOPE_TRY(lope_cohort_agree(learner, &interrupted, error));
     } while (needs_update(learner) && !interrupted);
     return needs_update(learner) ? LOPE_INTERRUPTED : LOPE_OK;
 }
@@ -343,12 +372,14 @@ static lope_status update_until_due(lope_learner *learner, double start, lope_er
 static lope_status work(lope_learner *learner, double start, lope_evaluation *evaluation,
                         lope_error *error) {
     lope_status status = update_until_due(learner, start, error);
-    if (learner->training.config.is_asynchronous)
-        lope_crew_hold(learner->sampler);
+    if (learner->sampler->kind->hold)
+        learner->sampler->kind->hold(learner->sampler);
     if (status != LOPE_OK && status != LOPE_INTERRUPTED)
         return status;
     LOPE_TRY(check_updates(learner, error));
     LOPE_TRY(learner->sampler->kind->take_episodes(learner->sampler, error));
+    if (learner->cohort)
+        LOPE_TRY(lope_cohort_end_iteration(learner, status == LOPE_OK, error));
     if (status == LOPE_INTERRUPTED)
         return lope_fail(error, LOPE_INTERRUPTED, "interrupted");
 
@@ -373,8 +404,10 @@ lope_status lope_learner_iterate(lope_learner *learner, json_t **result, lope_er
     lope_evaluation evaluation = {0};
     lope_status status = work(learner, start, &evaluation, error);
     learner->pending_seconds += lope_seconds() - start;
+    if (status == LOPE_INTERRUPTED)
+        return status;
     if (status != LOPE_OK)
-        return with_remedy(status, error);
+        return with_remedy(lope_cohort_tell(learner, status, error), error);
     LOPE_TRY(
         lope_learner_describe(learner, evaluation.episodes ? &evaluation : NULL, result, error));
     lope_counters *counters = &learner->counters;

@@ -20,6 +20,7 @@ BUILD = (ROOT / os.environ.get("LOPE_BUILD", "build")).resolve()
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")]))
 os.environ["LOPE_PYTHON"] = ""  # the C command hands over only where a test asks it to
+os.environ |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
 class Lope:
@@ -101,6 +102,21 @@ def python_lope(tmp_path):
     """The command that pip installs. As for that script, Python adds no folder to its path."""
     with contextlib.closing(Lope(sys.executable, tmp_path, leading=("-P", "-m", "lope"))) as runner:
         yield runner
+
+
+@pytest.fixture(scope="session")
+def _shared_ray_cluster():
+    from extras.ray_cluster import SharedCluster
+
+    with SharedCluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def ray_cluster(_shared_ray_cluster, tmp_path):
+    """Two real Ray nodes, for tests in extras/: see extras/ray_cluster.py."""
+    with _shared_ray_cluster.lent(lambda *words: Lope(words[0], tmp_path, leading=words[1:])):
+        yield _shared_ray_cluster
 
 
 @pytest.fixture(scope="session")

@@ -184,7 +184,7 @@ static void parcels_join_into_what_an_ordinary_sampler_gives(void **state) {
         world.opened = 0; // so that both show the same number
         collect(crew, 0, found);
         collect(crew, 0, found);
-        lope_crew_hold(crew->sampler);
+        crew->sampler->kind->hold(crew->sampler);
         AWAIT(all_wait(crew));
         world.all[0].steps = 0;
         lope_learner *ordinary = create_as("APPO", cases[i].env, cases[i].changes, false);
@@ -394,7 +394,7 @@ static void self_play_reaches_the_runners(void **state) {
         SUCCEEDS(lope_pack_state(&theirs, runner->agent.device,
                                  &runner->manifest.weights[LOPE_PAST_WEIGHTS], &error));
         SUCCEEDS(lope_pack_state(&own, learner->agent.device,
-                                 &crew->manifest.weights[LOPE_PAST_WEIGHTS], &error));
+                                 &crew->intake.manifest.weights[LOPE_PAST_WEIGHTS], &error));
         assert_int_equal(runner->pool_filled, 2);
         assert_true(own.size == 2 * learner->agent.players->policy.parameters.size && own.words[0]);
         assert_memory_equal(own.words, theirs.words, own.size * sizeof(word));
