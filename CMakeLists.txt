@@ -82,7 +82,8 @@ lope_layer(store lope_config)
 lope_layer(algo lope_nn lope_env lope_store)
 lope_layer(tune lope_algo)
 lope_layer(api lope_tune)
-lope_layer(cli lope_tune)
+lope_layer(export lope_tune)
+lope_layer(cli lope_export)
 
 # Where the command looks for .venv. A build that is made to travel names no folder of this machine.
 set(checkout ${PROJECT_SOURCE_DIR})

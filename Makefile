@@ -107,7 +107,7 @@ test-all: test test-extras test-wheel test-asan test-tsan test-neon test-oclgrin
 test-all: test-release test-without-gpus
 
 test-extras: .venv/extras
-	$(NEED) build python test
+	$(NEED) build python test browser
 	$(call CONFIGURE_TESTS,$(BUILD)) $(call WITH_PYTHON,.venv)
 	$(call COMPILE,$(BUILD)) --target lope lope_native
 	$(call PYTEST,$(BUILD)) tests/python/extras

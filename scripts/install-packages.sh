@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the system packages that the named groups need and this machine lacks.
 # Usage: scripts/install-packages.sh GROUP...
-# GROUP: build, python, test, sanitizers, neon, oclgrind, release or lint
+# GROUP: build, python, test, browser, sanitizers, neon, oclgrind, release or lint
 set -eu
 
 # Each need is probed, not looked up in the package database, so a tool from elsewhere counts.
@@ -30,6 +30,7 @@ test       program   mpirun                openmpi-bin             openmpi      
 sanitizers links     -fsanitize=address    gcc                     libasan             gcc
 sanitizers links     -fsanitize=undefined  gcc                     libubsan            gcc
 sanitizers links     -fsanitize=thread     gcc                     libtsan             gcc
+browser    program   chromium              chromium                chromium            chromium
 neon       compiler  aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu,libc6-dev-arm64-cross - aarch64-linux-gnu-gcc
 neon       program   qemu-aarch64          qemu-user               qemu-user           qemu-user
 oclgrind   program   oclgrind              oclgrind                oclgrind            -

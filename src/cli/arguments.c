@@ -24,6 +24,11 @@ static const flag_info flags[LOPE_FLAG_COUNT] = {
     [LOPE_FLAG_NUM_SAMPLES] = {"--num-samples", NULL, "N",
                                "trials to draw for each point of the grid"},
     [LOPE_FLAG_OUT] = {"--out", NULL, "DIR", "the folder (default lope_results/NAME-TIMESTAMP)"},
+    [LOPE_FLAG_PAGE] = {"--out", NULL, "FILE.html", "the page (default DIR/report.html)"},
+    [LOPE_FLAG_ONNX] = {"--onnx", NULL, "FILE", "write an ONNX model"},
+    [LOPE_FLAG_C] = {"--c", NULL, "FILE", "write a C99 source file"},
+    [LOPE_FLAG_POLICY] = {"--policy", NULL, "NAME", "which policy, if there are several"},
+    [LOPE_FLAG_RENDER] = {"--render", NULL, "FILE.gif", "also film an episode"},
     [LOPE_FLAG_EPISODES] = {"--episodes", NULL, "N", "how many to play (default 100)"},
     [LOPE_FLAG_SEED] = {"--seed", NULL, "N", "decides every random choice"},
     [LOPE_FLAG_EXPLORE] = {"--explore", NULL, NULL, "sample actions; otherwise take the likeliest"},
@@ -38,6 +43,11 @@ static const flag_info flags[LOPE_FLAG_COUNT] = {
 static bool takes(const lope_syntax *syntax, int flag) {
     unsigned always = LOPE_TAKES(JSON) | LOPE_TAKES(QUIET) | LOPE_TAKES(HELP);
     return (syntax->flags | always) & (1U << flag);
+}
+
+static bool is_called(int flag, const char *name) {
+    return strcmp(name, flags[flag].name) == 0 ||
+           (flags[flag].short_name && strcmp(name, flags[flag].short_name) == 0);
 }
 
 const char *lope_nearest_word(const char *word, const char *const *names, size_t count) {
@@ -77,10 +87,9 @@ static lope_status read_flag(const lope_syntax *syntax, int count, char **words,
     char name[64];
     lope_format(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
     int flag = 0;
-    while (flag < LOPE_FLAG_COUNT && strcmp(name, flags[flag].name) != 0 &&
-           !(flags[flag].short_name && strcmp(name, flags[flag].short_name) == 0))
+    while (flag < LOPE_FLAG_COUNT && !(takes(syntax, flag) && is_called(flag, name)))
         flag++;
-    if (flag == LOPE_FLAG_COUNT || !takes(syntax, flag))
+    if (flag == LOPE_FLAG_COUNT)
         return refuse_flag(syntax, name, error);
 
     const char *value = equals ? equals + 1 : "";

@@ -11,8 +11,9 @@
 #include <string.h>
 
 static const lope_command *const commands[] = {
-    &lope_train_command,   &lope_resume_command, &lope_status_command, &lope_evaluate_command,
-    &lope_inspect_command, &lope_doctor_command, &lope_list_command};
+    &lope_train_command,    &lope_resume_command,  &lope_status_command,
+    &lope_evaluate_command, &lope_inspect_command, &lope_export_command,
+    &lope_report_command,   &lope_doctor_command,  &lope_list_command};
 
 int lope_report_error(lope_console *console, const lope_error *error) {
     console->failure = *error;

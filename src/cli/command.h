@@ -25,7 +25,8 @@ typedef struct lope_command {
 } lope_command;
 
 extern const lope_command lope_train_command, lope_resume_command, lope_status_command,
-    lope_evaluate_command, lope_inspect_command, lope_doctor_command, lope_list_command;
+    lope_evaluate_command, lope_inspect_command, lope_export_command, lope_report_command,
+    lope_doctor_command, lope_list_command;
 
 // Prints the error, and gives the exit status that goes with it.
 int lope_report_error(lope_console *console, const lope_error *error);
