@@ -6,7 +6,7 @@ option(LOPE_BUILD_TESTS "Build the C tests (needs cmocka)" OFF)
 option(LOPE_PYTHON "Build the Python package (needs Python's headers)" OFF)
 option(LOPE_WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
 option(LOPE_KERNELS_ONLY "Build only the kernels and their test, which need nothing but libc" OFF)
-option(LOPE_STATIC_DEPENDENCIES "Link libyaml, Jansson, SQLite and xxHash into the command" OFF)
+option(LOPE_STATIC_DEPENDENCIES "Link libyaml, Jansson, SQLite, xxHash and giflib into the command" OFF)
 set(LOPE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=; any finding is fatal")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -82,7 +82,7 @@ lope_layer(store lope_config)
 lope_layer(algo lope_nn lope_env lope_store)
 lope_layer(tune lope_algo)
 lope_layer(api lope_tune)
-lope_layer(export lope_tune)
+lope_layer(export lope_tune ${gif_library})
 lope_layer(cli lope_export)
 
 # Where the command looks for .venv. A build that is made to travel names no folder of this machine.

@@ -17,6 +17,7 @@ build      library   yaml-0.1              libyaml-dev             libyaml-devel
 build      library   jansson               libjansson-dev          jansson-devel       jansson
 build      library   sqlite3               libsqlite3-dev          sqlite-devel        sqlite
 build      library   libxxhash             libxxhash-dev           xxhash-devel        xxhash
+build      header    gif_lib.h             libgif-dev              giflib-devel        giflib
 build      header    CL/cl.h               opencl-c-headers        opencl-headers      opencl-headers
 python     module    ensurepip             python3-venv,ca-certificates python3        python
 python     pyheader  Python.h              python3-dev             python3-devel       python
@@ -39,6 +40,7 @@ release    links     -l:libyaml.a          libyaml-dev             -            
 release    links     -l:libjansson.a       libjansson-dev          -                   -
 release    links     -l:libsqlite3.a       libsqlite3-dev          -                   -
 release    links     -l:libxxhash.a        libxxhash-dev           -                   -
+release    links     -l:libgif.a           libgif-dev              -                   -
 lint       program   clang-format          clang-format            clang-tools-extra   clang
 lint       program   clang-tidy            clang-tidy              clang-tools-extra   clang
 lint       program   shellcheck            shellcheck              ShellCheck          shellcheck

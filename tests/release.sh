@@ -23,4 +23,5 @@ export CUDA_VISIBLE_DEVICES='' OCL_ICD_VENDORS="$scratch"
 grep -E 'no NVIDIA driver|no GPU is visible' "$scratch/doctor"
 if grep 'built without' "$scratch/doctor"; then exit 1; fi
 "$kit/lope" train --run PPO --env CartPole-v1 --out "$scratch/run"
-"$kit/lope" evaluate "$scratch/run"
+"$kit/lope" evaluate "$scratch/run" --render "$scratch/film.gif"
+test "$(head -c 6 "$scratch/film.gif")" = GIF89a

@@ -18,6 +18,7 @@ test "$(venv/bin/lope --version)" = "lope $(sed -n 's/^Version: //p' shown)"
 packages=$(sed -n 's/^Location: //p' shown)
 test -f "$packages/lope/py.typed"
 grep -q Jansson "$packages"/lope-*.dist-info/licenses/LICENSES-BUNDLED
+grep -q giflib "$packages"/lope-*.dist-info/licenses/LICENSES-BUNDLED
 
 # The extension needs only the C library, and exports only its entry point.
 extension=$packages/lope/_native.abi3.so
@@ -30,7 +31,8 @@ export CUDA_VISIBLE_DEVICES='' OCL_ICD_VENDORS="$scratch/none"
 venv/bin/lope doctor >findings
 if grep 'built without' findings; then exit 1; fi
 venv/bin/lope train --run PPO --env CartPole-v1 --out built-in
-venv/bin/lope evaluate built-in --json >evaluated
+venv/bin/lope evaluate built-in --json --render film.gif >evaluated
+test "$(head -c 6 film.gif)" = GIF89a
 venv/bin/lope train --run PPO --env FrozenLake-v1 --stop '{"training_iteration": 1}' \
     --set 'config.lr={"grid_search": [0.001, 0.01]}' --out tuned
 

@@ -13,6 +13,7 @@ static const char package[] = "lope._envs.source";
 typedef struct python_batch {
     PyObject *object, *send, *receive; // `send` is None if there is nothing to do before `receive`
     Py_buffer views[LOPE_BATCH_ARRAYS];
+    Py_buffer picture; // the one that is lent, if it is filmed
 } python_batch;
 
 // Ends a host function: takes over what Python returned, and gives up the GIL.
@@ -68,22 +69,45 @@ static void take_up(python_batch *self, lope_env_batch *batch) {
     Py_XDECREF(arrays);
 }
 
-static lope_status open_batch(void *context, const lope_envs_request *request,
-                              lope_env_batch *batch, lope_error *error) {
-    lope_bridge *bridge = context;
+static lope_status open_with(const char *function, lope_bridge *bridge,
+                             const lope_envs_request *request, lope_env_batch *batch,
+                             lope_error *error) {
     python_batch *self = calloc(1, sizeof *self);
     if (!self)
         return lope_out_of_memory(error);
     batch->handle = self;
     PyGILState_STATE lock = PyGILState_Ensure();
     const lope_training *training = request->training;
-    self->object =
-        lope_python_call(package, "open_batch", "(OsNIOI)", bridge->object, training->env,
-                         lope_python_of_json(training->options), request->copies,
-                         request->evaluates ? Py_True : Py_False, request->runner);
+    self->object = lope_python_call(package, function, "(OsNIOI)", bridge->object, training->env,
+                                    lope_python_of_json(training->options), request->copies,
+                                    request->evaluates ? Py_True : Py_False, request->runner);
     if (self->object)
         take_up(self, batch);
     return finish(bridge, NULL, lock, error);
+}
+
+static lope_status open_batch(void *context, const lope_envs_request *request,
+                              lope_env_batch *batch, lope_error *error) {
+    return open_with("open_batch", context, request, batch, error);
+}
+
+static lope_status open_filmed(void *context, const lope_envs_request *request,
+                               lope_env_batch *batch, lope_error *error) {
+    return open_with("open_filmed", context, request, batch, error);
+}
+
+// Python has checked that it is a contiguous array of [height][width][3] bytes.
+static lope_status lend_picture(void *context, void *handle, lope_picture *picture,
+                                double *step_seconds, lope_error *error) {
+    python_batch *self = handle;
+    Py_buffer *view = &self->picture;
+    PyGILState_STATE lock = PyGILState_Ensure();
+    PyBuffer_Release(view);
+    PyObject *answer = PyObject_CallMethod(self->object, "picture", NULL), *array = NULL;
+    if (answer && PyArg_ParseTuple(answer, "Od", &array, step_seconds) &&
+        PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS) == 0)
+        *picture = (lope_picture){(int)view->shape[1], (int)view->shape[0], view->buf};
+    return finish(context, answer, lock, error);
 }
 
 static lope_status reset(void *context, void *handle, word seed, lope_error *error) {
@@ -124,6 +148,7 @@ static void close_batch(void *context, void *handle) {
     PyGILState_STATE lock = PyGILState_Ensure();
     for (int i = 0; i < LOPE_BATCH_ARRAYS; i++)
         PyBuffer_Release(&self->views[i]);
+    PyBuffer_Release(&self->picture);
     lope_bridge_tell(context, self->object, "close");
     Py_XDECREF(self->send);
     Py_XDECREF(self->receive);
@@ -136,6 +161,8 @@ const lope_env_source lope_python_envs = {.claims = claims,
                                           .check = check,
                                           .map_agents = map_agents,
                                           .open = open_batch,
+                                          .open_filmed = open_filmed,
+                                          .picture = lend_picture,
                                           .reset = reset,
                                           .send = send_part,
                                           .receive = receive_part,

@@ -4,6 +4,7 @@
 
 #include "base/listener.h"
 #include "config/training.h"
+#include "env/shot.h"
 #include "store/snapshot.h"
 
 typedef struct lope_evaluation_request {
@@ -15,6 +16,7 @@ typedef struct lope_evaluation_request {
 typedef struct lope_evaluation {
     int episodes;
     double return_mean, return_std, return_min, return_max;
+    double return_low, return_high; // the mean's 95% confidence interval; NAN for one episode
     double length_mean;
     char device[32];  // "cpu", "cuda:0" or "opencl:0"
     int policy_count; // 0 with one agent
@@ -33,5 +35,11 @@ lope_status lope_evaluate_snapshot(const lope_training *training, const lope_sna
                                    const lope_evaluation_request *request,
                                    const lope_listener *listener, lope_evaluation *evaluation,
                                    lope_error *error);
+
+// Shows `viewer` the episode that an evaluation of one episode would play, on an environment of its
+// own. LOPE_INVALID if that cannot be filmed.
+lope_status lope_watch_snapshot(const lope_training *training, const lope_snapshot *snapshot,
+                                const lope_evaluation_request *request, lope_viewer viewer,
+                                const lope_listener *listener, lope_error *error);
 
 #endif

@@ -1,8 +1,12 @@
 #include "algo/evaluator.h"
 
+#include "algo/confidence.h"
 #include "algo/model.h"
 #include "algo/streams.h"
+#include "config/show.h"
+#include "env/camera.h"
 #include "env/catalog.h"
+#include "env/external.h"
 
 #include <stdlib.h>
 
@@ -77,6 +81,9 @@ lope_status lope_evaluator_play(lope_evaluator *evaluator, const lope_agent *age
         evaluation->return_std = summary.return_std;
         evaluation->return_min = summary.return_min;
         evaluation->return_max = summary.return_max;
+        double margin = lope_margin_of_mean(summary.return_std, request->episodes);
+        evaluation->return_low = summary.return_mean - margin;
+        evaluation->return_high = summary.return_mean + margin;
         evaluation->length_mean = summary.length_mean;
         for (int i = 0; i < evaluation->policy_count; i++)
             evaluation->policies[i].return_mean = policy_returns[i] / request->episodes;
@@ -115,4 +122,41 @@ lope_status lope_evaluate_snapshot(const lope_training *training, const lope_sna
     lope_evaluator_release(&evaluator);
     lope_agent_release(&agent);
     return status;
+}
+
+lope_status lope_watch_snapshot(const lope_training *training, const lope_snapshot *snapshot,
+                                const lope_evaluation_request *request, lope_viewer viewer,
+                                const lope_listener *listener, lope_error *error) {
+    if (lope_env_is_plugin(training->env))
+        return lope_fail(error, LOPE_INVALID,
+                         "%s cannot be filmed: a C plugin has no way to render",
+                         lope_show_text(training->env).text);
+    bool is_external = false;
+    LOPE_TRY(lope_env_is_external(training, listener, &is_external, error));
+    lope_host host = *lope_host_of(listener);
+    lope_env_source source;
+    if (is_external) {
+        source = *host.envs;
+        source.open = source.open_filmed;
+        host.envs = &source;
+    }
+    // The evaluation itself says what there is to say.
+    lope_listener silent = listener ? *listener : (lope_listener){0};
+    silent.say = NULL;
+    silent.host = &host;
+
+    lope_agent agent = {0};
+    lope_camera camera = {0};
+    lope_status status = load_agent(&agent, training, snapshot, 1, &silent, error);
+    if (status == LOPE_OK)
+        status = lope_camera_mount(&camera, agent.envs, is_external, viewer, error);
+    lope_evaluator evaluator = {.envs = agent.envs};
+    lope_evaluation_request one = {1, request->seed, request->explore};
+    lope_evaluation unused;
+    if (status == LOPE_OK)
+        status = lope_evaluator_play(&evaluator, &agent, &one, &silent, &unused, error);
+    lope_evaluator_release(&evaluator);
+    lope_camera_unmount(&camera);
+    lope_agent_release(&agent);
+    return camera.is_done ? LOPE_OK : status;
 }

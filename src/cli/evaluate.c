@@ -6,6 +6,7 @@
 #include "config/listing.h"
 #include "config/options.h"
 #include "config/scalar.h"
+#include "export/film.h"
 #include "tune/stored.h"
 
 #include <string.h>
@@ -72,6 +73,33 @@ static bool is_all_converted(const lope_snapshot *snapshot) {
     return is_all;
 }
 
+static void describe_film(const lope_film *film, lope_console *console) {
+    char cut[64] = "";
+    if (film->end == LOPE_FILM_TOO_LONG)
+        lope_format(cut, sizeof cut, "; a film ends after %d s", LOPE_FILM_SECONDS);
+    if (film->end == LOPE_FILM_TOO_LARGE)
+        lope_format(cut, sizeof cut, "; a film ends before %d MiB", LOPE_FILM_MEBIBYTES);
+    lope_console_tell(console, "wrote %s: %s %s in %s, %dx%d, %s%s", film->path,
+                      *cut ? "an episode's first" : "an episode of",
+                      lope_show_plural(film->steps, "step").text,
+                      lope_show_duration(film->seconds).text, film->width, film->height,
+                      lope_format_size((double)film->bytes).text, cut);
+}
+
+// The film comes first, so that what is wrong with it shows at once.
+static lope_status film_and_score(const char *path, const lope_training *training,
+                                  const lope_snapshot *snapshot,
+                                  const lope_evaluation_request *request,
+                                  const lope_listener *listener, lope_film *film,
+                                  lope_evaluation *evaluation, lope_error *error) {
+    if (path) {
+        LOPE_TRY(lope_film_open(film, path, error));
+        LOPE_TRY(lope_film_shoot(film, training, snapshot, request, listener, error));
+    }
+    LOPE_TRY(lope_evaluate_snapshot(training, snapshot, request, listener, evaluation, error));
+    return path ? lope_film_publish(film, error) : LOPE_OK;
+}
+
 static lope_status play(const lope_arguments *arguments, lope_console *console,
                         lope_snapshot *snapshot, lope_evaluation *evaluation, lope_error *error) {
     lope_listener listener = lope_console_listener(console);
@@ -93,11 +121,15 @@ static lope_status play(const lope_arguments *arguments, lope_console *console,
                                     &experiment, error));
     report_idle_settings(&experiment, &listener);
     lope_catch_stop_signals();
-    lope_status status = lope_evaluate_snapshot(&experiment.training, snapshot, &request, &listener,
-                                                evaluation, error);
+    lope_film film = {0};
+    lope_status status = film_and_score(arguments->values[LOPE_FLAG_RENDER], &experiment.training,
+                                        snapshot, &request, &listener, &film, evaluation, error);
     if (status == LOPE_OK)
         lope_console_tell(console, "%s on %s, from %s", experiment.training.run,
                           experiment.training.env, file.text);
+    if (status == LOPE_OK && film.path)
+        describe_film(&film, console);
+    lope_film_release(&film);
     lope_experiment_release(&experiment);
     return status;
 }
@@ -116,6 +148,10 @@ static int evaluate(const lope_arguments *arguments, lope_console *console) {
         lope_print(stdout, "mean return %s over %s, on %s",
                    lope_show_score(result.return_mean).text,
                    lope_show_plural(result.episodes, "episode").text, result.device);
+        if (result.episodes > 1)
+            lope_print(stdout, "  95%% confidence interval of the mean: %s to %s",
+                       lope_show_score(result.return_low).text,
+                       lope_show_score(result.return_high).text);
         lope_print(stdout, "  deviation %s, lowest %s, highest %s, mean length %s",
                    lope_show_score(result.return_std).text, lope_show_score(result.return_min).text,
                    lope_show_score(result.return_max).text,
@@ -130,10 +166,11 @@ static int evaluate(const lope_arguments *arguments, lope_console *console) {
 const lope_command lope_evaluate_command = {
     {"evaluate", "PATH", 1, 1,
      LOPE_TAKES(ENV) | LOPE_TAKES(SET) | LOPE_TAKES(EPISODES) | LOPE_TAKES(SEED) |
-         LOPE_TAKES(EXPLORE) | LOPE_TAKES(THREADS) | LOPE_TAKES(DEVICE) | LOPE_TAKES(TRUST)},
+         LOPE_TAKES(EXPLORE) | LOPE_TAKES(RENDER) | LOPE_TAKES(THREADS) | LOPE_TAKES(DEVICE) |
+         LOPE_TAKES(TRUST)},
     "play episodes with a trained policy",
     "Plays whole episodes with the policy in a checkpoint, whichever device trained it. PATH is a "
     "checkpoint's folder or file, a trial's folder (its latest checkpoint) or an experiment's "
-    "(the best trial's best).",
+    "(the best trial's best). --render also writes a GIF of one episode, in real time.",
     "lope evaluate results --episodes 1000",
     evaluate};

@@ -4,6 +4,7 @@
 #define LOPE_ENV_EXTERNAL_H
 
 #include "env/envs.h"
+#include "env/shot.h"
 
 // A batch's arrays, a row a copy: the port's, and then these. With several agents, a row holds a
 // copy's seats as in env/seats.h, but the port's endings are the episodes'.
@@ -39,6 +40,12 @@ typedef struct lope_env_source {
     // `close` follows whenever this has set the handle, even if it failed.
     lope_status (*open)(void *context, const lope_envs_request *request, lope_env_batch *batch,
                         lope_error *error);
+    // The same for one copy that is to be filmed. `picture` then lends what it showed after its
+    // reset or its latest step, until the next call. If it cannot render, that is LOPE_INVALID.
+    lope_status (*open_filmed)(void *context, const lope_envs_request *request,
+                               lope_env_batch *batch, lope_error *error);
+    lope_status (*picture)(void *context, void *handle, lope_picture *picture, double *step_seconds,
+                           lope_error *error);
     // Starts an episode in every copy, and writes the observations. Copy N's seed is `seed` + N.
     lope_status (*reset)(void *context, void *handle, word seed, lope_error *error);
     // As in lope_envs_kind, over the batch's arrays. A copy that was lost and made again has the

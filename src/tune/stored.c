@@ -130,11 +130,12 @@ static json_t *number(double value) {
 
 json_t *lope_evaluation_json(const lope_evaluation *evaluation) {
     json_t *object = json_pack(
-        "{s:i, s:o, s:o, s:o, s:o, s:o, s:s}", "episodes", evaluation->episodes,
-        "episode_return_mean", number(evaluation->return_mean), "episode_return_std",
-        number(evaluation->return_std), "episode_return_min", number(evaluation->return_min),
-        "episode_return_max", number(evaluation->return_max), "episode_len_mean",
-        number(evaluation->length_mean), "device", evaluation->device);
+        "{s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s}", "episodes", evaluation->episodes,
+        "episode_return_mean", number(evaluation->return_mean), "episode_return_ci95_low",
+        number(evaluation->return_low), "episode_return_ci95_high", number(evaluation->return_high),
+        "episode_return_std", number(evaluation->return_std), "episode_return_min",
+        number(evaluation->return_min), "episode_return_max", number(evaluation->return_max),
+        "episode_len_mean", number(evaluation->length_mean), "device", evaluation->device);
     if (evaluation->policy_count == 0 ||
         json_object_set_new(object, "module_episode_returns_mean",
                             lope_policy_returns_json(evaluation)) == 0)

@@ -19,8 +19,9 @@ lope_status lope_stored_experiment(const lope_snapshot *snapshot, const char *fi
                                    const lope_listener *listener, lope_experiment *experiment,
                                    lope_error *error);
 
-// A new reference to {"episodes", "episode_return_mean", "episode_return_std",
-// "episode_return_min", "episode_return_max", "episode_len_mean", "device"}, or NULL.
+// A new reference to {"episodes", "episode_return_mean", "episode_return_ci95_low",
+// "episode_return_ci95_high", "episode_return_std", "episode_return_min", "episode_return_max",
+// "episode_len_mean", "device"}, or NULL.
 json_t *lope_evaluation_json(const lope_evaluation *evaluation);
 
 #endif

@@ -113,12 +113,17 @@ class Game(NamedTuple):
             "unclipped scores."
         )
 
-    def make(self, config: dict[str, Any], copies: int, options: dict[str, Any]) -> Consoles:
+    def make(
+        self, config: dict[str, Any], copies: int, options: dict[str, Any], **screen: Any
+    ) -> Consoles:
+        """`screen` changes only what is observed."""
         from ale_py.vector_env import AtariVectorEnv
 
         chosen, threads = self.settings(config), options.get("threads")
         cores = threads if isinstance(threads, int) else len(os.sched_getaffinity(0))
         share = max(1, cores // max(1, options["num_env_runners"]))
+        side = chosen.screen_size
+        screen = {"img_height": side, "img_width": side, "stack_num": chosen.stack_num} | screen
         env = AtariVectorEnv(
             self.rom,
             copies,
@@ -127,14 +132,12 @@ class Game(NamedTuple):
             repeat_action_probability=chosen.repeat_action_probability,
             full_action_space=chosen.full_action_space,
             autoreset_mode=AutoresetMode.SAME_STEP,
-            img_height=chosen.screen_size,
-            img_width=chosen.screen_size,
-            stack_num=chosen.stack_num,
             frameskip=chosen.frames_a_step,
             maxpool=chosen.frames_a_step > 1,
             noop_max=chosen.noop_max,
             reward_clipping=False,
             use_fire_reset=chosen.use_fire_reset,
+            **screen,
         )
         return Consoles(env, chosen.terminal_on_life_loss)
 

@@ -88,6 +88,16 @@ def open_batch(
         from lope._envs.pool import RunnerBatch
 
         batch = RunnerBatch(host, recipe, share)
+    return _started(batch, copies)
+
+
+def open_filmed(host: Host, env: str, options: dict[str, Any], copies: int, *_: object) -> "Batch":
+    from lope._envs.film import FilmedBatch
+
+    return _started(FilmedBatch(host, env, options), copies)
+
+
+def _started(batch: "Batch", copies: int) -> "Batch":
     try:
         batch.start(copies)
     except BaseException:

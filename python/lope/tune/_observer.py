@@ -39,6 +39,7 @@ class Observer:
         self._objects = objects
         self._trials: dict[str, Trial] = {}
         self._count = itertools.count()
+        self._is_interrupted = False
 
     @property
     def is_needed(self) -> bool:
@@ -55,10 +56,30 @@ class Observer:
             "error": event.error,
         }
         trial = self._trials.setdefault(event.trial_id, Trial(record, self._run, self._objects))
+        if trial._record["last"] is None:  # its env and seed are stored only once it has begun
+            vars(trial).pop("config", None)
         trial._update(record)
         return trial
 
     def __call__(self, event: driver.Event) -> driver.Answer:
+        try:
+            answer = self._pass_on(event)
+        except FirstFailure:
+            raise
+        except Exception:
+            self._interrupt()
+            raise
+        self._is_interrupted |= event.kind == "interrupted"
+        if self._is_interrupted and all(t.status != t.RUNNING for t in self._trials.values()):
+            self._interrupt()
+        return answer
+
+    def _interrupt(self) -> None:
+        """No more events will come, and nor will on_experiment_end."""
+        for callback in self.callbacks:
+            callback._after_interruption(list(self._trials.values()))
+
+    def _pass_on(self, event: driver.Event) -> driver.Answer:
         trial = self._trial(event)
         news: dict[str, Any] = {"result": trial.last_result} if event.kind == "result" else {}
         iteration = next(self._count)

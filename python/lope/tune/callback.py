@@ -36,3 +36,6 @@ class Callback:
 
     def on_experiment_end(self, trials: list[Trial], **info: Any) -> None:
         """After the last trial."""
+
+    def _after_interruption(self, trials: list[Trial]) -> None:
+        """For lope's own: Ctrl-C or an exception is ending the experiment."""

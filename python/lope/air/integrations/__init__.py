@@ -1,0 +1,1 @@
+"""Callbacks that log an experiment to a tracking service."""
