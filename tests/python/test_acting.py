@@ -7,6 +7,7 @@ import runs
 from devices import DEVICES, on_every_device
 from probe import CONFIG, amend, gaussian
 from reference_ppo import Categorical, erf, policy_of
+from scipy.stats import ttest_1samp
 
 POLICIES = {
     "categorical": {"env_config": {"choices": 4}, "model": {"fcnet_hiddens": [70, 20]}},
@@ -158,7 +159,10 @@ def test_evaluate_acts_from_the_checkpoint_alone(lope, tmp_path, kind, device):
     episodes = whole_episodes(logs, config)
     assert len({total for _, total, _ in episodes}) == report.pop("episodes") == 23
     assert report.pop("device").startswith(device.name)
-    deviation = np.std([total for _, total, _ in episodes])
+    returns = [total for _, total, _ in episodes]
+    interval = report.pop("episode_return_ci95_low"), report.pop("episode_return_ci95_high")
+    assert interval == pytest.approx(ttest_1samp(returns, 0).confidence_interval(), abs=1e-5)
+    deviation = np.std(returns)
     assert report == pytest.approx(metrics(episodes) | {"episode_return_std": deviation}, abs=1e-5)
 
 

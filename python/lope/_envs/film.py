@@ -132,7 +132,7 @@ class _Camera:
 
 
 class _AtariCamera(_Camera):
-    """ale-py gives a console's screen in one form only, so a second plays the same game in colour."""
+    """ale-py gives a console's screen in one form, so a second plays the same game in colour."""
 
     def __init__(self, name: str, env: Any, twin: Any, frames_a_step: int) -> None:
         super().__init__(name, env)

@@ -261,7 +261,7 @@ def test_a_service_that_hangs_and_fails_loses_nothing(
     [
         (lambda: MLflowLoggerCallback("nonsense://store"), "cannot log to MLflow"),
         (lambda: MLflowLoggerCallback(tags={"a,b": 1}), "name of a tag"),
-        (lambda: WandbLoggerCallback(), "needs a project"),
+        (WandbLoggerCallback, "needs a project"),
         (lambda: WandbLoggerCallback("a/b"), "cannot log to Weights"),
         (lambda: WandbLoggerCallback("a", entty="b"), "takes entty"),
         (lambda: WandbLoggerCallback("a", id="b"), "lope sets id"),

@@ -4,6 +4,7 @@ A trial's folder is the record. Whatever a service has missed, through a failure
 having been asked for, is read from there.
 """
 
+import atexit
 import contextlib
 import dataclasses
 import json
@@ -21,6 +22,7 @@ Ending = Literal["finished", "failed", "interrupted"]
 
 _LONGEST_PAUSE = 60  # seconds between tries
 _LAST_TRIES = 3  # failures in a row, once the experiment is over
+SECONDS_AFTER_INTERRUPTION = 30
 _PATIENCE = 5  # seconds, after which a wait is explained
 
 
@@ -68,8 +70,11 @@ class Courier:
         self._runs: dict[str, Run] = {}
         self._behind: set[str] = set()  # trials that it has given up on
         self._warned: set[type] = set()
+        self._has_waited = True  # since the latest news
+        atexit.register(self._wait_at_exit)
 
     def post(self, news: News) -> None:
+        self._has_waited = False
         with self._lock:
             if earlier := self._waiting.get(news.folder):
                 earlier.reports += news.reports
@@ -81,6 +86,7 @@ class Courier:
 
     def wait(self, seconds: float) -> None:
         """Until all is delivered, or given up."""
+        self._has_waited = True
         self._is_ending.set()
         if thread := self._thread:
             thread.join(min(seconds, _PATIENCE))
@@ -94,6 +100,11 @@ class Courier:
                 "Tuner.restore with the same callback sends the rest",
             )
         self._is_ending.clear()
+
+    def _wait_at_exit(self) -> None:
+        """`fit` may raise with no word to its callbacks."""
+        if not self._has_waited:
+            self.wait(SECONDS_AFTER_INTERRUPTION)
 
     def warn(self, error: Exception) -> None:
         if type(error) not in self._warned:

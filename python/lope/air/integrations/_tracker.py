@@ -7,14 +7,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from lope._tuning import driver
-from lope.air.integrations._courier import Courier, Ending, News, Note, Run, iteration_of
+from lope.air.integrations._courier import (
+    SECONDS_AFTER_INTERRUPTION,
+    Courier,
+    Ending,
+    News,
+    Note,
+    Run,
+    iteration_of,
+)
 from lope.errors import ConfigError
 from lope.tune._frames import flatten
 from lope.tune.callback import Callback
 from lope.tune.experiment import Trial
 
 _ENDINGS: dict[str, Ending] = {Trial.TERMINATED: "finished", Trial.ERROR: "failed"}
-_SECONDS_AFTER_INTERRUPTION = 30
 
 
 def require_package(name: str) -> Any:
@@ -113,4 +120,4 @@ class Tracker(Callback):
         self._end(trials, self._timeout)
 
     def _after_interruption(self, trials: list[Trial]) -> None:
-        self._end(trials, min(self._timeout, _SECONDS_AFTER_INTERRUPTION))
+        self._end(trials, min(self._timeout, SECONDS_AFTER_INTERRUPTION))

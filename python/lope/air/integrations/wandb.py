@@ -33,7 +33,7 @@ class _Run:
         self._config = self._shown(news.config)
         self._uploaded: set[str] = set()
         self.id = note.run or secrets.token_hex(8)
-        arguments = {
+        arguments: dict[str, Any] = {
             "name": run_name(news.folder),
             "group": experiment_of(news.folder),
             "dir": os.environ.get("WANDB_DIR") or os.path.dirname(news.folder),
@@ -143,7 +143,8 @@ class WandbLoggerCallback(Tracker):
         if not isinstance(given, Mapping):
             given = {key: getattr(given, key) for key in given.model_fields_set}
         settings = _SETTINGS | dict(given)
-        mode = self.kwargs.get("mode") or settings.get("mode") or self._wandb.setup().settings.mode
+        session = self._wandb.setup()  # now, so that at exit it outlives the courier
+        mode = self.kwargs.get("mode") or settings.get("mode") or session.settings.mode
         if mode in ("online", "run"):
             settings |= self._credentials()
         self._wandb.Settings(**settings | {"mode": mode, "project": project})  # checks them
