@@ -55,6 +55,13 @@ struct lope_custom_model {
     lope_status (*backward)(lope_custom_model *model, const float *output_gradient,
                             lope_error *error);
     void (*destroy)(lope_custom_model *model);
+
+    // May be NULL. One step of `forward` from the present `values`, as the nodes and initializers
+    // of a serialised ONNX GraphProto of opset 17, which the caller frees. Every name in it starts
+    // with "module/". From "module/input", [rows][features + state_words], it computes
+    // "module/output", [rows][outputs + with_value + state_words].
+    lope_status (*write_onnx)(lope_custom_model *model, bool with_value, char **bytes, size_t *size,
+                              lope_error *error);
 };
 
 typedef struct lope_model_request {

@@ -79,6 +79,13 @@ float lope_byte_scale(const lope_node *node, const lope_leaf *leaf) {
     return (float)(to_one ? 1.0 / leaf->highest : lope_read_number(node, "byte_scale", 1));
 }
 
+float lope_feature_scale(const lope_graph *graph, const lope_node *node, const lope_leaf *leaf) {
+    double number = (double)(leaf - graph->observation->leaves);
+    bool is_faint = number >= lope_read_number(node, "faint_from", INFINITY);
+    return (leaf->kind == LOPE_BYTES ? lope_byte_scale(node, leaf) : 1) *
+           (is_faint ? faint_scale : 1);
+}
+
 lope_encode_op lope_encode_leaf(const lope_walk *walk, const lope_node *node, const lope_leaf *leaf,
                                 word frame, lope_move_op into) {
     lope_frame from = lope_frame_of(walk, node, frame);
@@ -92,7 +99,7 @@ lope_encode_op lope_encode_leaf(const lope_walk *walk, const lope_node *node, co
                             .samples = walk->source.samples,
                             .moments = walk->graph->filter,
                             .moment_columns = walk->graph->observation->numbers,
-                            .scale = leaf->kind == LOPE_BYTES ? lope_byte_scale(node, leaf) : 1};
+                            .scale = lope_feature_scale(walk->graph, node, leaf)};
 }
 
 static void encode_frame(lope_walk *walk, const lope_node *node, word index) {
@@ -106,8 +113,6 @@ static void encode_frame(lope_walk *walk, const lope_node *node, word index) {
                                            lope_leaf_features(layout, leaf));
         lope_encode_op op = lope_encode_leaf(walk, node, leaf, index, into);
         op.table = table;
-        if ((double)(leaf - layout->leaves) >= lope_read_number(node, "faint_from", INFINITY))
-            op.scale *= faint_scale;
         LOPE_ADD_OP(walk->program, LOPE_OP_ENCODE, encode, op);
         offset += into.width;
         table += leaf->kind == LOPE_CHOICES ? 2 * into.width : 0;

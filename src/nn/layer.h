@@ -134,6 +134,9 @@ lope_frame lope_frame_of(const lope_walk *walk, const lope_node *node, word inde
 // What the layer multiplies a leaf's bytes by.
 float lope_byte_scale(const lope_node *node, const lope_leaf *leaf);
 
+// The same for a leaf of any kind, and less if it is faint.
+float lope_feature_scale(const lope_graph *graph, const lope_node *node, const lope_leaf *leaf);
+
 // Brings a leaf of one frame `into` a matrix. A leaf of choices still needs its `table`.
 lope_encode_op lope_encode_leaf(const lope_walk *walk, const lope_node *node, const lope_leaf *leaf,
                                 word frame, lope_move_op into);
