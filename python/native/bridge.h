@@ -71,6 +71,11 @@ int lope_native_add_cluster(PyObject *module);
 int lope_native_add_command(PyObject *module);
 int lope_native_add_metrics(PyObject *module);
 int lope_native_add_outpost(PyObject *module);
+int lope_native_add_export(PyObject *module);
+
+// write_onnx of nn/custom.h, for a lope._torch.model.Model. It takes the GIL itself.
+lope_status lope_python_model_onnx(lope_bridge *bridge, PyObject *model, bool with_value,
+                                   char **bytes, size_t *size, lope_error *error);
 
 // The host's tables. Each is defined by its part.
 extern const struct lope_env_source lope_python_envs;

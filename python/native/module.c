@@ -9,6 +9,7 @@ static int add_parts(PyObject *module) {
     failed = failed || lope_native_add_outpost(module);
     failed = failed || lope_native_add_tuner(module);
     failed = failed || lope_native_add_cluster(module);
+    failed = failed || lope_native_add_export(module);
     return failed ? -1 : 0;
 }
 

@@ -183,15 +183,15 @@ static const char *const formulas[LOPE_STEP_KINDS] = {[LOPE_STEP_ADD] = "A + B",
 // Element i of a step's output.
 static void write_element(lope_source_writer *self, const lope_step *step) {
     lope_value input = step->inputs[0];
-    word size = step->groups ? step->width / step->groups : 0;
+    word groups = step->groups ? step->groups : 1, size = step->width / groups;
     char index[64];
     if (step->kind == LOPE_STEP_INPUT) {
         lope_emit(self, "(float)%s", observed(self, step->first).text);
     } else if (step->kind == LOPE_STEP_TRANSPOSE) {
-        lope_format(index, sizeof index, "i %% %u * %u + i / %u", step->groups, size, step->groups);
+        lope_format(index, sizeof index, "i %% %u * %u + i / %u", groups, size, groups);
         lope_emit(self, "%s", element_of(self, input, index).text);
     } else if (step->kind == LOPE_STEP_SUM || step->kind == LOPE_STEP_BEST) {
-        size = self->plan->steps[input].width / step->groups;
+        size = self->plan->steps[input].width / groups;
         lope_emit(self, "$_%s(%s + i * %u, %u)", step->kind == LOPE_STEP_SUM ? "sum" : "best",
                   pointer_to(self, input).text, size, size);
     } else if (step->kind == LOPE_STEP_ONE_HOT || step->kind == LOPE_STEP_LOOK_UP) {

@@ -77,7 +77,7 @@ class Caller:
             self._training = training
         if state is None:
             state = self.memory.initial.repeat(len(features), 1)
-        count = len(state)
+        count = state.shape[0]  # an ONNX trace would take len() for a constant
         parts = self.memory.split(state) if self.memory.words else []
         if isinstance(self.module, ModelV2) or len(features) == count:
             lengths = (
@@ -100,7 +100,7 @@ class Caller:
         self, features: Tensor, state: list[Tensor], lengths: Tensor | None
     ) -> tuple[Tensor, Tensor, list[Tensor]]:
         module: Any = self.module
-        count = len(state[0] if state else features)
+        count = (state[0] if state else features).shape[0]
         flat = self.observations.flat(features)
         observations = self.observations.structured(flat)
         if isinstance(module, ModelV2):
@@ -112,10 +112,10 @@ class Caller:
         else:
             policy, value = self._plain_parts(module(observations), [])
             after = None
-        policy = self._matrix(policy, len(flat), self.widths, "policy outputs")
+        policy = self._matrix(policy, flat.shape[0], self.widths, "policy outputs")
         self.widths = [policy.shape[1]]
         if self.has_value:
-            values = self._matrix(value, len(flat), [1], "values")
+            values = self._matrix(value, flat.shape[0], [1], "values")
         else:
             values = torch.empty(len(flat), 0, device=policy.device)
         return policy, values, self.memory.check(after, count)

@@ -33,7 +33,7 @@ class Memory:
         """As the module takes it."""
         parts = torch.split(rows, [shape.numel() for shape in self._shapes], dim=1)
         return [
-            part.reshape(len(rows), *shape).contiguous()
+            part.reshape(rows.shape[0], *shape).contiguous()
             for part, shape in zip(parts, self._shapes, strict=True)
         ]
 

@@ -1,6 +1,7 @@
 """A module as the engine calls it."""
 
 import contextlib
+import importlib.util
 from collections.abc import Iterator
 from typing import Any
 
@@ -184,6 +185,18 @@ class Model:
         # The engine takes an infinity for a fault, and knows a mask by one logit.
         finite: NDArray[np.float32] = np.maximum(outputs.numpy(force=True), self._floors)
         return finite
+
+    def to_onnx(self, with_value: bool) -> bytes:
+        """As write_onnx in src/nn/custom.h gives it."""
+        if importlib.util.find_spec("onnx") is None:
+            raise ConfigError(
+                f"{self._caller.label} runs in PyTorch, whose exporter needs onnx: pip install onnx"
+            )
+        from lope._torch.exporting import to_onnx
+
+        with _settings(1, learns=False), self._randomness.seeded(0):
+            self._state.load()
+            return to_onnx(self._caller, with_value)
 
     def backward(self, data: bytes) -> None:
         outputs, self._outputs = self._outputs, None

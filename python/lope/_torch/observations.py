@@ -65,7 +65,7 @@ class Observations:
 
     def structured(self, flat: Tensor) -> Any:
         if isinstance(self.space, spaces.Box | spaces.MultiBinary):
-            return flat.reshape(len(flat), *self.space.shape)
+            return flat.reshape(flat.shape[0], *self.space.shape)
         return restore_original_dimensions(flat, self.space)
 
     def probe(self, rows: int) -> Tensor:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lope._checkpoints import Arrays, arrays, weights_in
-from lope.errors import ConfigError
+from lope._checkpoints import Arrays, PathLike, Stored, arrays, weights_in
+from lope._host import Host
+from lope._objects import Objects
+from lope.errors import ConfigError, StorageError
 from lope.policy import Policy
+from lope.policy._export import Exporter, make_folder
 
 if TYPE_CHECKING:
     from lope.algorithms.algorithm import Access
@@ -18,8 +22,8 @@ if TYPE_CHECKING:
 class LivePolicy(Policy):
     """It follows the training."""
 
-    def __init__(self, access: Access, name: str) -> None:
-        self._access, self._name = access, name
+    def __init__(self, access: Access, name: str, objects: Objects) -> None:
+        self._access, self._name, self._objects = access, name, objects
 
     def _read_spaces(self) -> dict[str, Any]:
         return self._access.trainer.spaces(self._name)
@@ -29,6 +33,18 @@ class LivePolicy(Policy):
 
     def get_weights(self) -> Arrays:
         return weights_in(arrays(self._access.trainer.get_weights()), self._name)
+
+    def export_model(self, export_dir: PathLike, onnx: int | None = None) -> None:
+        # Beside the result: a replay buffer may be too large for the system's temporary folder.
+        try:
+            scratch = tempfile.TemporaryDirectory(".tmp", "checkpoint", make_folder(export_dir))
+        except PermissionError as error:
+            raise StorageError(f"cannot write in {export_dir}: {error.strerror}") from None
+        with scratch as folder:
+            self._access.trainer.save(folder)
+            stored = Stored(folder)
+        exporter = Exporter(Host(self._objects, quiet=True), stored, stored.training(), self._name)
+        exporter.write(weights_in(stored.tensors, self._name), export_dir, onnx)
 
     def set_weights(self, weights: Mapping[str, Any]) -> None:
         """Those that are left out stay as they are. A mistake changes nothing."""

@@ -269,7 +269,13 @@ class Algorithm:
         from lope.algorithms._live_policy import LivePolicy
 
         name = choose_policy(policy_id, self._policy_names)
-        return self._policies.setdefault(name, LivePolicy(self._access, name))
+        return self._policies.setdefault(name, LivePolicy(self._access, name, self._host.objects))
+
+    def export_policy_model(
+        self, export_dir: PathLike, policy_id: str | None = None, onnx: int | None = None
+    ) -> None:
+        """Writes `export_dir`/model.onnx: see `Policy.export_model`."""
+        self.get_policy(policy_id).export_model(export_dir, onnx)
 
     def get_module(self, module_id: str | None = None) -> NoReturn:
         raise ConfigError(

@@ -16,6 +16,7 @@ from lope._envs import masks, spaces
 from lope._host import Host
 from lope._objects import is_name, recall
 from lope.errors import ConfigError, EnvError
+from lope.policy._export import Exporter
 
 __all__ = ["Policy"]
 
@@ -60,6 +61,10 @@ class Policy:
 
     def get_weights(self) -> Arrays:
         """Copies of the model's tensors, and of the observation filter's."""
+        raise NotImplementedError
+
+    def export_model(self, export_dir: PathLike, onnx: int | None = None) -> None:
+        """Writes `export_dir`/model.onnx, as `lope export --onnx` does: always in opset 17."""
         raise NotImplementedError
 
     @staticmethod
@@ -295,6 +300,7 @@ class _LoadedPolicy(Policy):
             )
         self._loaded = _native.Actor(host, stored.file, training, policy, seed)
         self._weights = weights_in(stored.tensors, policy)
+        self._exporter = Exporter(host, stored, training, policy)
         self._lock = threading.Lock()
 
     def _read_spaces(self) -> dict[str, Any]:
@@ -306,3 +312,6 @@ class _LoadedPolicy(Policy):
 
     def get_weights(self) -> Arrays:
         return {name: array.copy() for name, array in self._weights.items()}
+
+    def export_model(self, export_dir: PathLike, onnx: int | None = None) -> None:
+        self._exporter.write(self._weights, export_dir, onnx)
