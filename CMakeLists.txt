@@ -109,6 +109,7 @@ set_target_properties(lope_shared PROPERTIES
 lope_programs(examples examples lope_shared)
 lope_plugins(examples/plugin)
 lope_programs(bench bench lope_compute)
+target_link_libraries(bench_acting PRIVATE lope_shared)
 target_link_libraries(bench_replay PRIVATE lope_algo)
 target_link_libraries(bench_search PRIVATE lope_tune)
 target_link_libraries(bench_atari_update PRIVATE lope_env lope_nn)

@@ -5,6 +5,7 @@
 #include "algo/model.h"
 #include "algo/streams.h"
 #include "compute/choice.h"
+#include "compute/cpu/cpu.h"
 #include "env/rows.h"
 
 #include <stdlib.h>
@@ -14,19 +15,25 @@ enum {
     MOST_WORDS = 1 << 20
 };
 
-// The program is recorded again when any of this changes.
+// A program is recorded again when any of this changes.
 typedef struct request_shape {
-    word rows, explores, roles;
+    word rows, roles, keeps_behaviour;
 } request_shape;
+
+typedef struct addresses {
+    lope_address observations, states, new_states, key, actions, values;
+    lope_behaviour behaviour;
+} addresses;
 
 struct lope_actor {
     const lope_policy *policy;
-    lope_program program;
-    request_shape recorded;
+    lope_device *device;
+    lope_program programs[2]; // by whether it explores
+    request_shape recorded[2];
+    bool is_twin;  // it never records, since that writes to the policy's graph
     word capacity; // rows
-    lope_address observations, states, new_states, key, actions, values;
+    addresses at;
     float *joint_rows; // NULL unless its critic sees other agents
-    lope_behaviour behaviour;
     uint64_t seed;
     int64_t runs;
 
@@ -36,29 +43,34 @@ struct lope_actor {
     lope_device *own_device;
 };
 
+static lope_status make_joint_rows(lope_actor *actor, lope_error *error) {
+    const lope_spaces *spaces = actor->policy->spaces;
+    if (spaces == actor->policy->own_spaces)
+        return LOPE_OK;
+    actor->joint_rows = calloc(actor->capacity, spaces->observation.words * sizeof(float));
+    return actor->joint_rows ? LOPE_OK : lope_out_of_memory(error);
+}
+
 static lope_status attach(lope_actor *actor, const lope_policy *policy, lope_device *device,
                           uint64_t seed, lope_error *error) {
     const lope_spaces *spaces = policy->spaces;
     size_t rows = 1 + MOST_WORDS / spaces->observation.words;
     rows = rows < MOST_ROWS ? rows : MOST_ROWS;
     actor->policy = policy;
-    actor->program.device = device;
+    actor->device = actor->programs[0].device = actor->programs[1].device = device;
     actor->seed = seed;
     actor->capacity = (word)rows;
-    actor->observations = lope_device_reserve(device, rows * spaces->observation.words);
-    actor->states = lope_device_reserve(device, rows * policy->state_words);
-    actor->new_states = lope_device_reserve(device, rows * policy->state_words);
-    actor->key = lope_device_reserve(device, 2);
-    actor->actions = lope_device_reserve(device, rows * spaces->action.words);
-    actor->values = lope_device_reserve(device, rows);
-    actor->behaviour.actions = lope_device_reserve(device, rows * spaces->action.words);
-    actor->behaviour.log_probs = lope_device_reserve(device, rows);
-    actor->behaviour.distributions =
+    actor->at.observations = lope_device_reserve(device, rows * spaces->observation.words);
+    actor->at.states = lope_device_reserve(device, rows * policy->state_words);
+    actor->at.new_states = lope_device_reserve(device, rows * policy->state_words);
+    actor->at.key = lope_device_reserve(device, 2);
+    actor->at.actions = lope_device_reserve(device, rows * spaces->action.words);
+    actor->at.values = lope_device_reserve(device, rows);
+    actor->at.behaviour.actions = lope_device_reserve(device, rows * spaces->action.words);
+    actor->at.behaviour.log_probs = lope_device_reserve(device, rows);
+    actor->at.behaviour.distributions =
         lope_device_reserve(device, rows * lope_distribution_width(spaces));
-    if (spaces == policy->own_spaces)
-        return LOPE_OK;
-    actor->joint_rows = calloc(rows, spaces->observation.words * sizeof(float));
-    return actor->joint_rows ? LOPE_OK : lope_out_of_memory(error);
+    return make_joint_rows(actor, error);
 }
 
 static lope_status hand_over(lope_actor *actor, lope_status status, lope_actor **made) {
@@ -120,7 +132,8 @@ lope_status lope_actor_open(const lope_training *training, const lope_snapshot *
 void lope_actor_close(lope_actor *actor) {
     if (!actor)
         return;
-    lope_program_release(&actor->program);
+    lope_program_release(&actor->programs[0]);
+    lope_program_release(&actor->programs[1]);
     lope_player_release(&actor->own_player);
     free(actor->joint_rows);
     lope_spaces_release(&actor->own_spaces);
@@ -136,23 +149,24 @@ size_t lope_actor_state_words(const lope_actor *actor) {
     return actor->policy->state_words;
 }
 
-static void record(lope_actor *actor, request_shape shape) {
-    lope_program *program = &actor->program;
+static void record(lope_actor *actor, bool explores, request_shape shape) {
+    static const lope_behaviour unkept = {LOPE_NONE, LOPE_NONE, LOPE_NONE};
+    lope_program *program = &actor->programs[explores];
     lope_forward forward;
-    lope_source source = lope_plain_source(actor->observations, actor->states);
-    source.new_states = actor->new_states;
-    actor->recorded = shape;
+    lope_source source = lope_plain_source(actor->at.observations, actor->at.states);
+    source.new_states = actor->at.new_states;
+    actor->recorded[explores] = shape;
     lope_program_clear(program);
     lope_program_pass(program, shape.rows);
     lope_policy_record(actor->policy, program, (int)shape.roles, source, &forward);
     lope_act_op op = {.distribution = forward.distribution,
-                      .key = shape.explores ? actor->key : LOPE_NONE,
+                      .key = explores ? actor->at.key : LOPE_NONE,
                       .bounds = actor->policy->action_bounds,
-                      .env_actions = actor->actions,
-                      .behaviour = actor->behaviour};
+                      .env_actions = actor->at.actions,
+                      .behaviour = shape.keeps_behaviour ? actor->at.behaviour : unkept};
     lope_record_act(actor->policy, program, op, false, LOPE_NONE);
     if (shape.roles & LOPE_CRITIC && actor->policy->form == LOPE_STOCHASTIC)
-        LOPE_ADD_OP(program, LOPE_OP_KEEP, keep, {forward.value, LOPE_NONE, actor->values});
+        LOPE_ADD_OP(program, LOPE_OP_KEEP, keep, {forward.value, LOPE_NONE, actor->at.values});
 }
 
 // A critic that sees other agents is shown none.
@@ -163,7 +177,7 @@ static lope_status send_observations(lope_actor *actor, const float *observation
     for (size_t row = 0; actor->joint_rows && row < rows; row++)
         lope_place_observation(own, observations + row * own->words, all, 0,
                                actor->joint_rows + row * all->words);
-    return lope_device_write(actor->program.device, actor->observations,
+    return lope_device_write(actor->device, actor->at.observations,
                              actor->joint_rows ? actor->joint_rows : observations,
                              rows * all->words, error);
 }
@@ -173,44 +187,56 @@ static void leave_unknown(float *array, size_t first, word rows) {
         array[first + row] = NAN;
 }
 
+static request_shape shape_of(const lope_actor *actor, const lope_acting *acting, word rows) {
+    word roles = LOPE_ACTOR | (word)actor->policy->roles_with_state;
+    return (request_shape){rows, acting->values ? roles | LOPE_CRITIC : roles,
+                           acting->log_probs != NULL};
+}
+
+static lope_program *program_for(lope_actor *actor, const lope_acting *acting, word rows) {
+    lope_program *program = &actor->programs[acting->explore];
+    request_shape shape = shape_of(actor, acting, rows);
+    if (actor->is_twin)
+        lope_cpu_take_rows(program, rows);
+    else if (memcmp(&shape, &actor->recorded[acting->explore], sizeof shape) != 0)
+        record(actor, acting->explore, shape);
+    return program;
+}
+
 static lope_status act_on(lope_actor *actor, const lope_acting *acting, size_t first, word rows,
                           lope_error *error) {
-    lope_device *device = actor->program.device;
+    lope_device *device = actor->device;
     size_t words = actor->policy->own_spaces->observation.words;
-    size_t width = actor->policy->spaces->action.words;
-    request_shape shape = {rows, acting->explore,
-                           LOPE_ACTOR | (word)actor->policy->roles_with_state |
-                               (acting->values ? LOPE_CRITIC : 0)};
-    if (memcmp(&shape, &actor->recorded, sizeof shape) != 0)
-        record(actor, shape);
+    size_t width = actor->policy->spaces->action.words, state_words = actor->policy->state_words;
+    lope_program *program = program_for(actor, acting, rows);
     if (acting->explore) {
         lope_key key = lope_stream(actor->seed, LOPE_FOR_ACTING, actor->runs++);
-        LOPE_TRY(lope_device_write(device, actor->key, &key, 2, error));
+        LOPE_TRY(lope_device_write(device, actor->at.key, &key, 2, error));
     }
     LOPE_TRY(send_observations(actor, acting->observations + first * words, rows, error));
-    size_t state_words = actor->policy->state_words;
     if (state_words)
-        LOPE_TRY(lope_device_write(device, actor->states, acting->states + first * state_words,
+        LOPE_TRY(lope_device_write(device, actor->at.states, acting->states + first * state_words,
                                    rows * state_words, error));
-    LOPE_TRY(lope_program_run(&actor->program, 0, 1, error));
-    if (state_words)
-        LOPE_TRY(lope_device_read(device, actor->new_states, acting->states + first * state_words,
-                                  rows * state_words, error));
+    LOPE_TRY(lope_program_run(program, 0, 1, error));
     float *actions = acting->actions + first * width;
-    LOPE_TRY(lope_device_read(device, actor->actions, actions, rows * width, error));
+    LOPE_TRY(lope_device_read(device, actor->at.actions, actions, rows * width, error));
     if (!lope_all_finite(actions, rows * width))
         return lope_fail(error, LOPE_DIVERGED,
-                         "a NaN or an infinity appeared in the policy's action");
+                         "a NaN or an infinity appeared in the policy's action%s",
+                         state_words ? "; did its state start as zeros?" : "");
+    if (state_words)
+        LOPE_TRY(lope_device_read(device, actor->at.new_states,
+                                  acting->states + first * state_words, rows * state_words, error));
     if (actor->policy->form != LOPE_STOCHASTIC) {
         leave_unknown(acting->log_probs, first, rows);
         leave_unknown(acting->values, first, rows);
         return LOPE_OK;
     }
     if (acting->log_probs)
-        LOPE_TRY(lope_device_read(device, actor->behaviour.log_probs, acting->log_probs + first,
+        LOPE_TRY(lope_device_read(device, actor->at.behaviour.log_probs, acting->log_probs + first,
                                   rows, error));
     return acting->values
-               ? lope_device_read(device, actor->values, acting->values + first, rows, error)
+               ? lope_device_read(device, actor->at.values, acting->values + first, rows, error)
                : LOPE_OK;
 }
 
@@ -231,4 +257,33 @@ lope_status lope_actor_act(lope_actor *actor, const lope_acting *acting, lope_er
                         error));
     }
     return LOPE_OK;
+}
+
+void lope_actor_reseed(lope_actor *actor, uint64_t seed) {
+    actor->seed = seed;
+    actor->runs = 0;
+}
+
+lope_status lope_actor_freeze(lope_actor *actor, lope_error *error) {
+    for (int explores = 0; explores < 2; explores++)
+        record(actor, explores, shape_of(actor, &(lope_acting){0}, actor->capacity));
+    return lope_cpu_freeze(actor->device, actor->at.observations, error); // the policy's come first
+}
+
+static lope_status mirror(lope_actor *twin, const lope_actor *frozen, lope_error *error) {
+    *twin = (lope_actor){
+        .policy = frozen->policy, .is_twin = true, .capacity = frozen->capacity, .at = frozen->at};
+    LOPE_TRY(lope_cpu_twin(frozen->device, &twin->own_device, error));
+    twin->device = twin->own_device;
+    for (int explores = 0; explores < 2; explores++) {
+        twin->programs[explores].device = twin->device;
+        lope_program_copy(&twin->programs[explores], &frozen->programs[explores]);
+        LOPE_TRY(lope_program_prepare(&twin->programs[explores], error));
+    }
+    return make_joint_rows(twin, error);
+}
+
+lope_status lope_actor_twin(const lope_actor *frozen, lope_actor **made, lope_error *error) {
+    lope_actor *twin = calloc(1, sizeof *twin);
+    return hand_over(twin, twin ? mirror(twin, frozen, error) : lope_out_of_memory(error), made);
 }

@@ -37,4 +37,15 @@ size_t lope_actor_state_words(const lope_actor *actor);
 // An observation that is not finite, is no value of its space or allows no action is LOPE_INVALID.
 lope_status lope_actor_act(lope_actor *actor, const lope_acting *acting, lope_error *error);
 
+// Starts its exploration again, as if it had been opened with `seed`.
+void lope_actor_reseed(lope_actor *actor, uint64_t seed);
+
+// For one that was opened on the CPU, with a model that lope computes. It can then act only through
+// twins, which any number of threads may make at once.
+lope_status lope_actor_freeze(lope_actor *actor, lope_error *error);
+
+// An actor that shares the weights of a frozen one, which outlives it. It acts with no allocation,
+// whatever the other twins do, and must not be asked for log-probabilities or values.
+lope_status lope_actor_twin(const lope_actor *frozen, lope_actor **made, lope_error *error);
+
 #endif

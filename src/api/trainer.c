@@ -1,5 +1,6 @@
 #include "lope/lope.h"
 
+#include "api/calls.h"
 #include "api/session.h"
 #include "config/show.h"
 #include "store/json_text.h"
@@ -22,17 +23,6 @@ const char *lope_version(void) {
     return LOPE_VERSION_TEXT;
 }
 
-// Every public function works on an error of its own, since the caller's may be NULL.
-static lope_status hand_back(lope_status status, const lope_error *own, lope_error *error) {
-    if (status != LOPE_OK && error)
-        *error = *own;
-    return status;
-}
-
-static lope_status require(const void *argument, const char *name, lope_error *error) {
-    return argument ? LOPE_OK : lope_fail(error, LOPE_INVALID, "`%s` must not be NULL", name);
-}
-
 static void keep_message(void *context, lope_level level, const char *message) {
     lope_buffer *messages = context;
     if (messages->size >= MOST_MESSAGE_BYTES)
@@ -43,7 +33,7 @@ static void keep_message(void *context, lope_level level, const char *message) {
 }
 
 static lope_status allocate(lope_trainer **trainer, lope_error *error) {
-    LOPE_TRY(require(trainer, "trainer", error));
+    LOPE_TRY(lope_require(trainer, "trainer", error));
     *trainer = calloc(1, sizeof **trainer);
     if (!*trainer)
         return lope_out_of_memory(error);
@@ -69,7 +59,7 @@ void lope_trainer_destroy(lope_trainer *trainer) {
 }
 
 static lope_status create(lope_trainer *trainer, const char *experiment, lope_error *error) {
-    LOPE_TRY(require(experiment, "experiment", error));
+    LOPE_TRY(lope_require(experiment, "experiment", error));
     lope_sources sources = {.file = "experiment", .text = experiment, .size = strlen(experiment)};
     return lope_session_create(&trainer->session, &sources, error);
 }
@@ -79,7 +69,7 @@ lope_status lope_trainer_create(const char *experiment, lope_trainer **trainer, 
     lope_status status = allocate(trainer, &own);
     if (status == LOPE_OK)
         status = create(*trainer, experiment, &own);
-    return hand_back(keep_if_whole(status, trainer), &own, error);
+    return lope_hand_back(keep_if_whole(status, trainer), &own, error);
 }
 
 // The overrides, in the form of the flags that do the same.
@@ -132,13 +122,13 @@ lope_status lope_trainer_open(const char *path, const char *overrides, bool trus
     if (status == LOPE_OK && overrides)
         status = read_overrides(overrides, &read, &own);
     if (status == LOPE_OK)
-        status = require(path, "path", &own);
+        status = lope_require(path, "path", &own);
     if (status == LOPE_OK)
         status = lope_session_open(&(*trainer)->session, path, &read.sources, trust, &own);
     lope_buffer_release(&read.config);
     lope_buffer_release(&read.stop);
     json_decref(read.document);
-    return hand_back(keep_if_whole(status, trainer), &own, error);
+    return lope_hand_back(keep_if_whole(status, trainer), &own, error);
 }
 
 // Takes over `value`.
@@ -154,7 +144,7 @@ static lope_status give_json(lope_trainer *trainer, json_t *value, lope_json_sty
 static lope_status train(lope_trainer *trainer, const char **result, bool *done,
                          lope_error *error) {
     json_t *row = NULL;
-    LOPE_TRY(require(trainer, "trainer", error));
+    LOPE_TRY(lope_require(trainer, "trainer", error));
     LOPE_TRY(lope_session_train(&trainer->session, &row, error));
     if (done)
         *done = json_is_true(json_object_get(row, "done"));
@@ -164,13 +154,13 @@ static lope_status train(lope_trainer *trainer, const char **result, bool *done,
 lope_status lope_trainer_train(lope_trainer *trainer, const char **result, bool *done,
                                lope_error *error) {
     lope_error own;
-    return hand_back(train(trainer, result, done, &own), &own, error);
+    return lope_hand_back(train(trainer, result, done, &own), &own, error);
 }
 
 static lope_status evaluate(lope_trainer *trainer, lope_evaluation_request request,
                             const char **result, lope_error *error) {
     json_t *evaluation = NULL;
-    LOPE_TRY(require(trainer, "trainer", error));
+    LOPE_TRY(lope_require(trainer, "trainer", error));
     LOPE_TRY(lope_session_evaluate(&trainer->session, request, &evaluation, error));
     return give_json(trainer, evaluation, LOPE_JSON_EXACT, result, error);
 }
@@ -179,18 +169,18 @@ lope_status lope_trainer_evaluate(lope_trainer *trainer, int episodes, uint64_t 
                                   const char **result, lope_error *error) {
     lope_error own;
     lope_evaluation_request request = {episodes, seed, explore};
-    return hand_back(evaluate(trainer, request, result, &own), &own, error);
+    return lope_hand_back(evaluate(trainer, request, result, &own), &own, error);
 }
 
 static lope_status save(lope_trainer *trainer, const char *folder, lope_error *error) {
-    LOPE_TRY(require(trainer, "trainer", error));
-    LOPE_TRY(require(folder, "folder", error));
+    LOPE_TRY(lope_require(trainer, "trainer", error));
+    LOPE_TRY(lope_require(folder, "folder", error));
     return lope_session_save(&trainer->session, folder, error);
 }
 
 lope_status lope_trainer_save(lope_trainer *trainer, const char *folder, lope_error *error) {
     lope_error own;
-    return hand_back(save(trainer, folder, &own), &own, error);
+    return lope_hand_back(save(trainer, folder, &own), &own, error);
 }
 
 const char *lope_trainer_messages(lope_trainer *trainer) {

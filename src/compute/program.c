@@ -32,6 +32,20 @@ void lope_program_release(lope_program *program) {
     *program = (lope_program){.device = program->device};
 }
 
+void lope_program_copy(lope_program *program, const lope_program *from) {
+    program->out_of_memory =
+        from->out_of_memory ||
+        !lope_make_room(&program->ops, &program->op_capacity, from->op_count, sizeof(lope_op)) ||
+        !lope_make_room(&program->passes, &program->pass_capacity, from->pass_count,
+                        sizeof(lope_pass));
+    for (size_t i = 0; !program->out_of_memory && i < from->op_count; i++)
+        program->ops[program->op_count++] = from->ops[i];
+    for (size_t i = 0; !program->out_of_memory && i < from->pass_count; i++)
+        program->passes[program->pass_count++] = from->passes[i];
+    program->learns = from->learns;
+    program->adam = from->adam;
+}
+
 // The part that is being recorded. A back end sees each part as a program of its own.
 static lope_program *last_part(lope_program *program) {
     while (program->rest)

@@ -73,6 +73,9 @@ typedef struct lope_program {
 void lope_program_clear(lope_program *program);
 void lope_program_release(lope_program *program);
 
+// Gives an empty program the recording of another, which has no interlude. It only reads that one.
+void lope_program_copy(lope_program *program, const lope_program *from);
+
 // Begins a pass, which the calls after it add to.
 void lope_program_pass(lope_program *program, word rows);
 

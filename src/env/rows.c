@@ -23,21 +23,25 @@ static void name_element(const lope_leaf *leaf, size_t index, const char *what, 
                 lope_show_text(leaf->path).text);
 }
 
-// The value that a choice is counted from. `*leaves` counts down to its leaf, depth first.
-static double start_of(const json_t *space, size_t *leaves, size_t index) {
-    const json_t *members = json_object_get(space, "spaces");
-    if (!members) {
-        const json_t *start = json_object_get(space, "start");
-        start = json_is_array(start) ? json_array_get(start, index) : start;
-        return (*leaves)-- == 0 ? json_number_value(start) : 0;
-    }
-    double start = 0;
-    for (size_t i = 0; i < json_array_size(members); i++) {
+// `*leaves` counts down to the one that is wanted, depth first.
+static const json_t *find_leaf(const json_t *space, size_t *leaves) {
+    const json_t *members = json_object_get(space, "spaces"), *found = NULL;
+    if (!members)
+        return (*leaves)-- == 0 ? space : NULL;
+    for (size_t i = 0; !found && i < json_array_size(members); i++) {
         const json_t *member = json_array_get(members, i);
-        start +=
-            start_of(json_is_array(member) ? json_array_get(member, 1) : member, leaves, index);
+        found = find_leaf(json_is_array(member) ? json_array_get(member, 1) : member, leaves);
     }
-    return start;
+    return found;
+}
+
+const json_t *lope_space_of_leaf(const lope_row_layout *layout, size_t number) {
+    return find_leaf(layout->space, &number);
+}
+
+double lope_start_of_choice(const json_t *space, size_t index) {
+    const json_t *start = json_object_get(space, "start");
+    return json_number_value(json_is_array(start) ? json_array_get(start, index) : start);
 }
 
 static size_t first_bad_choice(const float *values, const word *options, size_t count) {
@@ -66,7 +70,7 @@ lope_status lope_row_check(const lope_row_layout *layout, const float *row, cons
         if (!options || !isfinite(values[index]))
             return lope_fail(error, LOPE_DIVERGED, "%s is %s", element,
                              isnan(values[index]) ? "NaN" : "infinite");
-        double start = start_of(layout->space, &number, index);
+        double start = lope_start_of_choice(lope_space_of_leaf(layout, number), index);
         return lope_fail(error, LOPE_ENVIRONMENT,
                          "%s is %.9g, and its space has the whole numbers from %.0f to %.0f",
                          element, start + values[index], start, start + options[index] - 1);

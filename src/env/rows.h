@@ -16,4 +16,10 @@ lope_status lope_observation_check(const lope_spaces *spaces, const float *row, 
 
 lope_status lope_reward_check(float reward, lope_error *error);
 
+// Borrowed from the layout's.
+const json_t *lope_space_of_leaf(const lope_row_layout *layout, size_t number);
+
+// The value that an element of such a space is counted from.
+double lope_start_of_choice(const json_t *space, size_t index);
+
 #endif

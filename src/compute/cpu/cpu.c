@@ -115,3 +115,32 @@ lope_status lope_cpu_open(const char *instruction_set, int threads, lope_device 
     *opened = &device->base;
     return LOPE_OK;
 }
+
+lope_status lope_cpu_freeze(lope_device *base, lope_address end, lope_error *error) {
+    lope_cpu_device *device = (lope_cpu_device *)base;
+    LOPE_TRY(lope_device_commit(base, error));
+    size_t bytes = base->words * sizeof(float);
+    float *frozen = lope_freeze_pages(device->memory, end * sizeof(float), bytes);
+    if (!frozen)
+        return lope_out_of_memory(error);
+    lope_free_pages(device->memory, bytes);
+    device->memory = frozen;
+    device->frozen_words = end;
+    return LOPE_OK;
+}
+
+lope_status lope_cpu_twin(const lope_device *frozen, lope_device **twin, lope_error *error) {
+    const lope_cpu_device *original = (const lope_cpu_device *)frozen;
+    lope_device *base = NULL;
+    LOPE_TRY(lope_cpu_open(original->kernels->name, 1, &base, error));
+    lope_cpu_device *device = (lope_cpu_device *)base;
+    base->words = base->reserved = frozen->words;
+    device->memory = lope_twin_pages(original->memory, original->frozen_words * sizeof(float),
+                                     base->words * sizeof(float));
+    if (!device->memory) {
+        close_cpu(base);
+        return lope_out_of_memory(error);
+    }
+    *twin = base;
+    return LOPE_OK;
+}

@@ -3,6 +3,7 @@
 #include "base/cpu.h"
 #include "base/memory.h"
 #include "compute/cpu/conv_room.h"
+#include "compute/cpu/cpu.h"
 
 #include <stdlib.h>
 
@@ -41,6 +42,8 @@ typedef struct range {
 
 // Part `part` of `parts` nearly equal parts of [0, count), cut at multiples of `grain`.
 static range share_of(word count, word grain, int part, int parts) {
+    if (parts == 1) // the divisions cost as much as a small layer does for one row
+        return (range){0, count};
     long_word grains = lope_divide_up(count, grain);
     word end = (word)(grains * (word)(part + 1) / (word)parts) * grain;
     return (range){(word)(grains * (word)part / (word)parts) * grain, end < count ? end : count};
@@ -158,6 +161,12 @@ void lope_cpu_forget(lope_program *program) {
         lope_free_pages(plan->passes[index].partials,
                         plan->passes[index].partial_words * sizeof(float));
     free(plan);
+}
+
+void lope_cpu_take_rows(lope_program *program, word rows) {
+    pass_plan *plan = ((program_plan *)program->plan)->passes;
+    program->passes->rows = rows;
+    plan->pitch = (word)lope_round_up(rows < plan->block_rows ? rows : plan->block_rows, 16);
 }
 
 static const pass_plan *plan_of(const run *work, size_t index) {
@@ -292,7 +301,8 @@ static void learn(const run *work, int thread, word step) {
 static void run_thread(void *context, int thread) {
     const run *work = context;
     const lope_program *program = work->program;
-    uint64_t mode = lope_flush_denormals();
+    if (thread > 0) // the team's own, so it has no mode to go back to
+        lope_flush_denormals();
     if (program->learns) {
         for (word step = 0; step < work->steps; step++)
             learn(work, thread, work->first_step + step);
@@ -306,7 +316,6 @@ static void run_thread(void *context, int thread) {
             }
         }
     }
-    lope_restore_float_mode(mode);
 }
 
 lope_status lope_cpu_run(lope_program *program, word first_step, word steps, lope_error *error) {

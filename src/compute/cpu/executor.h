@@ -19,6 +19,7 @@ typedef struct lope_cpu_device {
     lope_device base;
     const lope_cpu_kernels *kernels;
     float *memory;
+    size_t frozen_words; // at its start
     lope_team *team;
     int thread_count;
     lope_cpu_thread threads[];

@@ -6,6 +6,7 @@
 #include "formula/elementary.h"
 
 #define TILE_ROWS 6
+#define STRIP_VECTORS 8  // two multipliers, each with four sums under way
 #define PANEL_WORDS 6144 // of b, that the first cache keeps while the rows go by
 #define UNROLLED _Pragma("GCC unroll 16")
 
@@ -109,6 +110,43 @@ FORMULA size_t next_piece(size_t left, size_t most) {
     return left < 2 * most ? (left + 1) / 2 : most;
 }
 
+// One row has only its width to keep the multipliers busy, so it takes wider strips than a tile's.
+// Each sum is made in a tile's order, and has its bits. `vectors` is a constant.
+FORMULA void multiply_strip(const product *p, size_t column, size_t vectors) {
+    lanes sums[STRIP_VECTORS];
+    UNROLLED for (size_t j = 0; j < vectors; j++) {
+        sums[j] = p->start ? lanes_load(p->start + column + j * LANES) : lanes_of(0.0f);
+    }
+    const float *a = p->a, *b = p->b + column;
+    for (size_t left = p->depth; left > 0; left--, a += p->a_step, b += p->b_stride) {
+        lanes factor = lanes_of(*a);
+        UNROLLED for (size_t j = 0; j < vectors; j++) {
+            sums[j] += factor * lanes_load(b + j * LANES);
+        }
+    }
+    UNROLLED for (size_t j = 0; j < vectors; j++) {
+        lanes_store(p->c + column + j * LANES, sums[j]);
+    }
+}
+
+#define DEFINE_STRIP(vectors)                                                                      \
+    static void multiply_strip_##vectors(const product *p, size_t column) {                        \
+        multiply_strip(p, column, vectors);                                                        \
+    }
+#define NAME_STRIP(vectors) multiply_strip_##vectors,
+#define EACH_STRIP(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
+EACH_STRIP(DEFINE_STRIP)
+static void (*const strip_functions[])(const product *p, size_t column) = {EACH_STRIP(NAME_STRIP)};
+
+// Of a product with one row and nothing `kept`.
+FORMULA void multiply_row(const product *p) {
+    size_t left = (p->columns + LANES - 1) / LANES;
+    for (size_t column = 0, vectors; left > 0; left -= vectors, column += vectors * LANES) {
+        vectors = next_piece(left, STRIP_VECTORS);
+        strip_functions[vectors - 1](p, column);
+    }
+}
+
 // Lines that are asked for a few at a time, so that they arrive while other work is done.
 typedef struct lookahead {
     const float *row;
@@ -207,6 +245,8 @@ static void multiply_in_parts(const product *whole) {
 static void multiply(const product *p) {
     if ((p->depth > p->rows ? p->depth : p->rows) * p->columns > CACHED_WORDS)
         multiply_in_parts(p);
+    else if (p->rows == 1 && !p->kept)
+        multiply_row(p);
     else
         multiply_panels(p, NULL);
 }

@@ -18,6 +18,14 @@ FORMULA lanes fold(lanes *vectors, size_t count) {
     return vectors[0];
 }
 
+// In every lane, added in the order of `fold`.
+FORMULA lanes sum_lanes(lanes terms) {
+    UNROLLED for (int count = LANES; count > 1; count /= 2) {
+        terms = even_lanes(terms, terms) + odd_lanes(terms, terms);
+    }
+    return terms;
+}
+
 FORMULA void transpose_square(lanes *vectors) {
     UNROLLED for (size_t round = 1; round < LANES; round *= 2) {
         lanes dealt[LANES];
@@ -127,6 +135,14 @@ FORMULA lanes dot_group(const float *x, size_t stride, const float *weights, siz
     return fold(sums, GROUP);
 }
 
+// The same for one row, with the same bits, in every lane.
+FORMULA lanes dot_row(const float *x, const float *weights, size_t inputs) {
+    lanes sum = lanes_of(0.0f);
+    for (size_t input = 0; input < inputs; input += LANES)
+        sum += lanes_load(weights + input) * lanes_load(x + input);
+    return sum_lanes(sum);
+}
+
 // A head has too few outputs to fill a vector, so its lanes run along the inputs instead.
 static void run_head(const lope_cpu_block *shared, const lope_op *any) {
     const lope_block block = shared->block;
@@ -134,6 +150,11 @@ static void run_head(const lope_cpu_block *shared, const lope_op *any) {
     for (word output = 0; output < op.outputs; output++) {
         const float *weights = floats_at(&block, op.weights + output * op.x_stride);
         float bias = floats_at(&block, op.bias)[output];
+        if (block.rows == 1) {
+            lanes sum = dot_row(column_at(&block, op.x), weights, op.inputs);
+            store_column(&block, op.y + output, 0, sum + bias);
+            continue;
+        }
         for (word row = 0; row < block.rows; row += LANES) {
             lanes groups[LANES / GROUP];
             UNROLLED for (size_t i = 0; i < LANES / GROUP; i++) {
@@ -224,9 +245,8 @@ static void sum_head_gradients(const lope_cpu_block *shared, const lope_linear_o
         for (word row = 0; row < block->rows; row += LANES)
             sums +=
                 lanes_load_first(column_at(block, op->y + output) + row, live_lanes(block, row));
-        for (int count = LANES; count > 1; count /= 2)
-            sums = even_lanes(sums, sums) + odd_lanes(sums, sums);
-        bias_gradient[output] = sums[0] + (shared->accumulates ? bias_gradient[output] : 0.0f);
+        bias_gradient[output] =
+            sum_lanes(sums)[0] + (shared->accumulates ? bias_gradient[output] : 0.0f);
     }
 }
 

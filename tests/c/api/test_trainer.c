@@ -7,31 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static char folder[] = "/tmp/lope-api-XXXXXX";
-static lope_error error;
-
-static int make_folder(void **state) {
-    (void)state;
-    return mkdtemp(folder) ? 0 : -1;
-}
-
-static int remove_folder(void **state) {
-    (void)state;
-    return lope_remove_tree(folder, &error) == LOPE_OK ? 0 : -1;
-}
-
 static lope_trainer *create(const char *experiment) {
     lope_trainer *trainer = NULL;
     if (lope_trainer_create(experiment, &trainer, &error) != LOPE_OK)
         fail_msg("%s", error.message);
     return trainer;
-}
-
-static void assert_failed(lope_status status, lope_status expected, const char *words) {
-    assert_int_equal(status, expected);
-    assert_int_equal(error.status, expected);
-    if (!strstr(error.message, words))
-        fail_msg("\"%s\" is not in \"%s\"", words, error.message);
 }
 
 static void assert_same(json_t *first, json_t *second, bool same) {
