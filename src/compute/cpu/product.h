@@ -60,6 +60,10 @@ FORMULA void multiply_tile(const product *p, size_t row, size_t column, size_t r
         lanes across[TILE_VECTORS];
         UNROLLED for (size_t j = 0; j < vectors; j++) {
             across[j] = lanes_load(b + j * LANES);
+#if LANES == 16 // GCC would otherwise load it again for each of so few rows, which halves the speed
+            if (rows == 2 || rows == 3)
+                __asm__("" : "+v"(across[j]));
+#endif
         }
         UNROLLED for (size_t i = 0; i < rows; i++) {
             lanes factor = lanes_of(a[i * a_row]);
