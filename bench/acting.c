@@ -1,5 +1,5 @@
 // Times single actions of a CartPole policy, in lope's shared library and in ONNX Runtime by turns.
-// Usage: acting CHECKPOINT OBSERVATIONS TURNS LIBRARY MODEL INPUT OUTPUT BATCH_AXIS
+// Usage: acting CHECKPOINT OBSERVATIONS TURNS LIBRARY MODEL
 // OBSERVATIONS is a file of ROWS rows of floats. Prints {SIDE: {"seconds": [for an action, with one
 // thread and with two], "actions"}}.
 #include "acting_peer.h"
@@ -30,7 +30,7 @@ static const double turn_seconds = 0.02;
 typedef struct caller {
     alignas(128) float observation[WIDTH];
     int64_t peer_action;
-    void *input, *output; // the peer's tensors over those two
+    void *binding; // the peer's, to those two
     uint64_t seed;
     double rate; // of its latest turn, in actions a second
     int actions[SIDES][ROWS];
@@ -47,7 +47,7 @@ typedef struct contest {
 
 static lope_status act(const contest *all, caller *self, int *action) {
     if (all->playing == PEER) {
-        LOPE_TRY(peer_run(&all->other, self->input, self->output, &self->error));
+        LOPE_TRY(peer_run(&all->other, self->binding, &self->error));
         *action = (int)self->peer_action;
         return LOPE_OK;
     }
@@ -105,25 +105,20 @@ static lope_status prepare(contest *all, char **arguments, lope_error *error) {
         return lope_fail(error, LOPE_STORAGE, "%s does not have %d rows", arguments[2], ROWS);
     LOPE_TRY(lope_predictor_open(arguments[1], NULL, &all->predictor, error));
     peer *other = &all->other;
-    *other = (peer){.input = arguments[6], .output = arguments[7], .batch_axis = arguments[8]};
     LOPE_TRY(peer_load(other, arguments[4], error));
     LOPE_TRY(peer_open(other, arguments[5], error));
-    for (caller *each = all->callers; each < all->callers + THREADS; each++) {
-        LOPE_TRY(peer_wrap(other, each->observation, sizeof each->observation, WIDTH, ORT_FLOAT,
-                           &each->input, error));
-        LOPE_TRY(peer_wrap(other, &each->peer_action, sizeof each->peer_action, 0, ORT_INT64,
-                           &each->output, error));
-    }
+    for (caller *each = all->callers; each < all->callers + THREADS; each++)
+        LOPE_TRY(
+            peer_bind(other, each->observation, WIDTH, &each->peer_action, &each->binding, error));
     return LOPE_OK;
 }
 
 int main(int count, char **arguments) {
     static const char *const names[SIDES] = {"greedy", "sampling", "peer"};
     static contest all;
-    int turns = count == 9 ? (int)strtol(arguments[3], NULL, 10) : 0;
+    int turns = count == 6 ? (int)strtol(arguments[3], NULL, 10) : 0;
     if (turns < 1) {
-        fputs("usage: acting CHECKPOINT OBSERVATIONS TURNS LIBRARY MODEL INPUT OUTPUT BATCH_AXIS\n",
-              stderr);
+        fputs("usage: acting CHECKPOINT OBSERVATIONS TURNS LIBRARY MODEL\n", stderr);
         return 2;
     }
     lope_error error;

@@ -14,7 +14,6 @@ from bench.report import LeftOut, Row
 from bench.workload import load
 
 ROWS = 1024  # as in acting.c
-NAMES = ["observation", "action", "batch"]  # of the model's input, its output and their first axis
 TARGET = 5
 
 Rounds = list[dict[str, Any]]
@@ -89,8 +88,7 @@ def measure(harness: Harness) -> list[Row]:
     in_c = [*program, str(run.folder), str(observations), turns, str(library)]
     in_python = [*harness.python(), "-m", "bench.acting_peer", str(observations), turns]
     rounds = [
-        execute([*in_c, str(model), *NAMES])[0]
-        | {"python": execute([*in_python, str(model), *NAMES])[0]}
+        execute([*in_c, str(model)])[0] | {"python": execute([*in_python, str(model)])[0]}
         for _ in harness.seeds()
     ]
     peers = {"peer": "C API", "python": "Python package"}

@@ -1,6 +1,6 @@
 """Times single actions in ONNX Runtime's Python package, and prints what acting.c does of a side.
 
-Usage: python -m bench.acting_peer OBSERVATIONS TURNS MODEL INPUT OUTPUT BATCH_AXIS
+Usage: python -m bench.acting_peer OBSERVATIONS TURNS MODEL
 """
 
 import importlib
@@ -15,15 +15,17 @@ from bench.harness import only_output
 TURN_SECONDS = 0.02
 
 
-def main(observations: str, turns: str, model: str, given: str, wanted: str, axis: str) -> None:
+def main(observations: str, turns: str, model: str) -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before it is loaded
     runtime = importlib.import_module("onnxruntime")
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
-    options.add_free_dimension_override_by_name(axis, 1)
+    options.enable_cpu_mem_arena = False
     run = runtime.InferenceSession(model, options, ["CPUExecutionProvider"]).run
-    feeds = [{given: row} for row in np.fromfile(observations, np.float32).reshape(-1, 1, 4)]
-    names = [wanted]
+    feeds = [
+        {"observation": row} for row in np.fromfile(observations, np.float32).reshape(-1, 1, 4)
+    ]
+    names = ["action"]
     actions = [int(run(names, feed)[0][0]) for feed in feeds]
     start, calls = time.perf_counter(), 0
     while (seconds := time.perf_counter() - start) < int(turns) * TURN_SECONDS:
