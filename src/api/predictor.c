@@ -15,7 +15,7 @@
 // Odd, so a seed takes every value before it repeats, and large, so small seeds stay far apart.
 static const uint64_t seed_step = 0x9E3779B97F4A7C15u;
 
-// What one call works in. There are as many as there have been calls at once.
+// What one call works in. One is added when a call finds them all in use.
 typedef struct desk {
     lope_actor *twin; // NULL until there has been memory for it
     float *converted; // the observations, if their choices do not start at 0

@@ -116,16 +116,16 @@ lope_status lope_cpu_open(const char *instruction_set, int threads, lope_device 
     return LOPE_OK;
 }
 
-lope_status lope_cpu_freeze(lope_device *base, lope_address end, lope_error *error) {
-    lope_cpu_device *device = (lope_cpu_device *)base;
-    LOPE_TRY(lope_device_commit(base, error));
-    size_t bytes = base->words * sizeof(float);
-    float *frozen = lope_freeze_pages(device->memory, end * sizeof(float), bytes);
+lope_status lope_cpu_freeze(lope_device *device, lope_address end, lope_error *error) {
+    lope_cpu_device *cpu = (lope_cpu_device *)device;
+    LOPE_TRY(lope_device_commit(device, error));
+    size_t bytes = device->words * sizeof(float);
+    float *frozen = lope_freeze_pages(cpu->memory, end * sizeof(float), bytes);
     if (!frozen)
         return lope_out_of_memory(error);
-    lope_free_pages(device->memory, bytes);
-    device->memory = frozen;
-    device->frozen_words = end;
+    lope_free_pages(cpu->memory, bytes);
+    cpu->memory = frozen;
+    cpu->frozen_words = end;
     return LOPE_OK;
 }
 
