@@ -15,7 +15,7 @@ typedef struct flag_info {
 } flag_info;
 
 static const flag_info flags[LOPE_FLAG_COUNT] = {
-    [LOPE_FLAG_FILE] = {"--file", "-f", "FILE", "the experiment, in YAML or JSON"},
+    [LOPE_FLAG_FILE] = {"--file", "-f", "FILE", "the experiment, in YAML or JSON; or RLlib's"},
     [LOPE_FLAG_RUN] = {"--run", NULL, "ALGO", "the algorithm; see lope list algorithms"},
     [LOPE_FLAG_ENV] = {"--env", NULL, "ID", "a built-in environment, or a plugin's path"},
     [LOPE_FLAG_CONFIG] = {"--config", NULL, "JSON", "merged into config; see lope list options"},
@@ -35,6 +35,7 @@ static const flag_info flags[LOPE_FLAG_COUNT] = {
     [LOPE_FLAG_THREADS] = {"--threads", NULL, "N", "CPU threads (default: lope chooses)"},
     [LOPE_FLAG_DEVICE] = {"--device", NULL, "D", "auto, cpu, cuda[:N] or opencl[:N]"},
     [LOPE_FLAG_TRUST] = {"--trust", NULL, NULL, "run the stored plugin or command"},
+    [LOPE_FLAG_DRY_RUN] = {"--dry-run", NULL, NULL, "check and print the experiment; train nothing"},
     [LOPE_FLAG_JSON] = {"--json", NULL, NULL, "print one JSON value on stdout"},
     [LOPE_FLAG_QUIET] = {"--quiet", "-q", NULL, "leave only warnings and errors on stderr"},
     [LOPE_FLAG_HELP] = {"--help", "-h", NULL, "show this"},
@@ -45,8 +46,13 @@ static bool takes(const lope_syntax *syntax, int flag) {
     return (syntax->flags | always) & (1U << flag);
 }
 
+static bool takes_rllib_flags(const lope_syntax *syntax) {
+    return (syntax->flags & LOPE_TAKES_RLLIB_FLAGS) != 0;
+}
+
 static bool is_called(int flag, const char *name) {
     return strcmp(name, flags[flag].name) == 0 ||
+           (flag == LOPE_FLAG_FILE && strcmp(name, "--config-file") == 0) || // as in RLlib
            (flags[flag].short_name && strcmp(name, flags[flag].short_name) == 0);
 }
 
@@ -66,11 +72,13 @@ const char *lope_nearest_word(const char *word, const char *const *names, size_t
 }
 
 static lope_status refuse_flag(const lope_syntax *syntax, const char *name, lope_error *error) {
-    const char *names[LOPE_FLAG_COUNT];
+    const char *names[LOPE_FLAG_COUNT + LOPE_RLLIB_FLAGS];
     size_t count = 0;
     for (int flag = 0; flag < LOPE_FLAG_COUNT; flag++)
         if (takes(syntax, flag))
             names[count++] = flags[flag].name;
+    for (int flag = 0; takes_rllib_flags(syntax) && flag < LOPE_RLLIB_FLAGS; flag++)
+        names[count++] = lope_rllib_flag_at(flag).name;
     const char *nearest = lope_nearest_word(name, names, count);
     lope_set_error(error, LOPE_INVALID, "lope %s has no flag %s; ", syntax->name, name);
     if (nearest)
@@ -80,27 +88,46 @@ static lope_status refuse_flag(const lope_syntax *syntax, const char *name, lope
     return lope_extend_error(error, "see lope %s --help", syntax->name);
 }
 
-// Reads the flag at words[*index], and its value, leaving `index` at the last word used.
+// Reads the value of the flag at words[*index], leaving `index` at the last word used. `form` is
+// what the flag takes, or NULL.
+static lope_status read_value(const char *name, const char *form, int count, char **words,
+                              int *index, const char **value, lope_error *error) {
+    const char *equals = strchr(words[*index], '=');
+    *value = equals ? equals + 1 : "";
+    if (!form && equals)
+        return lope_fail(error, LOPE_INVALID, "%s takes no value", name);
+    if (form && !equals && *index + 1 < count && strncmp(words[*index + 1], "--", 2) != 0)
+        *value = words[++*index];
+    if (form && !**value)
+        return lope_fail(error, LOPE_INVALID, "%s needs a value: %s %s", name, name, form);
+    return LOPE_OK;
+}
+
+static lope_status read_rllib_flag(const lope_syntax *syntax, const char *name, int count,
+                                   char **words, int *index, lope_rllib_flags *given,
+                                   lope_error *error) {
+    for (int flag = 0; takes_rllib_flags(syntax) && flag < LOPE_RLLIB_FLAGS; flag++) {
+        lope_rllib_flag info = lope_rllib_flag_at(flag);
+        if (strcmp(name, info.name) != 0)
+            continue;
+        const char *value = NULL;
+        LOPE_TRY(read_value(name, info.form, count, words, index, &value, error));
+        return lope_rllib_flags_add(given, flag, value, error);
+    }
+    return refuse_flag(syntax, name, error);
+}
+
 static lope_status read_flag(const lope_syntax *syntax, int count, char **words, int *index,
                              lope_arguments *arguments, lope_error *error) {
-    const char *word = words[*index], *equals = strchr(word, '=');
+    const char *word = words[*index], *value = NULL;
     char name[64];
     lope_format(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
     int flag = 0;
     while (flag < LOPE_FLAG_COUNT && !(takes(syntax, flag) && is_called(flag, name)))
         flag++;
     if (flag == LOPE_FLAG_COUNT)
-        return refuse_flag(syntax, name, error);
-
-    const char *value = equals ? equals + 1 : "";
-    if (!flags[flag].value && equals)
-        return lope_fail(error, LOPE_INVALID, "%s takes no value", name);
-    if (flags[flag].value && !equals && *index + 1 < count &&
-        strncmp(words[*index + 1], "--", 2) != 0)
-        value = words[++*index];
-    if (flags[flag].value && !*value)
-        return lope_fail(error, LOPE_INVALID, "%s needs a value: %s %s", name, name,
-                         flags[flag].value);
+        return read_rllib_flag(syntax, name, count, words, index, &arguments->rllib, error);
+    LOPE_TRY(read_value(name, flags[flag].value, count, words, index, &value, error));
 
     // A later word may override one value, but dropping a whole document would be a surprise.
     bool is_document = flag == LOPE_FLAG_FILE || flag == LOPE_FLAG_CONFIG || flag == LOPE_FLAG_STOP;
@@ -156,6 +183,9 @@ lope_sources lope_arguments_sources(const lope_arguments *arguments) {
                           .threads = values[LOPE_FLAG_THREADS],
                           .config = values[LOPE_FLAG_CONFIG],
                           .stop = values[LOPE_FLAG_STOP],
+                          .chosen = arguments->rllib.experiment_name,
+                          .flags = arguments->rllib.keyed,
+                          .flag_count = LOPE_RLLIB_FLAGS,
                           .settings = arguments->settings,
                           .setting_count = arguments->setting_count,
                           .device = values[LOPE_FLAG_DEVICE]};
@@ -187,4 +217,6 @@ void lope_print_flags(const lope_syntax *syntax) {
                     info->short_name ? ", " : "", info->name, info->value ? info->value : "");
         lope_print(stdout, "  %-18s%s", form, info->help);
     }
+    if (takes_rllib_flags(syntax))
+        lope_print_rllib_flags();
 }

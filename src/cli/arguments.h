@@ -2,7 +2,7 @@
 #ifndef LOPE_CLI_ARGUMENTS_H
 #define LOPE_CLI_ARGUMENTS_H
 
-#include "config/experiment.h"
+#include "cli/rllib_flags.h"
 
 // In the order of --help.
 typedef enum lope_flag {
@@ -25,6 +25,7 @@ typedef enum lope_flag {
     LOPE_FLAG_THREADS,
     LOPE_FLAG_DEVICE,
     LOPE_FLAG_TRUST,
+    LOPE_FLAG_DRY_RUN,
     LOPE_FLAG_JSON,
     LOPE_FLAG_QUIET,
     LOPE_FLAG_HELP,
@@ -32,6 +33,8 @@ typedef enum lope_flag {
 } lope_flag;
 
 #define LOPE_TAKES(name) (1U << LOPE_FLAG_##name)
+#define LOPE_TAKES_RLLIB_FLAGS LOPE_TAKES(COUNT) // those of rllib_flags.h
+_Static_assert(LOPE_FLAG_COUNT < 32, "a command's flags are the bits of an unsigned");
 
 typedef struct lope_syntax {
     const char *name;     // of the command
@@ -47,6 +50,7 @@ typedef struct lope_arguments {
     const char **settings;               // owned: each --set
     size_t setting_count;
     char samples[64]; // --num-samples, as one of those settings
+    lope_rllib_flags rllib;
 } lope_arguments;
 
 // `arguments` starts as {0}; release it whatever the status.

@@ -147,6 +147,7 @@ typedef struct lope_config {
     int num_envs_per_env_runner;
     int train_batch_size;        // with a replay buffer, the rows of each gradient step
     int rollout_fragment_length; // 0: auto
+    int horizon;                 // steps, in place of the environment's time limit; 0: unset
     lope_batch_mode batch_mode;
     lope_observation_filter observation_filter;
     double clip_rewards; // a limit; 0: none; -1: to their sign; INFINITY: as the environment asks

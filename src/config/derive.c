@@ -101,13 +101,26 @@ static bool is_open(lope_draft *draft, const lope_experiment *experiment, const 
 
 static const char sharing[] = "config.model.vf_share_layers";
 
+// RLlib's default for DQN has further layers, which a network of the user's own replaces too.
+static lope_status drop_default_heads(lope_draft *draft, lope_experiment *experiment,
+                                      lope_error *error) {
+    static const char heads[] = "config.model.post_fcnet_hiddens";
+    const json_t *document = experiment->document;
+    if (!is_open(draft, experiment, heads) ||
+        (json_is_null(lope_tree_get(document, "config.model.layers")) &&
+         json_is_null(lope_tree_get(document, "config.model.custom_model"))))
+        return LOPE_OK;
+    experiment->training.config.model.post_fcnet_hiddens.count = 0;
+    return lope_tree_put(experiment->document, heads, json_array(), error);
+}
+
 // Refuses settings of the model that another one would leave without effect.
 static lope_status derive_model(lope_draft *draft, lope_experiment *experiment, lope_error *error) {
     lope_model_config *model = &experiment->training.config.model;
     model->chooses_sharing = json_is_null(lope_tree_get(experiment->document, sharing));
     lope_option widths;
     json_t *usual = NULL;
-    lope_option_find(draft->algorithm, "config.model.fcnet_hiddens", &widths);
+    lope_draft_option(draft, "config.model.fcnet_hiddens", &widths);
     LOPE_TRY(lope_option_default(&widths, &usual, error));
     model->has_own_widths = !json_equal(usual, lope_tree_get(experiment->document, widths.path));
     json_decref(usual);
@@ -199,6 +212,7 @@ lope_status lope_draft_derive(lope_draft *draft, lope_experiment *experiment, lo
         LOPE_TRY(lope_draft_derive_sizes(draft, experiment, error));
         derive_rates(&experiment->training.config);
         LOPE_TRY(lope_draft_derive_exploration(draft, experiment, error));
+        LOPE_TRY(drop_default_heads(draft, experiment, error));
         LOPE_TRY(derive_model(draft, experiment, error));
         LOPE_TRY(derive_for_custom_model(draft, experiment, error));
         LOPE_TRY(derive_for_policies(draft, experiment, error));

@@ -14,6 +14,7 @@ typedef struct lope_layer {
     lope_document document;
     bool stored;
     bool is_hardware_flag; // --device or --threads
+    bool implies_defaults; // it has "defaults: rllib" only because it is in RLlib's format
     bool amends_stop;      // it gives one of the stops, and leaves the others
 } lope_layer;
 
@@ -26,18 +27,43 @@ typedef struct lope_given {
     char key[256];           // its path as written
 } lope_given;
 
+// Those of older_keys.c.
+enum {
+    LOPE_FAKE_GPUS,
+    LOPE_NO_DONE_AT_END,
+    LOPE_SOFT_HORIZON,
+    LOPE_SCREEN_SIZE,
+    LOPE_OLDER_KEYS
+};
+
+enum {
+    LOPE_ACTOR_SIDE,
+    LOPE_CRITIC_SIDE,
+    LOPE_SIDES
+};
+
+enum {
+    LOPE_SIDE_WIDTHS,
+    LOPE_SIDE_ACTIVATION,
+    LOPE_SIDE_PARTS
+};
+
 typedef struct lope_draft {
     lope_layer *layers;
     size_t layer_count;
     const json_t *origins;                // for a trial: the experiment's
     int algorithm;                        // or LOPE_PROGRAM
+    bool takes_rllib_defaults;
     lope_given options[LOPE_MAX_OPTIONS]; // by the option's number
     json_t *mappings[LOPE_MAX_OPTIONS];   // owned: each mapping option, merged so far
     lope_given stops[LOPE_MAX_STOPS];
     int stop_count;
     lope_given absent;    // stands for any option that the algorithm lacks
     lope_given overruled; // a GPU count that lost to a device setting in an earlier layer
-    lope_given idle;      // the first key that lope_key_is_idle, with the others added to its `key`
+    lope_given older[LOPE_OLDER_KEYS];
+    lope_given sides[LOPE_SIDES][LOPE_SIDE_PARTS];
+    json_t *idle;         // owned: the keys that have no effect, as remarks.c keeps them
+    json_t *replacements; // owned: a list of the values from lope_draft_replace
 } lope_draft;
 
 // experiment.c: loads a trial's document, which must hold no space. It shares `origins`.
@@ -51,8 +77,36 @@ lope_status lope_draft_add_layers(lope_draft *draft, const lope_sources *sources
 // merge.c: finds each option's last value, and refuses keys that are not options.
 lope_status lope_draft_merge(lope_draft *draft, lope_error *error);
 
-// The entry for an option, by its path. That of one which the algorithm lacks is never given.
+// Merges `given` as the option at `path`, which the algorithm has.
+lope_status lope_draft_merge_as(lope_draft *draft, const char *path, const lope_given *given,
+                                lope_error *error);
+
+// givens.c: the entry for an option, by its path. One that the algorithm lacks is never given.
 lope_given *lope_draft_given(lope_draft *draft, const char *path);
+
+// The option at a path that the algorithm has, with the default that applies to this draft.
+void lope_draft_option(const lope_draft *draft, const char *path, lope_option *option);
+
+// Gives `given` a value that no source has. Takes over the reference; NULL is a lack of memory.
+lope_status lope_draft_replace(lope_draft *draft, lope_given *given, json_t *value,
+                               lope_error *error);
+
+// older_keys.c: keeps `given` if it is one of that file's keys; and once all is merged, turns those
+// and the sides into options.
+bool lope_draft_keep_older(lope_draft *draft, const lope_given *given);
+lope_status lope_draft_translate(lope_draft *draft, lope_error *error);
+
+// older_networks.c: the same two steps for the keys that describe the actor's or the critics' side.
+lope_status lope_draft_merge_side(lope_draft *draft, const lope_given *given, bool *is_one,
+                                  lope_error *error);
+lope_status lope_draft_join_sides(lope_draft *draft, lope_error *error);
+
+// remarks.c: notes a key that has no effect, unless it is null or not given, with a sentence that
+// says why; and once the load has succeeded, says all that there is to say.
+lope_status lope_draft_note_idle(const lope_draft *draft, const lope_given *given, const char *reason,
+                                 lope_error *error);
+void lope_draft_report(lope_draft *draft, const lope_experiment *experiment,
+                       const lope_listener *listener);
 
 // A member of a mapping, with its key after the mapping's.
 lope_given lope_given_member(const lope_given *mapping, const char *key);

@@ -1,7 +1,6 @@
 #include "config/experiment.h"
 
 #include "config/draft.h"
-#include "config/scalar.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,13 +44,15 @@ static lope_status read_given(const lope_draft *draft, const lope_option *option
                          json_incref(given->node.value), error);
 }
 
-static lope_status read_default(const lope_option *option, lope_experiment *experiment,
-                                lope_error *error) {
+static lope_status read_default(const lope_draft *draft, lope_option option,
+                                lope_experiment *experiment, lope_error *error) {
     lope_layer layer = {.document.name = "lope's defaults"};
-    lope_status status = lope_option_default(option, &layer.document.root.value, error);
+    if (draft->takes_rllib_defaults)
+        lope_option_take_rllib_default(draft->algorithm, &option);
+    lope_status status = lope_option_default(&option, &layer.document.root.value, error);
     lope_given given = {.node = layer.document.root, .layer = &layer};
     if (status == LOPE_OK)
-        status = read_value(option, &given, experiment, error);
+        status = read_value(&option, &given, experiment, error);
     lope_node_release(&layer.document.root);
     return status;
 }
@@ -106,10 +107,15 @@ static lope_status read_options(lope_draft *draft, lope_experiment *experiment, 
             if (!draft->origins)
                 LOPE_TRY(lope_note_origin(experiment, option.path, given, error));
         } else {
-            LOPE_TRY(option.fallback ? read_default(&option, experiment, error)
+            LOPE_TRY(option.fallback ? read_default(draft, option, experiment, error)
                                      : refuse_missing(draft, &option, error));
         }
     }
+    if (!experiment->storage_path)
+        json_object_del(experiment->document, "storage_path");
+    else if (strstr(experiment->storage_path, "://"))
+        return lope_refuse_value(lope_draft_given(draft, "storage_path"),
+                                 "a folder on this machine", error);
     return find_user_code(draft, experiment, error);
 }
 
@@ -133,7 +139,7 @@ static lope_status gather_training(lope_experiment *experiment, lope_error *erro
     training->options = json_object_get(experiment->document, "config");
     training->env_config = json_object_get(training->options, "env_config");
     training->document = json_object();
-    static const char *const keys[] = {"run", "env", "seed", "config"};
+    static const char *const keys[] = {"run", "env", "seed", "defaults", "config"};
     for (size_t index = 0; index < LOPE_COUNT(keys); index++) {
         json_t *value = json_object_get(experiment->document, keys[index]);
         if (value && json_object_set(training->document, keys[index], value))
@@ -146,10 +152,13 @@ static lope_status build(lope_draft *draft, const lope_sources *sources,
                          lope_experiment *experiment, lope_error *error) {
     experiment->document = json_object();
     experiment->origins = draft->origins ? json_incref((json_t *)draft->origins) : json_object();
-    if (!experiment->document || !experiment->origins)
+    draft->idle = json_object();
+    draft->replacements = json_array();
+    if (!experiment->document || !experiment->origins || !draft->idle || !draft->replacements)
         return lope_out_of_memory(error);
     LOPE_TRY(lope_draft_add_layers(draft, sources, error));
     LOPE_TRY(lope_draft_merge(draft, error));
+    LOPE_TRY(lope_draft_translate(draft, error));
     lope_draft_forget_stale(draft);
     if (draft->algorithm != LOPE_PROGRAM)
         lope_config_start(draft->algorithm, &experiment->training.config);
@@ -164,78 +173,6 @@ static lope_status build(lope_draft *draft, const lope_sources *sources,
                : gather_training(experiment, error);
 }
 
-static void report_no_effect(const lope_listener *listener, const lope_given *given,
-                             const char *reason) {
-    if (given->layer)
-        lope_say(listener, LOPE_WARNING, "%s: %s has no effect. %s",
-                 lope_document_place(&given->layer->document, given->node.line).text, given->key,
-                 reason);
-}
-
-// RLlib's KL penalty is on by default, so its files give the weight alone.
-static void report_idle_kl(const lope_draft *draft, const lope_config *config,
-                           const lope_listener *listener) {
-    static const char *const paths[] = {"config.kl_coeff", "config.kl_target"};
-    // One that spells out use_kl_loss: false, as a trial's filled-in config does, knows already.
-    int use = lope_option_find(draft->algorithm, "config.use_kl_loss", &(lope_option){0});
-    bool is_declined = use >= 0 && draft->options[use].layer && !draft->options[use].layer->stored;
-    if (config->use_kl_loss || config->kl_coeff == 0 || is_declined)
-        return;
-    for (size_t index = 0; index < LOPE_COUNT(paths); index++) {
-        int number = lope_option_find(draft->algorithm, paths[index], &(lope_option){0});
-        if (number >= 0 && draft->options[number].layer && !draft->options[number].layer->stored)
-            report_no_effect(listener, &draft->options[number],
-                             "The KL penalty needs config.use_kl_loss: true.");
-    }
-}
-
-static bool is_named_like_loss(const char *metric) {
-    const char *slash = strrchr(metric, '/');
-    for (const char *at = slash ? slash + 1 : metric; *at;) {
-        char word[16];
-        size_t length = strcspn(at, "_-. ");
-        if (lope_format(word, sizeof word, "%.*s", (int)length, at) &&
-            lope_is_one_of(word, "loss error err mse rmse mae nll perplexity regret cost"))
-            return true;
-        at += length + (at[length] != '\0');
-    }
-    return false;
-}
-
-static void report_maximised_loss(lope_draft *draft, const char *metric,
-                                  const lope_listener *listener) {
-    const lope_given *given = lope_draft_given(draft, "metric");
-    if (metric && given->layer && !lope_draft_given(draft, "mode")->layer &&
-        is_named_like_loss(metric))
-        lope_say(listener, LOPE_WARNING,
-                 "%s: the metric %s is being maximised, since no mode is given. Give mode: min if "
-                 "lower is better.",
-                 lope_document_place(&given->layer->document, given->node.line).text,
-                 lope_show_text(metric).text);
-}
-
-static void report(lope_draft *draft, const lope_experiment *experiment,
-                   const lope_listener *listener) {
-    lope_option option;
-    for (int index = 0; lope_option_at(draft->algorithm, index, &option); index++)
-        if (option.type == LOPE_OPTION_IGNORED)
-            report_no_effect(listener, &draft->options[index], option.help);
-    if (draft->idle.layer)
-        lope_say(listener, LOPE_WARNING, "%s: no effect comes of %s. lope has no such machinery.",
-                 lope_document_place(&draft->idle.layer->document, draft->idle.node.line).text,
-                 draft->idle.key);
-    report_maximised_loss(draft, experiment->metric, listener);
-    if (experiment->tuning.scheduler.kind == LOPE_SCHEDULER_PBT &&
-        experiment->tuning.trial_count == 1)
-        report_no_effect(listener, lope_draft_given(draft, "scheduler.type"),
-                         "PBT needs two trials or more: give num_samples.");
-    report_idle_kl(draft, &experiment->training.config, listener);
-    char reason[256];
-    lope_format(reason, sizeof reason, "\"%s\" takes precedence; --device overrides both.",
-                experiment->training.config.hardware.asked_by);
-    report_no_effect(listener, &draft->overruled, reason);
-}
-
 static lope_status load(const lope_sources *sources, const json_t *origins,
                         const lope_listener *listener, lope_experiment *experiment,
                         lope_error *error) {
@@ -248,11 +185,13 @@ static lope_status load(const lope_sources *sources, const json_t *origins,
     if (status != LOPE_OK)
         lope_experiment_release(experiment);
     else if (listener)
-        report(draft, experiment, listener);
+        lope_draft_report(draft, experiment, listener);
     for (size_t index = 0; index < draft->layer_count; index++)
         lope_node_release(&draft->layers[index].document.root);
     for (size_t index = 0; index < LOPE_MAX_OPTIONS; index++)
         json_decref(draft->mappings[index]);
+    json_decref(draft->idle);
+    json_decref(draft->replacements);
     free(draft->layers);
     free(draft);
     return status;

@@ -11,6 +11,12 @@ enum {
     LOPE_MAX_STOPS = 32
 };
 
+// A flag that sets one key, such as --checkpoint-freq.
+typedef struct lope_keyed_flag {
+    const char *name, *path, *text;
+    bool is_word; // `text` is taken letter for letter, and not as YAML
+} lope_keyed_flag;
+
 // Every member may be NULL or 0. They apply in this order, and the later wins.
 typedef struct lope_sources {
     const char *file; // names `text` or `json` in messages
@@ -18,12 +24,15 @@ typedef struct lope_sources {
     size_t size;
     const json_t *json; // in place of `text`: a checkpoint's training document, for one
     bool stored;        // the file is from an earlier run, so its device yields to any other given
+    const char *chosen; // which of the file's named experiments, if it has several
 
     const json_t *changes; // part of an experiment, from a host
 
     const char *run, *env, *seed, *threads; // the values of those flags, as typed
     const char *config;                     // --config: merged into `config`
     const char *stop;                       // --stop: replaces `stop` as a whole
+    const lope_keyed_flag *flags;
+    size_t flag_count;
     const char *const *settings;            // each --set: PATH=VALUE
     size_t setting_count;
     const char *device; // --device
@@ -53,6 +62,7 @@ typedef struct lope_checkpoint_config {
 // Its strings live as long as it does.
 typedef struct lope_experiment {
     const char *name; // NULL if none was given; else fit to be part of a folder's name
+    const char *storage_path; // where the command makes its folder; NULL if none was given
     // In a tuned experiment, that of one legal point. With `user_code`, `run` and `env` are NULL,
     // and `options` is the user's own config.
     lope_training training;
@@ -73,6 +83,10 @@ typedef struct lope_experiment {
 // The `env` and the metrics' names are not looked up here.
 lope_status lope_experiment_load(const lope_sources *sources, const lope_listener *listener,
                                  lope_experiment *experiment, lope_error *error);
+
+// A new array with the names of the experiments in a file of RLlib's format, in its order. It is
+// empty for any other file.
+lope_status lope_experiment_names(const lope_sources *sources, json_t **names, lope_error *error);
 
 // One trial of a tuned experiment, as an experiment of its own with no spaces and no tuner settings
 // but `command`. Unless the seed is tuned, it is the experiment's plus `number`. `device` and

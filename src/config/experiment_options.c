@@ -8,12 +8,17 @@ static const lope_option algorithm_subject[] = {
     {"env", LOPE_OPTION_TEXT, FIELD(training.env), .aliases = {"config.env"},
      .help = "The environment: a built-in id, a Gymnasium id, module:Class, or the path of a C "
              "plugin."},
+    {"defaults", LOPE_OPTION_CHOICE, CHOICES("lope", "rllib"), .fallback = "lope",
+     .derivation = ", or rllib in a file of RLlib's format", .aliases = {"config.defaults"},
+     .help = "Whose defaults the options that are not given have: see migration.md."},
     {"metric", LOPE_OPTION_TEXT, FIELD(metric), .fallback = "episode_return_mean",
+     .aliases = {"scheduler.metric"},
      .help = "The metric that decides which result is best. With a command, it has no default."},
 };
 
 static const lope_option program_subject[] = {
     {"metric", LOPE_OPTION_TEXT, FIELD(metric), .null_means = "none", .fallback = "null",
+     .aliases = {"scheduler.metric"},
      .help = "The metric that decides which result is best."},
     {"config", LOPE_OPTION_MAPPING, .fallback = "{}",
      .help = "Passed to the program."},
@@ -21,9 +26,13 @@ static const lope_option program_subject[] = {
 
 static const lope_option experiment_options[] = {
     {"mode", LOPE_OPTION_CHOICE, FIELD(mode), CHOICES("max", "min"), .fallback = "max",
+     .aliases = {"scheduler.mode"},
      .help = "Whether the best metric is the highest or the lowest."},
     {"name", LOPE_OPTION_NAME, FIELD(name), .null_means = "none", .fallback = "null",
      .help = "Starts the name of the default output folder."},
+    {"storage_path", LOPE_OPTION_TEXT, FIELD(storage_path), .null_means = "lope_results",
+     .fallback = "null", .aliases = {"local_dir"},
+     .help = "Without --out, lope train makes the experiment's folder in this one."},
     {"seed", LOPE_OPTION_SEED, FIELD(training.seed), .fallback = "0", .aliases = {"config.seed"},
      .help = "Seeds every random stream. Trial N has this plus N, unless the seed is tuned."},
     {"stop", LOPE_OPTION_STOP, .fallback = "{}",
@@ -84,7 +93,9 @@ static const lope_option tuning_options[] = {
 
 static const lope_option scheduler_options[] = {
     {"scheduler.type", LOPE_OPTION_CHOICE, SCHEDULER(kind),
-     CHOICES("fifo", "asha", "median", "pbt"), .fallback = "fifo",
+     CHOICES("fifo", "asha async_hyperband asynchyperband",
+             "median median_stopping_rule medianstopping", "pbt"),
+     .fallback = "fifo",
      .help = "Decides which trials go on. scheduler: TYPE is short for this."},
     {"scheduler.time_attr", LOPE_OPTION_TEXT, SCHEDULER(time_attr),
      .fallback = "training_iteration",
@@ -133,23 +144,28 @@ static const lope_option scheduler_options[] = {
 
 static const lope_option checkpoint_options[] = {
     {"checkpoint.frequency", LOPE_OPTION_INTEGER, FIELD(checkpoint.frequency), FROM(0, INT_MAX),
-     .fallback = "0", .aliases = {"checkpoint_freq", "checkpoint.checkpoint_frequency"},
+     .fallback = "0", .aliases = {"checkpoint_freq", "checkpoint.checkpoint_frequency",
+                                  "checkpoint_config.checkpoint_frequency"},
      .help = "Iterations between checkpoints. With 0, none is written by count."},
     {"checkpoint.interval_s", LOPE_OPTION_NUMBER, FIELD(checkpoint.interval_s), POSITIVE,
      .null_means = "never", .fallback = "60",
      .help = "Seconds since the last checkpoint after which another is written."},
     {"checkpoint.at_end", LOPE_OPTION_BOOLEAN, FIELD(checkpoint.at_end), .fallback = "true",
-     .aliases = {"checkpoint_at_end", "checkpoint.checkpoint_at_end"},
+     .aliases = {"checkpoint_at_end", "checkpoint.checkpoint_at_end",
+                 "checkpoint_config.checkpoint_at_end"},
      .help = "Write a checkpoint when the trial ends."},
     {"checkpoint.num_to_keep", LOPE_OPTION_INTEGER, FIELD(checkpoint.num_to_keep), FROM(1, INT_MAX),
-     .null_means = "all", .fallback = "null", .aliases = {"keep_checkpoints_num"},
+     .null_means = "all", .fallback = "null",
+     .aliases = {"keep_checkpoints_num", "checkpoint_config.num_to_keep"},
      .help = "How many of the best checkpoints to keep. The latest is always kept too."},
     {"checkpoint.score_attribute", LOPE_OPTION_TEXT, FIELD(checkpoint.score_attribute),
      .null_means = "recency", .fallback = "null",
-     .aliases = {"checkpoint_score_attr", "checkpoint.checkpoint_score_attribute"},
+     .aliases = {"checkpoint_score_attr", "checkpoint.checkpoint_score_attribute",
+                 "checkpoint_config.checkpoint_score_attribute"},
      .help = "The metric that ranks checkpoints. min-METRIC also sets score_order to min."},
     {"checkpoint.score_order", LOPE_OPTION_CHOICE, FIELD(checkpoint.score_order),
-     CHOICES("max", "min"), .fallback = "max", .aliases = {"checkpoint.checkpoint_score_order"},
+     CHOICES("max", "min"), .fallback = "max",
+     .aliases = {"checkpoint.checkpoint_score_order", "checkpoint_config.checkpoint_score_order"},
      .help = "Whether the best checkpoint has the highest score or the lowest."},
 };
 // clang-format on

@@ -127,7 +127,7 @@ static const lope_option value_options[] = {
 };
 
 static const char uniform[] = "EpisodeReplayBuffer MultiAgentEpisodeReplayBuffer ReplayBuffer "
-                              "MultiAgentReplayBuffer false";
+                              "MultiAgentReplayBuffer LocalReplayBuffer false";
 static const char prioritised[] = "PrioritizedEpisodeReplayBuffer PrioritizedReplayBuffer "
                                   "MultiAgentPrioritizedEpisodeReplayBuffer "
                                   "MultiAgentPrioritizedReplayBuffer true";
@@ -157,7 +157,8 @@ static const lope_option replay_options[] = {
      .help = "With priorities: added to each error, so that any transition can be drawn."},
     {"config.num_steps_sampled_before_learning_starts", LOPE_OPTION_INTEGER,
      CONFIG(replay.learning_starts), FROM(0, INT_MAX), .fallback = "1000", .of = REPLAY,
-     .aliases = {"config.learning_starts", "config.replay_buffer_config.learning_starts"},
+     .aliases = {"config.learning_starts", "config.replay_buffer_config.learning_starts",
+                 "config.replay_buffer_config.min_size_for_sampling"},
      .help = "Environment steps before the first gradient step."},
     {"config.training_intensity", LOPE_OPTION_NUMBER, CONFIG(replay.training_intensity), POSITIVE,
      .null_means = "one gradient step a rollout", .fallback = "null", .of = REPLAY,

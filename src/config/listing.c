@@ -11,6 +11,8 @@ lope_status lope_algorithm_find(const char *name, int *index, lope_error *error)
         if (lope_is_one_of(name, info.name))
             return LOPE_OK;
     *index = 0;
+    if (lope_refuse_absent_algorithm(name, error))
+        return LOPE_INVALID;
     return lope_fail(error, LOPE_INVALID, "unknown algorithm %s: it must be %s",
                      lope_show_text(name).text,
                      lope_option_allowed(&(lope_option){.type = LOPE_OPTION_ALGORITHM}).text);

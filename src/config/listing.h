@@ -15,6 +15,9 @@ bool lope_algorithm_info_at(int index, lope_algorithm_info *info);
 // Gives the number of the algorithm called `name`, in either case. The error lists the known ones.
 lope_status lope_algorithm_find(const char *name, int *index, lope_error *error);
 
+// If `name` is another library's algorithm, sets an error that names lope's nearest, and is true.
+bool lope_refuse_absent_algorithm(const char *name, lope_error *error);
+
 typedef struct lope_option_info {
     const char *name;  // the dotted path that --set takes, such as "config.model.fcnet_hiddens"
     const char *group; // "Experiment", "Checkpoints", "Sampling" and so on

@@ -5,6 +5,8 @@
 
 #define SECTION "config.exploration_config."
 
+static const double usual_sigma = 0.2;
+
 // Older keys that take the place of a schedule, unless it comes from a later source.
 static const struct {
     const char *schedule, *parts[3];
@@ -56,7 +58,7 @@ static void derive_epsilon(const lope_experiment *experiment, lope_schedule *eps
 // width of the actions, which is 2 here. stddev is the deviation at which that settles.
 static void derive_process(const lope_experiment *experiment, lope_exploration_config *config) {
     const char *type = json_string_value(lope_tree_get(experiment->document, SECTION "type"));
-    double sigma = 0.2, base_scale = 0.1;
+    double sigma = usual_sigma, base_scale = 0.1;
     bool is_sized = take(experiment, SECTION "ou_sigma", &sigma);
     is_sized |= take(experiment, SECTION "ou_base_scale", &base_scale);
     if (config->ou_theta == 0) // null
@@ -65,6 +67,17 @@ static void derive_process(const lope_experiment *experiment, lope_exploration_c
     if (is_sized)
         config->stddev =
             (lope_schedule){1, {0}, {2 * base_scale * sigma / sqrt(theta * (2 - theta))}};
+}
+
+// RLlib's process has a size of its own, unless the noise is sized in some other way.
+static lope_status size_as_rllib(lope_draft *draft, lope_experiment *experiment,
+                                 lope_error *error) {
+    const char *type = json_string_value(lope_tree_get(experiment->document, SECTION "type"));
+    if (!draft->takes_rllib_defaults || !type || !lope_starts_with(type, "Ornstein") ||
+        lope_draft_given(draft, SECTION "stddev")->layer ||
+        lope_draft_given(draft, SECTION "ou_sigma")->layer)
+        return LOPE_OK;
+    return lope_tree_put(experiment->document, SECTION "ou_sigma", json_real(usual_sigma), error);
 }
 
 static lope_status derive_scale(lope_draft *draft, const lope_experiment *experiment,
@@ -88,6 +101,7 @@ lope_status lope_draft_derive_exploration(lope_draft *draft, lope_experiment *ex
                                           lope_error *error) {
     lope_exploration_config *config = &experiment->training.config.exploration;
     derive_epsilon(experiment, &config->epsilon);
+    LOPE_TRY(size_as_rllib(draft, experiment, error));
     derive_process(experiment, config);
     return derive_scale(draft, experiment, config, error);
 }

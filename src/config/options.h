@@ -77,6 +77,9 @@ bool lope_option_at(int algorithm, int index, lope_option *option);
 // The number of the option that has `path` as its own or as an alias, or -1.
 int lope_option_find(int algorithm, const char *path, lope_option *option);
 
+// Gives it RLlib's default, if that differs from lope's.
+void lope_option_take_rllib_default(int algorithm, lope_option *option);
+
 // Hardware options are left out of checkpoints.
 bool lope_option_is_hardware(const lope_option *option);
 

@@ -1,6 +1,7 @@
 // Reads config.policies into the one form that config/policies.h describes, and checks the options
 // that name policies against it.
 #include "config/draft.h"
+#include "config/idle.h"
 #include "config/policies.h"
 #include "config/scalar.h"
 
@@ -58,6 +59,9 @@ static lope_status read_own(const lope_draft *draft, const lope_given *given, si
     lope_option option;
     if (lope_option_find(draft->algorithm, in_config.key, &option) >= 0)
         return read_own_option(draft, &option, given, settings, error);
+    const char *reason = lope_idle_reason(draft->algorithm, in_config.key, given->node.value);
+    if (reason)
+        return lope_draft_note_idle(draft, given, reason, error);
     if (!lope_is_section(draft->algorithm, in_config.key))
         return lope_refuse_key(&in_config, draft->algorithm, error) == LOPE_OK
                    ? LOPE_OK

@@ -27,6 +27,12 @@ static const char *const synonyms[][2] = {
     {"config.gradient_steps", "config.training_intensity"},
     {"config.target_update_interval", "config.target_network_update_freq"},
     {"config.num_envs", "config.num_envs_per_env_runner"},
+    {"config.n_envs", "config.num_envs_per_env_runner"},
+    {"config.n_steps", "config.rollout_fragment_length"},
+    {"config.n_epochs", "config.num_epochs"},
+    {"config.clip_range", "config.clip_param"},
+    {"config.vf_coef", "config.vf_loss_coeff"},
+    {"config.policy_kwargs", "config.model"},
 };
 
 // True if `test` holds for the value or for anything inside it.
@@ -211,14 +217,24 @@ lope_status lope_refuse_key(const lope_given *given, int algorithm, lope_error *
             continue;
         const char *harmless = lacked->harmless;
         lope_shown value = lope_show_value(given->node.value);
-        if (json_is_real(given->node.value)) // so that 1.0 is 1
-            lope_format(value.text, sizeof value.text, "%.15g", json_real_value(given->node.value));
-        if (json_is_null(given->node.value) ||
+        double number = 0;
+        if (lope_as_number(given->node.value, &number)) // so that 1.0 is 1
+            lope_format(value.text, sizeof value.text, "%.15g", number);
+        bool is_on = false;
+        if (json_is_string(given->node.value) && lope_as_boolean(given->node.value, &is_on))
+            value = lope_show_text(is_on ? "true" : "false");
+        if (json_is_null(given->node.value) || strcmp(value.text, "{}") == 0 ||
             (harmless && (!strcmp(value.text, harmless) || lope_is_one_of(value.text, harmless))))
             return LOPE_OK;
         return lope_given_fail(given, error, "%s is %s, but %s", given->key,
                                lope_node_show(given->node).text, lacked->reason);
     }
+    if (lope_starts_with(given->key, "config.evaluation_config.") &&
+        lope_edit_distance(given->key, "config.evaluation_config.explore") > 2)
+        return lope_given_fail(given, error,
+                               "%s is %s, but evaluation has the settings of training, apart from "
+                               "config.evaluation_config.explore",
+                               lope_show_text(given->key).text, lope_node_show(given->node).text);
     if (algorithm == LOPE_PROGRAM || !is_known(LOPE_ANY_ALGORITHM, given->key))
         return refuse_unknown(given, algorithm, error);
     return json_is_null(given->node.value) ? LOPE_OK : refuse_foreign(given, algorithm, error);

@@ -44,14 +44,18 @@ static lope_status derive(lope_draft *draft, lope_experiment *experiment, const 
     return lope_draft_record(draft, experiment, path, error);
 }
 
+// Unless it is fixed, a batch is one fragment of each copy.
+static bool is_batch_fixed(lope_draft *draft, const lope_config *config) {
+    return lope_draft_given(draft, batch)->layer || config->train_batch_size_per_learner > 0 ||
+           draft->takes_rllib_defaults;
+}
+
 static int64_t steps_per_copy(lope_draft *draft, const lope_config *config, int64_t copies) {
     int64_t length = config->rollout_fragment_length;
     int64_t share = lope_divide_up(config->train_batch_size, copies);
     if (length == 0)
         return config->form == LOPE_STOCHASTIC ? share : config->replay.n_step[1];
-    bool covers_batch =
-        lope_is_among(draft->algorithm, PPO | A2C) &&
-        (lope_draft_given(draft, batch)->layer || config->train_batch_size_per_learner > 0);
+    bool covers_batch = lope_is_among(draft->algorithm, PPO | A2C) && is_batch_fixed(draft, config);
     return covers_batch ? (int64_t)lope_round_up(share, length) : length;
 }
 
@@ -107,8 +111,7 @@ static void divide_batch(lope_config *config) {
 static lope_status derive_whole_batch(lope_draft *draft, lope_experiment *experiment, int steps,
                                       lope_error *error) {
     lope_config *config = &experiment->training.config;
-    bool is_own = config->train_batch_size_per_learner > 0;
-    if (!is_own && config->rollout_fragment_length && !lope_draft_given(draft, batch)->layer)
+    if (config->rollout_fragment_length && !is_batch_fixed(draft, config))
         config->train_batch_size = steps;
     int64_t whole = (int64_t)config->train_batch_size * lope_learner_count(config);
     return derive(draft, experiment, batch, &(int){0},

@@ -16,11 +16,11 @@ typedef struct lope_training {
     uint64_t seed_mask;       // XORed with that, the run's: each learner has a seed of its own
     const char *plugin_copy;  // on a cluster's node, the file to load for `env`; or NULL
     lope_config config;
-    json_t *document; // owned: {"run", "env", "seed", "config"}
+    json_t *document; // owned: {"run", "env", "seed", "defaults", "config"}
 } lope_training;
 
-// Checks a {"run", "env", "seed", "config"} document, such as a checkpoint's, and fills in the
-// defaults. `source` names it in messages. On success, release the result.
+// Checks such a document, a checkpoint's for one, and fills in the defaults.
+// `source` names it in messages. On success, release the result.
 lope_status lope_training_from_json(const json_t *document, const char *source,
                                     lope_training *training, lope_error *error);
 

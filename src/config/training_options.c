@@ -46,6 +46,9 @@ static const lope_option sampling_options[] = {
     {"config.batch_mode", LOPE_OPTION_CHOICE, CONFIG(batch_mode),
      CHOICES("truncate_episodes", "complete_episodes"), .fallback = "truncate_episodes",
      .help = "Whether a batch may end in the middle of an episode."},
+    {"config.horizon", LOPE_OPTION_INTEGER, CONFIG(horizon), FROM(1, INT_MAX),
+     .null_means = "the environment's own", .fallback = "null",
+     .help = "The time limit: an episode is truncated after this many steps."},
     {"config.env_config", LOPE_OPTION_MAPPING, .fallback = "{}",
      .help = "Passed to the environment."},
     {"config.restart_failed_env_runners", LOPE_OPTION_BOOLEAN, .fallback = "true",
@@ -200,7 +203,7 @@ static const lope_option hardware_options[] = {
 static const lope_option reporting_options[] = {
     {"config.min_sample_timesteps_per_iteration", LOPE_OPTION_INTEGER,
      CONFIG(min_sample_timesteps_per_iteration), FROM(0, INT_MAX), .fallback = "4000",
-     .aliases = {"config.timesteps_per_iteration"},
+     .aliases = {"config.timesteps_per_iteration", "config.min_sample_timesteps_per_reporting"},
      .help = "An iteration is one update or more, covering at least this many steps."},
     {"config.metrics_num_episodes_for_smoothing", LOPE_OPTION_INTEGER,
      CONFIG(metrics_num_episodes_for_smoothing), FROM(1, 1000000), .fallback = "100",
@@ -221,7 +224,7 @@ static const lope_option reporting_options[] = {
 };
 
 static const lope_option ignored_options[] = {
-    {"config.framework", LOPE_OPTION_IGNORED, .fallback = "null",
+    {"config.framework", LOPE_OPTION_IGNORED, .fallback = "null", .aliases = {"config.use_pytorch"},
      .help = "lope has its own engine."},
     {"config.eager_tracing", LOPE_OPTION_IGNORED, .fallback = "null",
      .help = "lope does not use TensorFlow."},

@@ -165,7 +165,7 @@ lope_status lope_builtin_envs_create(const lope_builtin *builtin, const lope_env
     envs->base = (lope_envs){
         .kind = &builtin_kind,
         .copies = request->copies,
-        .time_limit = (word)entry->max_episode_steps,
+        .time_limit = lope_time_limit(request->training, (word)entry->max_episode_steps),
         .reward_threshold = entry->reward_threshold,
     };
     lope_format(envs->base.name, sizeof envs->base.name, "%s", entry->id);
@@ -173,7 +173,7 @@ lope_status lope_builtin_envs_create(const lope_builtin *builtin, const lope_env
     memcpy(&bits, &option, sizeof bits);
     envs->op = (lope_builtin_op){.kind = builtin->kind,
                                  .observation_size = (word)entry->observations,
-                                 .time_limit = (word)entry->max_episode_steps,
+                                 .time_limit = envs->base.time_limit,
                                  .option_bits = {(word)bits, (word)(bits >> 32)}};
     word actions = (word)entry->actions;
     lope_status status = lope_spaces_make_flat(

@@ -85,6 +85,11 @@ static inline lope_status lope_envs_pass_gate(const lope_envs *envs, lope_error 
                : LOPE_OK;
 }
 
+// For kinds: config.horizon, or else the environment's `own` limit.
+static inline word lope_time_limit(const lope_training *training, word own) {
+    return training->config.horizon > 0 ? (word)training->config.horizon : own;
+}
+
 // For kinds: registers a [copies][width] array at `address`, or at `host` if that is not NULL.
 void lope_envs_register(const lope_envs *envs, lope_state *state, const char *name,
                         lope_dtype dtype, size_t width, lope_address address, void *host);

@@ -155,7 +155,7 @@ lope_status lope_hosted_adopt_spec(lope_hosted *envs, const lope_env_spec *spec,
     if (spec->max_episode_steps < 0)
         return lope_fail(error, LOPE_INVALID, "max_episode_steps is %d. Allowed: 0 or more",
                          spec->max_episode_steps);
-    envs->base.time_limit = (word)spec->max_episode_steps;
+    envs->base.time_limit = lope_time_limit(request->training, (word)spec->max_episode_steps);
     envs->base.reward_threshold = spec->reward_threshold;
     if (!envs->plugin->save)
         return LOPE_OK;

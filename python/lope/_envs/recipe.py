@@ -6,8 +6,10 @@ from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import VectorEnv
 
 from lope._envs.atari import Game
+from lope._envs.horizon import Horizon
 from lope._envs.names import resolve
 from lope._objects import Objects, is_name
 from lope.env import EnvContext
@@ -86,6 +88,9 @@ class Recipe:
         if isinstance(self.creator, EnvSpec):
             return self._make_registered(self.creator, config)
         if isinstance(self.creator, Game):
+            if horizon := self.options["horizon"]:
+                frames = min(horizon * self.creator.settings(config).frames_a_step, 2**31 - 1)
+                config = config | {"max_num_frames_per_episode": frames}
             return self.creator.make(config, num_envs, self.options)
         runners = self.options["num_env_runners"]
         context = EnvContext(
@@ -109,6 +114,8 @@ class Recipe:
     def _make_registered(self, spec: EnvSpec, config: dict[str, Any]) -> Any:
         if spec.entry_point is None:
             return gymnasium.make_vec(spec, **config)
+        if horizon := self.options["horizon"]:
+            config = config | {"max_episode_steps": horizon}
         try:
             # lope checks every step itself.
             return gymnasium.make(spec, **{"disable_env_checker": True} | config)
@@ -118,7 +125,20 @@ class Recipe:
                     raise ConfigError(f"{self.name} does not take env_config.{key}") from None
             raise
 
+    def _limit(self, env: Any, horizon: int) -> None:
+        creator = self.creator
+        if isinstance(creator, Game) or (isinstance(creator, EnvSpec) and creator.entry_point):
+            return  # it was made with that limit
+        if isinstance(env, VectorEnv):
+            raise ConfigError(
+                f"horizon needs single environments or a bare SyncVectorEnv, and {self.name} gave "
+                f"a {type(env).__name__}: give its copies a time limit of their own"
+            )
+        Horizon(env, horizon)
+
     def wrap(self, env: Any, worker_index: int, vector_index: int) -> Any:
+        if horizon := self.options["horizon"]:
+            self._limit(env, horizon)
         if not self.has_callbacks:
             return env
         from lope import _callbacks

@@ -20,6 +20,11 @@ from lope.errors import ConfigError
 _TABLE = _native.option_table()
 _ANY_ENV = "CartPole-v1"  # for checking settings before they name one
 
+# What these may be depends on other settings, so they are checked only with those.
+_CHECKED_LATER = {"model.dim", "no_done_at_end"}
+
+_PREVAILING = ("_schedule", "_to_train", "prioritized_replay")  # the ends of keys that are set last
+
 # Names that only RLlib's Python has. The table holds all that a file may use.
 _PYTHON_NAMES = {
     "model_config": "model",
@@ -90,9 +95,10 @@ class Settings(dict[str, Any]):
     Defaults are not stored, because some follow from other settings.
     """
 
-    def __init__(self, run: str, section: str = "") -> None:
+    def __init__(self, run: str, section: str = "", defaults: str = "lope") -> None:
         super().__init__()
         self.run = run
+        self._defaults = defaults  # the whole config's, which a section cannot look up
         self._prefix = f"{section}." if section else ""
 
     @classmethod
@@ -106,6 +112,12 @@ class Settings(dict[str, Any]):
                 settings, key, cls.unchecked(run, value, path) if is_section else value
             )
         return settings
+
+    def _take_defaults(self, defaults: str) -> None:
+        self._defaults = defaults
+        for value in self.values():
+            if isinstance(value, Settings):
+                value._take_defaults(defaults)
 
     def _locate(self, key: str) -> tuple[str, Option | None]:
         """The current path of `key`, from this section."""
@@ -124,16 +136,18 @@ class Settings(dict[str, Any]):
         if path != key:
             return _at(self, path)
         if self._prefix + key in _sections(self.run):
-            return super().setdefault(key, Settings(self.run, self._prefix + key))
+            return super().setdefault(key, Settings(self.run, self._prefix + key, self._defaults))
         if option is None:
             raise KeyError(key)
         if option.is_mapping:  # the caller may go on to fill it
             return super().setdefault(key, {})
-        if option.is_derived:
-            with contextlib.suppress(ConfigError):
-                section = self._prefix.removesuffix(".")
-                causes = _nested(section, self._causes()) if section else self._causes()
-                return _at(fill_in(self.run, causes), option.path)
+        if option.is_derived or self._defaults != "lope":
+            section = self._prefix.removesuffix(".")
+            causes = _nested(section, self._causes()) if section else self._causes()
+            for given in (causes, {}):  # those given so far may not go together
+                with contextlib.suppress(ConfigError, KeyError):
+                    filled = fill_in(self.run, given | {"defaults": self._defaults})
+                    return _at(filled, option.path)
         return copy.deepcopy(option.default)
 
     def _causes(self) -> dict[str, Any]:
@@ -175,6 +189,8 @@ class Settings(dict[str, Any]):
         else:
             self._check(self._prefix + key if option else self._prefix + path, option, value)
             super().__setitem__(path, _copied(value))
+        if option and option.path == "defaults":
+            self._take_defaults(str(value or "lope").lower())
 
     def _spell(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         spelled = Settings(self.run)
@@ -191,6 +207,8 @@ class Settings(dict[str, Any]):
 
     def _check(self, path: str, option: Option | None, value: Any) -> None:
         """A Python object may be a search space, so it waits until the settings are used."""
+        if path in _CHECKED_LATER:
+            return
         objects = Objects()
         encoded = objects.encode(value)
         is_known = option is not None or path in _sections(self.run)
@@ -202,11 +220,11 @@ class Settings(dict[str, Any]):
     def update(self, values: Any = (), /, **more: Any) -> None:
         """Sections such as `model` are merged. A schedule wins over a constant beside it."""
         given = dict(values, **more)
-        for key in sorted(given, key=lambda key: str(key).endswith(("_schedule", "_to_train"))):
+        for key in sorted(given, key=lambda key: str(key).endswith(_PREVAILING)):
             self[key] = given[key]
 
     def copy(self) -> Self:
-        twin = type(self)(self.run, self._prefix.removesuffix("."))
+        twin = type(self)(self.run, self._prefix.removesuffix("."), self._defaults)
         for key, value in self.items():
             kept = value.copy() if isinstance(value, Settings) else _copied(value)
             dict.__setitem__(twin, key, kept)
@@ -215,7 +233,7 @@ class Settings(dict[str, Any]):
     def __reduce__(self) -> tuple[Any, ...]:
         return (
             type(self),
-            (self.run, self._prefix.removesuffix(".")),
+            (self.run, self._prefix.removesuffix("."), self._defaults),
             None,
             None,
             iter(self.items()),

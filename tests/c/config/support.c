@@ -4,13 +4,13 @@
 
 static lope_experiment loaded[256];
 static size_t loaded_count;
-static char heard[2048];
+static char heard[2048], noted[2048];
 
 static void hear(void *context, lope_level level, const char *message) {
     (void)context;
-    assert_int_equal(level, LOPE_WARNING);
-    size_t used = strlen(heard);
-    lope_format(heard + used, sizeof heard - used, "%s\n", message);
+    char *kept = level == LOPE_WARNING ? heard : noted;
+    size_t used = strlen(kept);
+    lope_format(kept + used, sizeof heard - used, "%s\n", message);
 }
 
 static lope_status attempt(lope_sources sources, lope_experiment *experiment, lope_error *error) {
@@ -22,7 +22,7 @@ static lope_status attempt(lope_sources sources, lope_experiment *experiment, lo
     char *text = sources.text ? malloc(sources.size + !sources.size) : NULL;
     if (text)
         sources.text = memcpy(text, sources.text, sources.size);
-    heard[0] = '\0';
+    heard[0] = noted[0] = '\0';
     lope_status status =
         lope_experiment_load(&sources, &(lope_listener){.say = hear}, experiment, error);
     free(text);
@@ -66,6 +66,10 @@ int release_loaded(void **state) {
     while (loaded_count > 0)
         lope_experiment_release(&loaded[--loaded_count]);
     return 0;
+}
+
+const char *notes(void) {
+    return noted;
 }
 
 const char *warnings(void) {

@@ -32,8 +32,9 @@ const lope_experiment *resume(const lope_experiment *stored, lope_sources source
 int release_loaded(void **state);
 #define TEST(function) cmocka_unit_test_teardown(function, release_loaded)
 
-// The warnings of the latest load, a line each.
+// The warnings and the notes of the latest load, a line each.
 const char *warnings(void);
+const char *notes(void);
 
 // The message for sources that must be LOPE_INVALID. It lasts until the next call.
 const char *refusal(lope_sources sources);
