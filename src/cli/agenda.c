@@ -3,6 +3,7 @@
 #include "base/folders.h"
 #include "base/process.h"
 #include "cli/handover.h"
+#include "config/show.h"
 
 #include <stdlib.h>
 #include <string.h>

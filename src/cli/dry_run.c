@@ -12,7 +12,8 @@ static lope_status find_device(const lope_hardware *hardware, lope_error *error)
     if (hardware->kind == LOPE_DEVICE_AUTO || hardware->kind == LOPE_DEVICE_CPU)
         return LOPE_OK;
     lope_survey *cards = calloc(1, sizeof *cards);
-    lope_status status = cards ? lope_find_cards(hardware, cards, error) : lope_out_of_memory(error);
+    lope_status status =
+        cards ? lope_find_cards(hardware, cards, error) : lope_out_of_memory(error);
     free(cards);
     return status;
 }
@@ -64,29 +65,33 @@ static lope_status try_learner(const lope_experiment *experiment, const lope_lis
     return status;
 }
 
-// `status` is that of a search for something on this machine.
-static lope_status excuse(lope_status status, bool may_run_elsewhere, lope_console *console,
-                          const lope_error *error) {
-    if (status == LOPE_OK || status == LOPE_MEMORY || !may_run_elsewhere)
+// `status` is that of a search for something on this machine. With a console, a failure is only a
+// warning.
+static lope_status excuse(lope_status status, const lope_experiment *experiment,
+                          lope_console *lenient, const lope_error *error) {
+    if (status == LOPE_OK || status == LOPE_MEMORY || !lenient)
         return status;
-    lope_listener listener = lope_console_listener(console);
-    lope_say(&listener, LOPE_WARNING, "it could not run here: %s", error->message);
+    lope_listener listener = lope_console_listener(lenient);
+    lope_say(&listener, LOPE_WARNING, "%s could not run here: %s",
+             experiment->name ? experiment->name : "this", error->message);
     return LOPE_OK;
 }
 
 lope_status lope_rehearse(const lope_experiment *experiment, bool may_run_elsewhere,
                           lope_console *console, lope_error *error) {
+    lope_console *lenient = may_run_elsewhere ? console : NULL;
     lope_host host = *console->host;
     host.remotes = NULL;
     lope_listener silent = {.host = &host};
     if (experiment->tuning.executor != LOPE_EXECUTOR_RAY)
-        LOPE_TRY(excuse(find_device(&experiment->training.config.hardware, error),
-                        may_run_elsewhere, console, error));
-    LOPE_TRY(excuse(find_restored(experiment, error), may_run_elsewhere, console, error));
+        LOPE_TRY(excuse(find_device(&experiment->training.config.hardware, error), experiment,
+                        lenient, error));
+    LOPE_TRY(excuse(find_restored(experiment, error), experiment, lenient, error));
     lope_status status = find_python_parts(experiment, &silent, error);
-    if (status != LOPE_OK)
-        return excuse(status, may_run_elsewhere, console, error);
-    return experiment->tuning.user_code ? LOPE_OK : try_learner(experiment, &silent, error);
+    if (status != LOPE_OK || experiment->tuning.user_code)
+        return excuse(status, experiment, lenient, error);
+    status = try_learner(experiment, &silent, error);
+    return status == LOPE_ENVIRONMENT ? excuse(status, experiment, lenient, error) : status;
 }
 
 static json_t *describe(const lope_experiment *experiment) {
@@ -100,9 +105,11 @@ static json_t *describe_all(const lope_agenda *agenda) {
     bool is_whole = true;
     for (size_t index = 0; index < agenda->count; index++) {
         total += agenda->experiments[index].tuning.trial_count;
-        is_whole = json_array_append_new(entries, describe(&agenda->experiments[index])) == 0 && is_whole;
+        is_whole =
+            json_array_append_new(entries, describe(&agenda->experiments[index])) == 0 && is_whole;
     }
-    json_t *all = is_whole ? json_pack("{sI sO}", "num_trials", total, "experiments", entries) : NULL;
+    json_t *all =
+        is_whole ? json_pack("{sI sO}", "num_trials", total, "experiments", entries) : NULL;
     json_decref(entries);
     return all;
 }
@@ -114,7 +121,8 @@ static lope_status print(const lope_agenda *agenda, lope_error *error) {
         const lope_experiment *experiment = &agenda->experiments[index];
         bool is_named = agenda->count > 1;
         if (is_named)
-            LOPE_TRY(lope_print_json_part("", json_object_get(experiment->document, "name"), 0, error));
+            LOPE_TRY(
+                lope_print_json_part("", json_object_get(experiment->document, "name"), 0, error));
         LOPE_TRY(lope_print_json_part(is_named ? ": " : "", experiment->document, 0, error));
         putchar('\n');
         total += (double)experiment->tuning.trial_count;
@@ -138,8 +146,8 @@ int lope_dry_run(const lope_agenda *agenda, lope_console *console) {
     }
     int exit_status = 0;
     if (console->json)
-        exit_status = lope_report_output(console, agenda->count > 1 ? describe_all(agenda)
-                                                                    : describe(agenda->experiments));
+        exit_status = lope_report_output(
+            console, agenda->count > 1 ? describe_all(agenda) : describe(agenda->experiments));
     else if (print(agenda, &error) != LOPE_OK)
         exit_status = lope_report_error(console, &error);
     fflush(stdout); // so that a terminal shows the warnings last

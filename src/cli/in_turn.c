@@ -1,4 +1,5 @@
 // Several experiments, one after another, so that each has the whole machine.
+#include "base/mpi.h"
 #include "base/signals.h"
 #include "base/terminal.h"
 #include "cli/agenda.h"

@@ -27,7 +27,8 @@ static const struct {
     {{"--scheduler-config", "JSON"}, .path = "scheduler"},
     {{"--experiment-name", "NAME"}, .path = "name", .is_word = true},
     {{"--local-dir", "DIR"}, .path = "storage_path", .is_word = true},
-    {{"--ray-num-gpus", "N"}, .idle = "lope finds the GPUs itself, and --device chooses among them."},
+    {{"--ray-num-gpus", "N"},
+     .idle = "lope finds the GPUs itself, and --device chooses among them."},
     {{"--ray-num-cpus", "N"}, .idle = "See --threads and max_concurrent_trials."},
     {{"--torch", NULL}, .idle = own_engine},
     {{"--eager", NULL}, .idle = own_engine},
@@ -47,7 +48,8 @@ static const struct {
     {{"--ray-address", "ADDRESS"},
      .remedy = "put the address in the variable RAY_ADDRESS, and add --set executor=ray"},
 };
-_Static_assert(LOPE_COUNT(flags) == LOPE_RLLIB_FLAGS, "each flag has its place in lope_rllib_flags");
+_Static_assert(LOPE_COUNT(flags) == LOPE_RLLIB_FLAGS,
+               "each flag has its place in lope_rllib_flags");
 
 lope_rllib_flag lope_rllib_flag_at(int flag) {
     return flags[flag].flag;

@@ -51,8 +51,8 @@ enum {
 typedef struct lope_draft {
     lope_layer *layers;
     size_t layer_count;
-    const json_t *origins;                // for a trial: the experiment's
-    int algorithm;                        // or LOPE_PROGRAM
+    const json_t *origins; // for a trial: the experiment's
+    int algorithm;         // or LOPE_PROGRAM
     bool takes_rllib_defaults;
     lope_given options[LOPE_MAX_OPTIONS]; // by the option's number
     json_t *mappings[LOPE_MAX_OPTIONS];   // owned: each mapping option, merged so far
@@ -103,8 +103,8 @@ lope_status lope_draft_join_sides(lope_draft *draft, lope_error *error);
 
 // remarks.c: notes a key that has no effect, unless it is null or not given, with a sentence that
 // says why; and once the load has succeeded, says all that there is to say.
-lope_status lope_draft_note_idle(const lope_draft *draft, const lope_given *given, const char *reason,
-                                 lope_error *error);
+lope_status lope_draft_note_idle(const lope_draft *draft, const lope_given *given,
+                                 const char *reason, lope_error *error);
 void lope_draft_report(lope_draft *draft, const lope_experiment *experiment,
                        const lope_listener *listener);
 

@@ -111,9 +111,7 @@ static lope_status read_options(lope_draft *draft, lope_experiment *experiment, 
                                      : refuse_missing(draft, &option, error));
         }
     }
-    if (!experiment->storage_path)
-        json_object_del(experiment->document, "storage_path");
-    else if (strstr(experiment->storage_path, "://"))
+    if (experiment->storage_path && strstr(experiment->storage_path, "://"))
         return lope_refuse_value(lope_draft_given(draft, "storage_path"),
                                  "a folder on this machine", error);
     return find_user_code(draft, experiment, error);

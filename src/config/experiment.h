@@ -33,7 +33,7 @@ typedef struct lope_sources {
     const char *stop;                       // --stop: replaces `stop` as a whole
     const lope_keyed_flag *flags;
     size_t flag_count;
-    const char *const *settings;            // each --set: PATH=VALUE
+    const char *const *settings; // each --set: PATH=VALUE
     size_t setting_count;
     const char *device; // --device
 } lope_sources;
@@ -61,7 +61,7 @@ typedef struct lope_checkpoint_config {
 
 // Its strings live as long as it does.
 typedef struct lope_experiment {
-    const char *name; // NULL if none was given; else fit to be part of a folder's name
+    const char *name;         // NULL if none was given; else fit to be part of a folder's name
     const char *storage_path; // where the command makes its folder; NULL if none was given
     // In a tuned experiment, that of one legal point. With `user_code`, `run` and `env` are NULL,
     // and `options` is the user's own config.

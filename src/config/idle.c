@@ -54,7 +54,8 @@ static const char *const idle_keys[] = {
     "always_attach_evaluation_results evaluation_config.render_env evaluation_config.record_env "
     "evaluation_config.num_envs_per_worker evaluation_config.num_envs_per_env_runner",
     // Logs and files
-    "log_level log_sys_usage log_gradients logger_creator logger_config render_env monitor record_env "
+    "log_level log_sys_usage log_gradients logger_creator logger_config render_env monitor "
+    "record_env "
     "min_time_s_per_reporting min_train_timesteps_per_reporting "
     "min_time_s_per_iteration min_iter_time_s min_train_timesteps_per_iteration "
     "metrics_episode_collection_timeout_s collect_metrics_timeout sampler_perf_stats_ema_coef "
@@ -82,7 +83,8 @@ static const struct {
      NULL, "Beta stays the same throughout, as it did in RLlib 1.9.", REPLAY},
     {"config.minibatch_buffer_size", NULL,
      "A batch's num_epochs passes follow each other, with no other batch's in between.", VTRACE},
-    {"config.l2_reg", "1e-06", "lope's Adam has no weight decay, and RLlib's default is slight.", DETERMINISTIC},
+    {"config.l2_reg", "1e-06", "lope's Adam has no weight decay, and RLlib's default is slight.",
+     DETERMINISTIC},
 };
 
 // Whether `value` is what `text` spells: a truth value or a number.

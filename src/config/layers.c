@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    SINGLE_SOURCES = 9 // the file, a host's changes, and each flag that has a member of lope_sources
+    SINGLE_SOURCES =
+        9 // the file, a host's changes, and each flag that has a member of lope_sources
 };
 
 static void name_document(lope_document *document, const char *name) {
@@ -46,10 +47,10 @@ static lope_status check_named(const lope_document *document, lope_error *error)
     json_t *member = NULL;
     json_object_foreach(document->root.value, name, member) {
         if (!json_is_object(member) || lope_is_one_of(name, "config stop"))
-            return lope_document_fail(document, lope_node_member(document->root, name).line, error,
-                                      "%s stands beside the experiment %s: indent it under that name",
-                                      lope_show_text(name).text,
-                                      lope_show_text(first_named(document->root)).text);
+            return lope_document_fail(
+                document, lope_node_member(document->root, name).line, error,
+                "%s stands beside the experiment %s: indent it under that name",
+                lope_show_text(name).text, lope_show_text(first_named(document->root)).text);
     }
     return LOPE_OK;
 }
@@ -91,10 +92,9 @@ static lope_status unwrap(lope_layer *layer, const char *name, lope_error *error
     LOPE_TRY(check_named(document, error));
     LOPE_TRY(choose_named(document, &name, error));
     lope_node outer = document->root, inner = lope_node_member(outer, name);
-    layer->implies_defaults = !json_object_get(inner.value, "command") &&
-                              !json_object_get(inner.value, "trainable") &&
-                              !json_object_get(inner.value, "defaults") &&
-                              !lope_tree_get(inner.value, "config.defaults");
+    layer->implies_defaults =
+        !json_object_get(inner.value, "command") && !json_object_get(inner.value, "trainable") &&
+        !json_object_get(inner.value, "defaults") && !lope_tree_get(inner.value, "config.defaults");
     bool is_whole = (json_object_get(inner.value, "name") || add_text(inner, "name", name)) &&
                     (!layer->implies_defaults || add_text(inner, "defaults", "rllib"));
     document->root = (lope_node){json_incref(inner.value), json_incref(inner.marks), inner.line};
@@ -134,11 +134,13 @@ static lope_status add_file(lope_draft *draft, const lope_sources *sources, lope
 lope_status lope_experiment_names(const lope_sources *sources, json_t **names, lope_error *error) {
     lope_layer layer = {0};
     lope_status status = sources->text ? parse_file(&layer, sources, error) : LOPE_OK;
-    json_t *all = status == LOPE_OK && first_named(layer.document.root) ? layer.document.root.value : NULL;
+    json_t *all =
+        status == LOPE_OK && first_named(layer.document.root) ? layer.document.root.value : NULL;
     *names = json_array();
     bool is_whole = *names != NULL;
     for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at))
-        is_whole = is_whole && json_array_append_new(*names, json_string(json_object_iter_key(at))) == 0;
+        is_whole =
+            is_whole && json_array_append_new(*names, json_string(json_object_iter_key(at))) == 0;
     lope_node_release(&layer.document.root);
     if (status == LOPE_OK && is_whole)
         return LOPE_OK;
@@ -194,7 +196,8 @@ static lope_status add_setting(lope_draft *draft, const char *setting, lope_erro
 
 lope_status lope_draft_add_layers(lope_draft *draft, const lope_sources *sources,
                                   lope_error *error) {
-    draft->layers = calloc(SINGLE_SOURCES + sources->flag_count + sources->setting_count, sizeof *draft->layers);
+    draft->layers = calloc(SINGLE_SOURCES + sources->flag_count + sources->setting_count,
+                           sizeof *draft->layers);
     if (!draft->layers)
         return lope_out_of_memory(error);
     LOPE_TRY(add_file(draft, sources, error));
@@ -208,7 +211,8 @@ lope_status lope_draft_add_layers(lope_draft *draft, const lope_sources *sources
     LOPE_TRY(add_yaml(draft, "--stop", "stop", sources->stop, error));
     for (size_t index = 0; index < sources->flag_count; index++) {
         const lope_keyed_flag *flag = &sources->flags[index];
-        LOPE_TRY((flag->is_word ? add_word : add_yaml)(draft, flag->name, flag->path, flag->text, error));
+        LOPE_TRY((flag->is_word ? add_word : add_yaml)(draft, flag->name, flag->path, flag->text,
+                                                       error));
     }
     for (size_t index = 0; index < sources->setting_count; index++)
         LOPE_TRY(add_setting(draft, sources->settings[index], error));

@@ -44,8 +44,8 @@ static lope_status choose_algorithm(lope_draft *draft, lope_error *error) {
         if (name && lope_algorithm_find(name, &draft->algorithm, &(lope_error){0}) == LOPE_OK)
             return keep_algorithm(draft, &run, error);
         if (name && lope_refuse_absent_algorithm(name, error))
-            return lope_prefix_error(error, "%s: ",
-                                     lope_document_place(&layer->document, run.node.line).text);
+            return lope_prefix_error(
+                error, "%s: ", lope_document_place(&layer->document, run.node.line).text);
         LOPE_TRY(lope_refuse_search(&run, error));
         lope_option option;
         lope_option_find(0, "run", &option);
@@ -61,7 +61,8 @@ static lope_status choose_defaults(lope_draft *draft, lope_error *error) {
     draft->takes_rllib_defaults = name && lope_is_one_of(name, "rllib");
     if (!name || !draft->layers[0].stored)
         return LOPE_OK;
-    const char *was = json_string_value(json_object_get(draft->layers[0].document.root.value, "defaults"));
+    const char *was =
+        json_string_value(json_object_get(draft->layers[0].document.root.value, "defaults"));
     if (lope_is_one_of(name, was ? was : "lope"))
         return LOPE_OK;
     return lope_given_fail(given, error,

@@ -24,13 +24,13 @@ typedef struct known_env {
 } known_env;
 
 static const known_env known_envs[] = {
-    {"Pendulum-v", 200, false},  {"HalfCheetah-v", 1000, false},
-    {"Swimmer-v", 1000, false},  {"Reacher-v", 50, false},
-    {"Pusher-v", 100, false},    {"CartPole-v0", 200, true},
-    {"CartPole-v1", 500, true},  {"Acrobot-v", 500, true},
+    {"Pendulum-v", 200, false},   {"HalfCheetah-v", 1000, false},
+    {"Swimmer-v", 1000, false},   {"Reacher-v", 50, false},
+    {"Pusher-v", 100, false},     {"CartPole-v0", 200, true},
+    {"CartPole-v1", 500, true},   {"Acrobot-v", 500, true},
     {"MountainCar-v", 200, true}, {"MountainCarContinuous-v", 999, true},
-    {"Hopper-v", 1000, true},    {"Walker2d-v", 1000, true},
-    {"Ant-v", 1000, true},       {"Humanoid-v", 1000, true},
+    {"Hopper-v", 1000, true},     {"Walker2d-v", 1000, true},
+    {"Ant-v", 1000, true},        {"Humanoid-v", 1000, true},
 };
 
 static const known_env *find_known(const char *env) {

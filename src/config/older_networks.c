@@ -77,8 +77,8 @@ lope_status lope_draft_merge_side(lope_draft *draft, const lope_given *given, bo
     return LOPE_OK;
 }
 
-// Leaves each side with a value of one part, and `*latest` as the last that any side was given. With
-// lope's defaults a side that has none takes the other's, and with RLlib's the model's.
+// Leaves each side with a value of one part, and `*latest` as the last that any side was given.
+// With lope's defaults a side that has none takes the other's, and with RLlib's the model's.
 static lope_status settle_part(lope_draft *draft, int part, lope_given *latest, lope_error *error) {
     const lope_given *shared = lope_draft_given(draft, part_paths[part]), *last = NULL;
     for (int side = 0; side < LOPE_SIDES; side++) {
@@ -132,9 +132,9 @@ static lope_status add_branch(lope_draft *draft, int side, json_t *network, lope
     if (status == LOPE_OK)
         status = read_part(draft, side, LOPE_SIDE_ACTIVATION, &activation, error);
     for (size_t index = 0; status == LOPE_OK && index < json_array_size(widths); index++)
-        if (json_array_append_new(branch, json_pack("{sO sO}", "dense",
-                                                    json_array_get(widths, index), "activation",
-                                                    activation)) != 0)
+        if (json_array_append_new(branch,
+                                  json_pack("{sO sO}", "dense", json_array_get(widths, index),
+                                            "activation", activation)) != 0)
             status = lope_out_of_memory(error);
     json_decref(widths);
     json_decref(activation);
@@ -154,7 +154,8 @@ static lope_status make_branches(lope_draft *draft, lope_given *cause, lope_erro
 }
 
 lope_status lope_draft_join_sides(lope_draft *draft, lope_error *error) {
-    const lope_given *actor = draft->sides[LOPE_ACTOR_SIDE], *critic = draft->sides[LOPE_CRITIC_SIDE];
+    const lope_given *actor = draft->sides[LOPE_ACTOR_SIDE],
+                     *critic = draft->sides[LOPE_CRITIC_SIDE];
     bool is_given = false, are_alike = true;
     for (int part = 0; part < LOPE_SIDE_PARTS; part++)
         is_given = is_given || actor[part].layer || critic[part].layer;

@@ -10,8 +10,8 @@ enum {
 };
 
 // draft->idle is {KEY: [PLACE, REASON]}. A key in several sources is reported for the last.
-lope_status lope_draft_note_idle(const lope_draft *draft, const lope_given *given, const char *reason,
-                                 lope_error *error) {
+lope_status lope_draft_note_idle(const lope_draft *draft, const lope_given *given,
+                                 const char *reason, lope_error *error) {
     if (!given->layer || json_is_null(given->node.value))
         return LOPE_OK;
     lope_place place = lope_document_place(&given->layer->document, given->node.line);
@@ -52,7 +52,8 @@ static void report_defaults(lope_draft *draft, const lope_experiment *experiment
     lope_say(listener, LOPE_NOTE, "%s: whatever is not given has RLlib's defaults for %s%s",
              lope_document_place(&given->layer->document, given->node.line).text,
              experiment->training.run,
-             given->layer->implies_defaults ? ", since the file is in RLlib's format; for lope's, give defaults: lope"
+             given->layer->implies_defaults
+                 ? ", since the file is in RLlib's format; for lope's, give defaults: lope"
                  : "");
 }
 
@@ -81,8 +82,9 @@ static void report_idle_rate(lope_draft *draft, const json_t *document,
     for (size_t index = 0; index < LOPE_COUNT(paths); index++)
         is_idle = is_idle && !json_is_null(lope_tree_get(document, paths[index]));
     if (is_idle)
-        report_no_effect(listener, given,
-                         "Each network has its own rate: see config.actor_lr and config.critic_lr.");
+        report_no_effect(
+            listener, given,
+            "Each network has its own rate: see config.actor_lr and config.critic_lr.");
 }
 
 // RLlib's KL penalty is on by default, so its files give the weight alone.

@@ -163,7 +163,8 @@ static lope_status adopt_description(lope_external_envs *envs, const lope_traini
     for (word part = 0; part < base->parts; part++)
         base->part_first[part] = (word)json_integer_value(json_array_get(parts, part));
     base->part_first[base->parts] = base->copies;
-    base->time_limit = lope_time_limit(training, (word)json_integer_value(json_object_get(description, "time_limit")));
+    base->time_limit = lope_time_limit(
+        training, (word)json_integer_value(json_object_get(description, "time_limit")));
     base->reward_threshold = json_is_number(threshold) ? json_number_value(threshold) : NAN;
     base->clips_rewards = json_is_true(json_object_get(description, "clips_rewards"));
     base->stacked_frames = (word)json_integer_value(json_object_get(description, "stacked_frames"));

@@ -30,7 +30,11 @@ class Horizon:
         """An outcome of another form is passed on, for the stepper to report."""
         outcome = self._step(action)
         self._elapsed += 1
-        if self._elapsed < self._limit or not isinstance(outcome, tuple | list) or len(outcome) != 5:
+        if (
+            self._elapsed < self._limit
+            or not isinstance(outcome, tuple | list)
+            or len(outcome) != 5
+        ):
             return outcome
         observation, reward, terminated, truncated, info = outcome
         if not self._has_agents:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, find_highest_version
 from gymnasium.vector import VectorEnv
 
 from lope._envs.atari import Game
@@ -13,7 +13,7 @@ from lope._envs.horizon import Horizon
 from lope._envs.names import resolve
 from lope._objects import Objects, is_name
 from lope.env import EnvContext
-from lope.errors import ConfigError
+from lope.errors import ConfigError, EnvError
 
 _CONFIG_NAMES = {"config", "env_config", "cfg", "env_cfg", "conf", "ctx", "env_ctx", "env_context"}
 _PLAIN_TYPES = (int, float, str, bool, "int", "float", "str", "bool")
@@ -119,6 +119,13 @@ class Recipe:
         try:
             # lope checks every step itself.
             return gymnasium.make(spec, **{"disable_env_checker": True} | config)
+        except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
+            home = getattr(spec.entry_point, "__module__", spec.entry_point)
+            if not str(home).startswith("gymnasium."):
+                raise  # the user's own code, whose traceback they need
+            latest = find_highest_version(spec.namespace, spec.name)
+            hint = "" if latest == spec.version else f" Its successor is {spec.name}-v{latest}."
+            raise EnvError(f"Gymnasium cannot make {spec.id}: {error}{hint}") from None
         except TypeError as error:
             for key in config:
                 if f"unexpected keyword argument {key!r}" in str(error):

@@ -130,8 +130,9 @@ static void the_actors_and_the_critics_layers_are_the_models_if_they_agree(void 
     for (size_t i = 0; i < LOPE_COUNT(agreed); i++)
         assert_true(agreed[i]->model.fcnet_hiddens.values[1] == 5 &&
                     agreed[i]->model.fcnet_activation == LOPE_ACTIVATION_TANH);
-    assert_contains(REFUSED("TD3", "actor_hiddens: [7], critic_hiddens: [8]"),
-                    "config.critic_hiddens is [8] and config.actor_hiddens is [7], but");
+    assert_non_null(CONFIG_OF("TD3", "actor_hiddens: [7], critic_hiddens: [8]")->model.layers);
+    assert_contains(REFUSED("TD3", "model: {fcnet_hiddens: [7]}, critic_hiddens: [8]"),
+                    "config.critic_hiddens is [8] and config.model.fcnet_hiddens is [7], but");
     assert_contains(REFUSED("SAC", "Q_model: {custom_model: mine}"), "built from config.model");
     assert_contains(REFUSED("SAC", "Q_model: {fcnet_hiddens: [0]}"),
                     "config.Q_model.fcnet_hiddens");

@@ -126,7 +126,7 @@ static void older_spellings_mean_the_same(void **state) {
                  "    metrics_smoothing_episodes: 12, evaluation_num_episodes: 13}\n");
     const lope_experiment *current = LOAD(
             .text =
-                "name: cartpole\nrun: PPO\nenv: e\nseed: 4\n"
+                "name: cartpole\ndefaults: rllib\nrun: PPO\nenv: e\nseed: 4\n"
                 "checkpoint: {frequency: 2, at_end: false, num_to_keep: 3, score_attribute: loss,\n"
                 "  score_order: min}\n"
                 "config: {num_env_runners: 5, num_envs_per_env_runner: 6, train_batch_size: 700,\n"
@@ -140,7 +140,6 @@ static void older_spellings_mean_the_same(void **state) {
     assert_string_equal(REFUSAL(.text = CONFIG "  num_epochs: 1\n  num_sgd_iter: 2\n"),
                         "a.yaml:5: config.num_sgd_iter and config.num_epochs on line 4 are the "
                         "same setting: give only one");
-    assert_contains(REFUSAL(.text = "a: {run: PPO}\nb: {run: PPO}\n"), "must be alone in its file");
 }
 
 static void bad_values_name_what_is_allowed(void **state) {
@@ -288,7 +287,6 @@ static void keys_of_rllib_that_lope_lacks_are_explained(void **state) {
     assert_true(json_equal(harmless->document, LOAD(.text = HEAD)->document));
     static const char *const cases[][2] = {
         {CONFIG "  use_gae: false", ":4: config.use_gae is false, but lope always uses GAE"},
-        {CONFIG "  horizon: 200", "config.horizon is 200, but an episode's time limit"},
         {CONFIG "  explore: false", "training always explores"},
         {CONFIG "  evaluation_config: {env_config: {a: 1}}", "evaluation uses config.env_config"},
         {CONFIG "  model_config: {}", "the nearest known one is config.model"},

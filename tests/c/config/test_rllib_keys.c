@@ -1,6 +1,7 @@
 // The fate of each key that RLlib's example files of December 2021 use most.
 #include "support.h"
 
+#undef CONFIG // declarations.h has another
 #include "config/declarations.h"
 #include "config/draft.h"
 #include "config/listing.h"
@@ -203,7 +204,8 @@ static size_t count_of(const char *text, const char *part) {
 static const char *write_file(const char *run, const fate *case_of, bool has_key) {
     static char text[1024];
     FILE *file = fmemopen(text, sizeof text, "w");
-    fprintf(file, "mine:\n  run: %s\n%s", run, case_of->beside ? case_of->beside : ON("Pendulum-v1"));
+    fprintf(file, "mine:\n  run: %s\n%s", run,
+            case_of->beside ? case_of->beside : ON("Pendulum-v1"));
     int indent = 2;
     for (const char *at = case_of->key; has_key; at += strcspn(at, ".") + 1, indent += 2) {
         int length = (int)strcspn(at, ".");
@@ -258,7 +260,8 @@ static void each_key_meets_its_fate(void **state) {
         for (size_t index = 0; index < LOPE_COUNT(fates); index++) {
             if (!lope_is_among(number, fates[index].of))
                 continue;
-            lope_format(under_way, sizeof under_way, "%s with %s: %s", algorithm.name, fates[index].key, fates[index].value);
+            lope_format(under_way, sizeof under_way, "%s with %s: %s", algorithm.name,
+                        fates[index].key, fates[index].value);
             check_fate(algorithm.name, &fates[index]);
             under_way[0] = '\0';
             release_loaded(state);
@@ -335,8 +338,8 @@ static void a_foreign_key_is_never_dropped(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test_teardown(each_key_meets_its_fate, name_failed_case),
-                                       TEST(no_counted_key_is_left_out),
-                                       TEST(a_foreign_key_is_never_dropped)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(each_key_meets_its_fate, name_failed_case),
+        TEST(no_counted_key_is_left_out), TEST(a_foreign_key_is_never_dropped)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

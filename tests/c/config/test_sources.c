@@ -250,7 +250,7 @@ static void a_checkpoints_training_has_no_hardware(void **state) {
                              "  train_batch_size: 33\n  env_config: {device: robot}\nseed: 3")
              ->training;
     json_t *portable = lope_training_portable_json(original);
-    assert_int_equal(json_object_size(portable), 4);
+    assert_int_equal(json_object_size(portable), 5);
     static const char *const keys[] = {"device",   "threads",      "precision",
                                        "num_gpus", "num_learners", "num_gpus_per_learner"};
     for (size_t index = 0; index < LOPE_COUNT(keys); index++) {

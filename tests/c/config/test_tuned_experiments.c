@@ -209,7 +209,7 @@ static void bad_settings_are_refused(void **state) {
          "max_t, which is 100"},
         {HEAD "scheduler: {type: asha, max_t: 0.5}", "max_t is 0.5", "grace_period, which is 1"},
         {HEAD "scheduler: {type: asha, reduction_factor: 1}", "reduction_factor is 1", "above 1"},
-        {HEAD "scheduler: {type: asha, metric: loss}", "scheduler.metric", "belongs at the top"},
+        {HEAD "scheduler: {type: asha, num_samples: 2}", "scheduler.num_samples", "belongs at the top"},
         {HEAD "resources_per_trial: {cpu: 0}", "resources_per_trial.cpu is 0", "above 0"},
         {HEAD PBT "  perturbation_factors: [2]", "a.yaml:5: ", "two numbers above 0"},
         {HEAD PBT, "a.yaml:4: ", "nothing to mutate"},

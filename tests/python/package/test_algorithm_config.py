@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+import re
 import subprocess
 import sys
 
@@ -201,15 +202,18 @@ assert not hasattr(lope, "nothing")
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
 
 
-def test_a_long_list_of_settings_with_no_meaning_is_cut_between_keys(capfd):
+def test_a_long_list_of_settings_with_no_meaning_names_each_once(capfd):
     keys = [
         f"torch_compile_{part}{detail}"
         for part in ("learner", "worker")
         for detail in ("", "_dynamo_mode", "_dynamo_backend")
-    ] + ["num_consecutive_env_runner_failures_tolerance", "log_level"]
+    ] + [f"max_requests_in_flight_per_{part}" for part in ("learner", "env_runner")]
+    keys += ["num_consecutive_env_runner_failures_tolerance", "env_runner_restore_timeout_s"]
+    keys += ["evaluation_force_reset_envs_before_iteration", "log_level", "log_sys_usage"]
     PPO(dict.fromkeys(keys, 1), "CartPole-v1").stop()
-    listed = ", ".join(f"config.{key}" for key in keys[:6])
-    assert f"no effect comes of {listed} and more." in capfd.readouterr().err
+    said = capfd.readouterr().err
+    assert re.findall(r"config\.(\w+)", said) == keys
+    assert said.count("no effect") == 2
 
 
 @pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])

@@ -93,3 +93,11 @@ def test_a_vector_environment_that_steps_its_own_copies_takes_no_horizon():
     config = PPOConfig.from_dict(SMALL).environment(horizon=5)
     with pytest.raises(ConfigError, match="horizon needs single environments"):
         config.build_algo(lambda _: gymnasium.make_vec("CartPole-v1", 2))
+
+
+def test_an_environment_that_gymnasium_has_given_up_names_its_successor(python_lope):
+    args = ["train", "--run", "TD3", "--env", "HalfCheetah-v2"]
+    for more, status in (([], 1), (["--dry-run"], 0)):
+        said = python_lope(*args, *more, status=status).stderr
+        assert "Its successor is HalfCheetah-v5" in said
+        assert "Traceback" not in said
