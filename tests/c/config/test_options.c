@@ -116,14 +116,13 @@ static void the_table_is_consistent(void **state) {
 static void older_spellings_mean_the_same(void **state) {
     (void)state;
     const lope_experiment *old =
-        LOAD(.text =
-                 "cartpole:\n  run: PPO\n  checkpoint_freq: 2\n  checkpoint_at_end: false\n"
-                 "  keep_checkpoints_num: 3\n  checkpoint_score_attr: min-loss\n"
-                 "  config: {env: e, seed: 4, num_workers: 5, num_envs_per_worker: 6,\n"
-                 "    train_batch_size: 700, sgd_minibatch_size: 8, num_sgd_iter: 9,\n"
-                 "    lambda_: 0.1, lr_schedule: [[0, 1], [2, 3]], vf_share_layers: true,\n"
-                 "    entropy_coeff_schedule: [[4, 5]], timesteps_per_iteration: 11,\n"
-                 "    metrics_smoothing_episodes: 12, evaluation_num_episodes: 13}\n");
+        LOAD(.text = "cartpole:\n  run: PPO\n  checkpoint_freq: 2\n  checkpoint_at_end: false\n"
+                     "  keep_checkpoints_num: 3\n  checkpoint_score_attr: min-loss\n"
+                     "  config: {env: e, seed: 4, num_workers: 5, num_envs_per_worker: 6,\n"
+                     "    train_batch_size: 700, sgd_minibatch_size: 8, num_sgd_iter: 9,\n"
+                     "    lambda_: 0.1, lr_schedule: [[0, 1], [2, 3]], vf_share_layers: true,\n"
+                     "    entropy_coeff_schedule: [[4, 5]], timesteps_per_iteration: 11,\n"
+                     "    metrics_smoothing_episodes: 12, evaluation_num_episodes: 13}\n");
     const lope_experiment *current = LOAD(
             .text =
                 "name: cartpole\ndefaults: rllib\nrun: PPO\nenv: e\nseed: 4\n"

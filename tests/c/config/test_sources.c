@@ -293,11 +293,12 @@ static void counted_free(void *block) {
 static void any_allocation_may_fail(void **state) {
     (void)state;
     static const char text[] =
-        "a:\n  run: PPO\n  stop: {b: {below: 1}}\n  checkpoint_score_attr: min-c\n  config:\n"
-        "    env_config: &d {gamma: 0.5}\n    <<: *d\n    lr: [[0, 1], [2, 0]]\n";
+        "a:\n  run: DDPG\n  stop: {b: {below: 1}}\n  checkpoint_score_attr: min-c\n  config:\n"
+        "    env_config: &d {gamma: 0.5}\n    <<: *d\n    lr: [[0, 1], [2, 0]]\n"
+        "    actor_hiddens: [3]\n    log_level: INFO\n    model: {dim: 42}\n    num_gpus: 2\n";
     lope_sources sources = {.text = text,
                             .size = sizeof text - 1,
-                            .env = "e",
+                            .env = "ALE/Pong-v5",
                             .config = "{\"env_config\": {\"f\": [{}]}}",
                             SETTINGS("config.num_gpus=0")};
     const json_t *expected = load(sources)->document;
