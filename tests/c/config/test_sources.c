@@ -250,7 +250,7 @@ static void a_checkpoints_training_has_no_hardware(void **state) {
                              "  train_batch_size: 33\n  env_config: {device: robot}\nseed: 3")
              ->training;
     json_t *portable = lope_training_portable_json(original);
-    assert_int_equal(json_object_size(portable), 4);
+    assert_int_equal(json_object_size(portable), 5);
     static const char *const keys[] = {"device",   "threads",      "precision",
                                        "num_gpus", "num_learners", "num_gpus_per_learner"};
     for (size_t index = 0; index < LOPE_COUNT(keys); index++) {
@@ -293,11 +293,12 @@ static void counted_free(void *block) {
 static void any_allocation_may_fail(void **state) {
     (void)state;
     static const char text[] =
-        "a:\n  run: PPO\n  stop: {b: {below: 1}}\n  checkpoint_score_attr: min-c\n  config:\n"
-        "    env_config: &d {gamma: 0.5}\n    <<: *d\n    lr: [[0, 1], [2, 0]]\n";
+        "a:\n  run: DDPG\n  stop: {b: {below: 1}}\n  checkpoint_score_attr: min-c\n  config:\n"
+        "    env_config: &d {gamma: 0.5}\n    <<: *d\n    lr: [[0, 1], [2, 0]]\n"
+        "    actor_hiddens: [3]\n    log_level: INFO\n    model: {dim: 42}\n    num_gpus: 2\n";
     lope_sources sources = {.text = text,
                             .size = sizeof text - 1,
-                            .env = "e",
+                            .env = "ALE/Pong-v5",
                             .config = "{\"env_config\": {\"f\": [{}]}}",
                             SETTINGS("config.num_gpus=0")};
     const json_t *expected = load(sources)->document;
