@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import (
+    acting,
     asynchronous,
     atari,
     connect_four,
@@ -63,6 +64,7 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "gymnasium": package.gymnasium_cartpole,
     "function": overhead.empty_function,
     "job": package.custom_model_job,
+    "acting": acting.measure,
     "connect-four": connect_four.against_a_random_player,
     "spread": spread.critic_against_independents,
     "atari": atari.measure,

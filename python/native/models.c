@@ -60,6 +60,12 @@ static lope_status backward(lope_custom_model *base, const float *output_gradien
     return leave(model->bridge, lock, error);
 }
 
+static lope_status write_onnx(lope_custom_model *base, bool with_value, char **bytes, size_t *size,
+                              lope_error *error) {
+    python_model *model = (python_model *)base;
+    return lope_python_model_onnx(model->bridge, model->object, with_value, bytes, size, error);
+}
+
 static void destroy(lope_custom_model *base) {
     python_model *model = (python_model *)base;
     PyGILState_STATE lock = PyGILState_Ensure();
@@ -113,6 +119,7 @@ static bool read_description(PyObject *description, python_model *model, char no
                                       .graph = model->graph,
                                       .forward = forward,
                                       .backward = backward,
+                                      .write_onnx = write_onnx,
                                       .destroy = destroy};
     return !PyErr_Occurred();
 }

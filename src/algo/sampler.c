@@ -35,7 +35,7 @@ lope_status lope_sampler_may_go_on(const lope_sampler *sampler, word steps,
     if (sampler->envs->time_limit == 0 && steps - sampler->plan.steps >= LONGEST_EPISODE)
         return lope_fail(error, LOPE_ENVIRONMENT,
                          "an episode of %s has not ended after %d steps, and %s needs it to: set "
-                         "max_episode_steps in the environment",
+                         "config.horizon, or max_episode_steps in the environment",
                          sampler->envs->name, LONGEST_EPISODE,
                          sampler->plan.keeps_samples ? "batch_mode: complete_episodes"
                                                      : "evaluation");

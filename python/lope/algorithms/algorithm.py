@@ -115,7 +115,8 @@ class Algorithm:
         """Takes its config from the library's document, unless it was given one."""
         self._policy_names = policies_of(training)
         if "config" not in vars(self):
-            settings = training["config"] | {key: training[key] for key in ("env", "seed")}
+            outer = {key: training[key] for key in ("env", "seed", "defaults") if key in training}
+            settings = training["config"] | outer
             usual = self.config_class()
             given = {key: at for key, at in settings.items() if not "auto" == at == usual.get(key)}
             self.config = self.config_class.from_dict(self._host.objects.decode(given))
