@@ -115,7 +115,8 @@ class Algorithm:
         """Takes its config from the library's document, unless it was given one."""
         self._policy_names = policies_of(training)
         if "config" not in vars(self):
-            settings = training["config"] | {key: training[key] for key in ("env", "seed")}
+            outer = {key: training[key] for key in ("env", "seed", "defaults") if key in training}
+            settings = training["config"] | outer
             usual = self.config_class()
             given = {key: at for key, at in settings.items() if not "auto" == at == usual.get(key)}
             self.config = self.config_class.from_dict(self._host.objects.decode(given))
@@ -269,7 +270,13 @@ class Algorithm:
         from lope.algorithms._live_policy import LivePolicy
 
         name = choose_policy(policy_id, self._policy_names)
-        return self._policies.setdefault(name, LivePolicy(self._access, name))
+        return self._policies.setdefault(name, LivePolicy(self._access, name, self._host.objects))
+
+    def export_policy_model(
+        self, export_dir: PathLike, policy_id: str | None = None, onnx: int | None = None
+    ) -> None:
+        """Writes `export_dir`/model.onnx: see `Policy.export_model`."""
+        self.get_policy(policy_id).export_model(export_dir, onnx)
 
     def get_module(self, module_id: str | None = None) -> NoReturn:
         raise ConfigError(
