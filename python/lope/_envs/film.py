@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import math
 import os
 import random
@@ -73,6 +74,7 @@ def _follow(env: Any, method: str, then: Callable[..., None]) -> None:
     """Unlike a wrapper, this leaves it of the type by which lope decides how to step it."""
     own = getattr(env, method)
 
+    @functools.wraps(own)
     def followed(*arguments: Any, **keywords: Any) -> Any:
         result = own(*arguments, **keywords)
         then(result, *arguments, **keywords)
@@ -179,6 +181,8 @@ class _FilmRecipe(Recipe):
             return env
         if isinstance(self.creator, atari.Game):
             config = self.options["env_config"]
+            if self.options["horizon"]:  # which then takes the place of this limit
+                config = config | {"max_num_frames_per_episode": 2**31 - 1}
             twin = self.creator.make(
                 config, 1, self.options, grayscale=False, stack_num=1, **_ATARI_SCREEN
             )

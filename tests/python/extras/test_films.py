@@ -212,8 +212,8 @@ def test_pettingzoo_is_filmed_to_its_last_move(python_lope, tmp_path):
 def test_atari_is_in_colour_and_is_the_game_that_was_played(python_lope, tmp_path):
     from ale_py.vector_env import AtariVectorEnv
 
-    settings = {"max_num_frames_per_episode": 200, "screen_size": 16}
-    train(python_lope, "ALE/Breakout-v5", env_config=settings, model={"conv_filters": [[2, 4, 4]]})
+    settings = {"horizon": 50, "env_config": {"screen_size": 16}}
+    train(python_lope, "ALE/Breakout-v5", model={"conv_filters": [[2, 4, 4]]}, **settings)
     evaluate(python_lope)
     frames, _ = decode(tmp_path / "a.gif")
     same = {"max_num_frames_per_episode": 200, "repeat_action_probability": 0.25}
