@@ -317,6 +317,13 @@ lope_status lope_learner_teach(lope_learner *learner, word policy, lope_error *e
     return LOPE_OK;
 }
 
+// Adds the time since `start` to a timer, and gives the present time.
+static double lap(double *timer, double start) {
+    double now = lope_seconds();
+    *timer += now - start;
+    return now;
+}
+
 // One of several learners that is interrupted while it samples sets `*is_cut`, and still takes
 // part.
 static lope_status update_once(lope_learner *learner, bool *is_cut, lope_error *error) {
@@ -328,7 +335,9 @@ static lope_status update_once(lope_learner *learner, bool *is_cut, lope_error *
     count_pool(learner);
     LOPE_TRY(set_exploration(learner, error));
     lope_key key = lope_stream(seed, LOPE_FOR_ACTIONS, counters->updates);
+    double mark = lope_seconds();
     lope_status status = sampler->kind->collect(sampler, agent->envs->copies, key, NULL, error);
+    mark = lap(&learner->timers.sampling, mark);
     *is_cut = status == LOPE_INTERRUPTED && learner->cohort;
     if (status != LOPE_OK && !*is_cut) {
         lope_error earlier; // an environment may only be passing on what an update did
@@ -342,6 +351,7 @@ static lope_status update_once(lope_learner *learner, bool *is_cut, lope_error *
     for (word i = 0; !learner->cohort && i < agent->policy_count; i++)
         if (learner->pupils[i].self && sampler->batches[i].samples.count > 0)
             LOPE_TRY(lope_learner_teach(learner, i, error));
+    lap(&learner->timers.learning, mark);
     counters->updates++;
     counters->pending_updates++;
     counters->steps += steps;
@@ -376,7 +386,9 @@ static lope_status work(lope_learner *learner, double start, lope_evaluation *ev
         learner->sampler->kind->hold(learner->sampler);
     if (status != LOPE_OK && status != LOPE_INTERRUPTED)
         return status;
-    LOPE_TRY(check_updates(learner, error));
+    double mark = lope_seconds();
+    LOPE_TRY(check_updates(learner, error)); // waits for a GPU to finish the last update
+    lap(&learner->timers.learning, mark);
     LOPE_TRY(learner->sampler->kind->take_episodes(learner->sampler, error));
     if (learner->cohort)
         LOPE_TRY(lope_cohort_end_iteration(learner, status == LOPE_OK, error));
@@ -394,9 +406,12 @@ static lope_status work(lope_learner *learner, double start, lope_evaluation *ev
     lope_evaluation_request request = {config->evaluation_duration,
                                        (uint64_t)key.high << 32 | key.low,
                                        config->evaluation_explore};
+    mark = lope_seconds();
     // No listener: the update's statistics are not state, so this iteration must reach its result.
-    return lope_evaluator_play(&learner->evaluator, &learner->agent, &request, NULL, evaluation,
-                               error);
+    status = lope_evaluator_play(&learner->evaluator, &learner->agent, &request, NULL, evaluation,
+                                 error);
+    lap(&learner->timers.evaluating, mark);
+    return status;
 }
 
 lope_status lope_learner_iterate(lope_learner *learner, json_t **result, lope_error *error) {
@@ -415,6 +430,7 @@ lope_status lope_learner_iterate(lope_learner *learner, json_t **result, lope_er
     counters->pending_updates = counters->pending_steps = 0;
     learner->seconds += learner->pending_seconds;
     learner->pending_seconds = 0;
+    learner->timers = (lope_timers){0};
     status = lope_learner_tell_host(learner, LOPE_RESULT_MADE, *result, error);
     if (status != LOPE_OK) {
         json_decref(*result);

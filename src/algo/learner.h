@@ -7,6 +7,15 @@
 #include "config/training.h"
 #include "store/snapshot.h"
 
+// A result's object of seconds, and its keys. A trial adds the last two, which lie between
+// iterations.
+#define LOPE_TIMERS "timers"
+#define LOPE_SAMPLING_TIMER "env_runner_sampling_timer"
+#define LOPE_LEARNING_TIMER "learner_update_timer"
+#define LOPE_EVALUATION_TIMER "evaluation_iteration"
+#define LOPE_CHECKPOINT_TIMER "checkpoint_timer"
+#define LOPE_SETUP_TIMER "setup_timer"
+
 typedef struct lope_learner lope_learner;
 struct lope_actor;
 

@@ -20,6 +20,11 @@ typedef struct lope_pupil {
     lope_actor *actor;  // made when first needed
 } lope_pupil;
 
+// Seconds of the pending iteration, as far as this process ran it.
+typedef struct lope_timers {
+    double sampling, learning, evaluating;
+} lope_timers;
+
 struct lope_learner {
     lope_training training;
     lope_listener listener;
@@ -33,6 +38,7 @@ struct lope_learner {
     int64_t pool_additions;
     lope_evaluator evaluator; // its environments are made when first needed, and are the learner's
     double seconds, pending_seconds;
+    lope_timers timers;
     char summary[800];
     struct lope_cohort *cohort; // NULL unless there are other learners
 };

@@ -63,6 +63,14 @@ static json_t *evaluation_json(const lope_evaluation *evaluation) {
     return json_pack("{so}", "env_runners", episodes);
 }
 
+static json_t *timers_json(const lope_learner *learner) {
+    const lope_named_value values[] = {{LOPE_SAMPLING_TIMER, learner->timers.sampling},
+                                       {LOPE_LEARNING_TIMER, learner->timers.learning},
+                                       {LOPE_EVALUATION_TIMER, learner->timers.evaluating}};
+    bool evaluates = learner->training.config.evaluation_interval > 0;
+    return lope_measurements(values, LOPE_COUNT(values) - !evaluates);
+}
+
 lope_status lope_learner_describe(const lope_learner *learner, const lope_evaluation *evaluation,
                                   json_t **result, lope_error *error) {
     const lope_counters *counters = &learner->counters;
@@ -94,6 +102,7 @@ lope_status lope_learner_describe(const lope_learner *learner, const lope_evalua
         json_decref(*result);
         *result = NULL;
     }
+    put(result, LOPE_TIMERS, timers_json(learner));
     if (evaluation)
         put(result, "evaluation", evaluation_json(evaluation));
     return *result ? LOPE_OK : lope_out_of_memory(error);

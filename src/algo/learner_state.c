@@ -176,6 +176,7 @@ static lope_status restore(lope_learner *learner, const lope_snapshot *snapshot,
     learner->pending_seconds = json_number_value(json_object_get(progress, "time_this_iter_s"));
     learner->seconds =
         json_number_value(json_object_get(progress, "time_total_s")) - learner->pending_seconds;
+    learner->timers = (lope_timers){0};
     json_decref(progress);
     LOPE_TRY(lope_cohort_restored(learner, snapshot, listener, error));
     LOPE_TRY(lope_learner_start(learner, true, error));

@@ -1,5 +1,6 @@
 #include "tune/trial.h"
 
+#include "base/clock.h"
 #include "tune/plugins.h"
 #include "tune/stored.h"
 #include "tune/trainable.h"
@@ -9,6 +10,7 @@
 struct lope_trial {
     lope_record record;
     lope_learner *learner;
+    double saving, setting_up; // seconds since the last row, for the next
 };
 
 lope_status lope_prepare_learner(const lope_experiment *experiment, const lope_listener *listener,
@@ -45,8 +47,10 @@ lope_status lope_trial_create(const lope_experiment *experiment, const lope_list
     if (listener)
         made->record.listener = *listener;
     lope_listener relay = {made, pass_on, should_pause, made->record.listener.host};
+    double start = lope_seconds();
     lope_status status =
         lope_prepare_learner(experiment, &relay, &made->learner, &made->record.goal, error);
+    made->setting_up = lope_seconds() - start;
     if (status != LOPE_OK) {
         free(made);
         return status;
@@ -120,12 +124,14 @@ static lope_status start_from(lope_trial *trial, const char *path, lope_error *e
 
 static lope_status restore(lope_trial *trial, const lope_job *job, lope_error *error) {
     lope_record *record = &trial->record;
+    double start = lope_seconds();
     record->stops_at = job->stops_at;
     LOPE_TRY(lope_record_open(record, job->folder, error));
     if (lope_shelf_latest(record->shelf))
         LOPE_TRY(restore_checkpoint(trial, lope_due_inheritance(record, job), error));
     else if (record->experiment->restore)
         LOPE_TRY(start_from(trial, record->experiment->restore, error));
+    trial->setting_up += lope_seconds() - start;
     return lope_record_find_end(record, error);
 }
 
@@ -140,6 +146,7 @@ lope_status lope_trial_tidy(lope_trial *trial, lope_error *error) {
 static lope_status save_for_safety(lope_trial *trial, bool read_back, lope_error *error) {
     lope_snapshot snapshot = {0};
     lope_path path;
+    double start = lope_seconds();
     lope_status status = lope_learner_capture(trial->learner, &snapshot, error);
     if (status == LOPE_OK)
         status = lope_record_save(&trial->record, &snapshot, position_of(trial),
@@ -147,6 +154,7 @@ static lope_status save_for_safety(lope_trial *trial, bool read_back, lope_error
     if (status == LOPE_OK && read_back && lope_trial_checkpoint(trial, &path))
         status = lope_checkpoint_verify(path.text, &snapshot, error);
     lope_snapshot_release(&snapshot);
+    trial->saving += lope_seconds() - start;
     return status;
 }
 
@@ -189,6 +197,16 @@ static lope_status iterate(lope_trial *trial, json_t **result, lope_error *error
     return status;
 }
 
+static lope_status add_timers(lope_trial *trial, json_t *result, lope_error *error) {
+    json_t *timers = json_object_get(result, LOPE_TIMERS); // a callback may have replaced it
+    if (json_is_object(timers) &&
+        (json_object_set_new(timers, LOPE_CHECKPOINT_TIMER, json_real(trial->saving)) != 0 ||
+         json_object_set_new(timers, LOPE_SETUP_TIMER, json_real(trial->setting_up)) != 0))
+        return lope_out_of_memory(error);
+    trial->saving = trial->setting_up = 0;
+    return LOPE_OK;
+}
+
 static lope_status train(lope_record *record, bool *has_row, lope_error *error) {
     lope_trial *trial = (lope_trial *)record;
     json_t *result = NULL;
@@ -196,6 +214,7 @@ static lope_status train(lope_record *record, bool *has_row, lope_error *error) 
     LOPE_TRY(iterate(trial, &result, error));
     json_decref(record->row);
     record->row = result;
+    LOPE_TRY(add_timers(trial, result, error));
     record->reached = lope_goal_reached(&record->goal, result,
                                         lope_learner_progress(trial->learner).window_is_full);
     *has_row = true;
@@ -210,11 +229,14 @@ static lope_status conclude(lope_record *record, lope_verdict verdict, lope_erro
     lope_trial *trial = (lope_trial *)record;
     lope_plan plan = lope_record_plan(record, verdict);
     lope_snapshot snapshot = {0};
+    double start = lope_seconds();
     lope_status status =
         plan.saves ? lope_learner_capture(trial->learner, &snapshot, error) : LOPE_OK;
     if (status == LOPE_OK)
         status = lope_record_log(record, plan, &snapshot, error);
     lope_snapshot_release(&snapshot);
+    if (plan.saves)
+        trial->saving += lope_seconds() - start;
     return status;
 }
 

@@ -27,6 +27,9 @@ FOREVER = 10**9
 
 # What may differ between two runs that learned the same.
 INCIDENTAL = {"time_total_s", "time_this_iter_s", "env_steps_per_s", "checkpoint", "done"}
+TIMERS = ["env_runner_sampling_timer", "learner_update_timer", "evaluation_iteration"]
+TIMERS += ["checkpoint_timer", "setup_timer"]
+INCIDENTAL |= {"timers", *(f"timers/{name}" for name in TIMERS)}
 
 
 def train(out, iterations, *settings, env="CartPole-v1", threads=1):

@@ -59,6 +59,7 @@ static ending finish(lope_learner *learner, int iterations) {
         json_object_del(end.result, "time_total_s");
         json_object_del(end.result, "time_this_iter_s");
         json_object_del(end.result, "env_steps_per_s");
+        json_object_del(end.result, "timers");
     }
     SUCCEEDS(lope_learner_capture(learner, &end.snapshot, &error));
     lope_learner_destroy(learner);

@@ -9,5 +9,6 @@ json_t *train_for(lope_trainer *trainer, int iterations) {
     json_object_del(result, "time_total_s");
     json_object_del(result, "time_this_iter_s");
     json_object_del(result, "env_steps_per_s");
+    json_object_del(result, "timers");
     return result;
 }
