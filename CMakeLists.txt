@@ -85,6 +85,17 @@ lope_layer(api lope_tune)
 lope_layer(export lope_tune)
 lope_layer(cli lope_export)
 
+# The report's page is put together from src/export/page, and embedded as lope_report_page.
+file(GLOB page_files CONFIGURE_DEPENDS src/export/page/*)
+set(page ${PROJECT_BINARY_DIR}/generated/report_page)
+add_custom_command(OUTPUT ${page}.c BYPRODUCTS ${page}.html
+                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/export/page
+                           -DOUTPUT=${page}.html -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
+                   COMMAND ${CMAKE_COMMAND} -DINPUT=${page}.html -DSYMBOL=lope_report_page
+                           -DOUTPUT=${page}.c -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+                   DEPENDS ${page_files} cmake/page.cmake cmake/embed.cmake VERBATIM)
+target_sources(lope_export PRIVATE ${page}.c)
+
 # Where the command looks for .venv. A build that is made to travel names no folder of this machine.
 set(checkout ${PROJECT_SOURCE_DIR})
 if(SKBUILD OR LOPE_STATIC_DEPENDENCIES)

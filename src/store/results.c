@@ -92,28 +92,18 @@ lope_status lope_results_last(const char *folder, json_t **row, lope_error *erro
     return status;
 }
 
-static lope_status visit_line(const char *line, size_t size, uint64_t end, lope_row_visitor *visit,
-                              void *context, lope_error *error) {
-    json_t *row = NULL;
-    LOPE_TRY(parse_row(line, size, &row, error));
-    lope_status status = row ? visit(context, row, end, error) : LOPE_OK;
-    json_decref(row);
-    return status;
-}
-
-static lope_status walk(lope_file *file, lope_buffer *held, lope_row_visitor *visit, void *context,
+static lope_status walk(lope_file *file, lope_buffer *held, lope_line_visitor *visit, void *context,
                         lope_error *error) {
     uint64_t offset = 0; // of the first byte held, which starts a line
     for (;;) {
         size_t got = 0, start = 0, searched = held->size;
         LOPE_TRY(read_more(file, offset + held->size, BLOCK, held, &got, error));
         if (got == 0)
-            return visit_line(held->data, held->size, offset + held->size, visit, context, error);
+            return visit(context, held->data, held->size, offset + held->size, error);
         const char *line_break = NULL;
         while ((line_break = memchr(held->data + searched, '\n', held->size - searched))) {
             size_t end = (size_t)(line_break - held->data);
-            LOPE_TRY(
-                visit_line(held->data + start, end - start, offset + end, visit, context, error));
+            LOPE_TRY(visit(context, held->data + start, end - start, offset + end, error));
             start = searched = end + 1;
         }
         held->size -= start;
@@ -122,8 +112,8 @@ static lope_status walk(lope_file *file, lope_buffer *held, lope_row_visitor *vi
     }
 }
 
-lope_status lope_results_each(const char *folder, lope_row_visitor *visit, void *context,
-                              lope_error *error) {
+lope_status lope_results_each_line(const char *folder, lope_line_visitor *visit, void *context,
+                                   lope_error *error) {
     lope_file *file = NULL;
     lope_buffer held = {0};
     LOPE_TRY(open_results(folder, &file, error));
@@ -131,4 +121,24 @@ lope_status lope_results_each(const char *folder, lope_row_visitor *visit, void 
     lope_buffer_release(&held);
     lope_file_close(file);
     return status;
+}
+
+typedef struct row_walk {
+    lope_row_visitor *visit;
+    void *context;
+} row_walk;
+
+static lope_status visit_row(void *context, const char *line, size_t size, uint64_t end,
+                             lope_error *error) {
+    const row_walk *rows = context;
+    json_t *row = NULL;
+    LOPE_TRY(parse_row(line, size, &row, error));
+    lope_status status = row ? rows->visit(rows->context, row, end, error) : LOPE_OK;
+    json_decref(row);
+    return status;
+}
+
+lope_status lope_results_each(const char *folder, lope_row_visitor *visit, void *context,
+                              lope_error *error) {
+    return lope_results_each_line(folder, visit_row, &(row_walk){visit, context}, error);
 }

@@ -22,6 +22,12 @@ typedef lope_status lope_row_visitor(void *context, const json_t *row, uint64_t 
 lope_status lope_results_each(const char *folder, lope_row_visitor *visit, void *context,
                               lope_error *error);
 
+// The same for every line, unparsed and with no line break. The last may be torn or empty.
+typedef lope_status lope_line_visitor(void *context, const char *line, size_t size, uint64_t end,
+                                      lope_error *error);
+lope_status lope_results_each_line(const char *folder, lope_line_visitor *visit, void *context,
+                                   lope_error *error);
+
 // The row's "training_iteration", or -1 if it is not a row.
 int64_t lope_row_iteration(const json_t *row);
 

@@ -127,8 +127,7 @@ lope_status lope_overview_lineage(lope_overview *overview, const json_t **lineag
     return status;
 }
 
-// A new reference: null for a trial that has none.
-static json_t *parameters_of(const lope_overview *overview, size_t number) {
+json_t *lope_overview_parameters(const lope_overview *overview, size_t number) {
     const char *text =
         number < overview->trials.count ? overview->trials.records[number].parameters : NULL;
     json_error_t problem;
@@ -145,7 +144,7 @@ static json_t *first_parameters(const lope_overview *overview, const json_t *id)
         if (json_equal(json_object_get(event, "trial"), id))
             return json_incref(json_object_get(event, "before"));
     }
-    return parameters_of(overview, strtoul(json_string_value(id) + 1, NULL, 10));
+    return lope_overview_parameters(overview, strtoul(json_string_value(id) + 1, NULL, 10));
 }
 
 // Takes over `parameters`.
@@ -204,7 +203,7 @@ static json_t *stored_config(const lope_overview *overview, const char *folder) 
 static lope_status put_settings(const lope_overview *overview, int number, const char *folder,
                                 json_t *trial, lope_error *error) {
     const lope_experiment *experiment = &overview->experiment;
-    json_t *parameters = parameters_of(overview, (size_t)number);
+    json_t *parameters = lope_overview_parameters(overview, (size_t)number);
     LOPE_TRY(put(trial, "parameters", parameters, error));
     if (!experiment->tuning.is_tuned)
         return put(trial, "config", json_deep_copy(experiment->training.options), error);

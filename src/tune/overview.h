@@ -27,6 +27,9 @@ void lope_overview_close(lope_overview *overview); // accepts NULL
 lope_status lope_overview_lineage(lope_overview *overview, const json_t **lineage,
                                   lope_error *error);
 
+// A new reference to a trial's tuned values as they are now, or to null if it has none.
+json_t *lope_overview_parameters(const lope_overview *overview, size_t number);
+
 // A new reference to {"id", "status", "error", "dir", "parameters", "config", "changes", "last",
 // "checkpoint", "best_checkpoint"}, with "schedule" under PBT. The trial need not be drawn yet.
 // Paths are absolute, and hold the file system's bytes whether or not those are UTF-8.
