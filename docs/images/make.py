@@ -25,7 +25,7 @@ COLUMNS, LINES = 80, 24
 FRAME = re.compile(r"\r\x1b\[K\r\n(.*?)\x1b\[J\x1b\[\d+A", re.DOTALL)
 STYLE = """
 pre { width: 80ch; margin: 0; padding: 18px 22px; background: #14171f; color: #dde1e8;
-      font: 14px/17px 'DejaVu Sans Mono', monospace; white-space: pre-wrap; }
+      font: 14px/16px 'DejaVu Sans Mono', monospace; white-space: pre-wrap; }
 .m02 { color: #8d97a8; } .m32 { color: #4ac776; } .m36 { color: #4fd0ec; }
 """
 
@@ -57,7 +57,7 @@ def screen_as_html(printed, folder):
 
 def save(picture, name):
     image = Image.open(io.BytesIO(picture)).convert("RGB")
-    image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+    image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE).save(
         HERE / name, optimize=True
     )
 

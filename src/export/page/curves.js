@@ -11,6 +11,7 @@ const GLANCES = [
   ["alpha_value", "Temperature"],
   ["episode_len_mean", "Episode length"],
   ["env_steps_per_s", "Steps a second"],
+  ["clip_fraction", "Clip fraction"],
 ];
 const MOST_GLANCES = 6;
 
@@ -55,15 +56,17 @@ function legendOf(experiment, lines) {
   const coloured = experiment.groups.filter(
     ({ colour }) => colour !== "crowd" && drawn.has(colour),
   );
+  const valuesOf = ([trial]) => experiment.describe(trial, experiment.varied).join(", ");
+  const isBrief =
+    !experiment.lineage && coloured.every(({ trials }) => valuesOf(trials).length <= 44);
   const keys = coloured.map(({ trials, colour }) => {
-    const values = experiment.describe(trials[0], experiment.varied).join(", ");
+    const values = valuesOf(trials);
     if (trials.length > 1)
       return legendKey(
         colour,
         shorten(values, 80),
         make("span.note", showPlural(trials.length, "seed")),
       );
-    const isBrief = !experiment.lineage && values.length <= 44;
     const name = button(trials[0].id, () => experiment.toggle(trials[0]), "button.plain");
     return legendKey(colour, name, isBrief && make("span.note", values));
   });

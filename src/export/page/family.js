@@ -26,7 +26,18 @@ function stagesOf(experiment) {
       .get(trial)
       .push({ trial, from, to, parameters: event.after, founder: parent.founder, parent, forked });
   }
+  colourFamilies(stages);
   return stages;
+}
+
+// A stage has its founder's colour. If there are too few for all, the largest families have them.
+function colourFamilies(stages) {
+  const families = [...groupBy(stages.values(), (own) => own.at(-1).founder)];
+  families.sort((a, b) => b[1].length - a[1].length);
+  const colours = new Map(families.slice(0, PALETTE).map(([founder], i) => [founder, `c${i}`]));
+  for (const stage of [...stages.values()].flat())
+    stage.colour =
+      stages.size > PALETTE ? (colours.get(stage.founder) ?? "crowd") : stage.founder.colour;
 }
 
 // The stages that trained a trial's present state, each cut where the next took over.
@@ -46,7 +57,7 @@ function stageTarget(experiment, stage, y) {
     parent && `from ${parent.trial.id} after its iteration ${stage.forked}`,
     ...experiment.describe(stage).slice(0, 8),
   ];
-  return { trial, xs, ys: xs.map(() => y), colour: stage.founder.colour, tell };
+  return { trial, xs, ys: xs.map(() => y), colour: stage.colour, tell };
 }
 
 function treeChart(experiment, stages, x, followed) {
@@ -72,10 +83,10 @@ function treeChart(experiment, stages, x, followed) {
     targets: all.map((stage) => stageTarget(experiment, stage, stage.trial.number)),
     paint(pen) {
       for (const stage of all) {
-        const look = { colour: stage.founder.colour, width: isCrowded ? 1 : 2.2, alpha: 0.6 };
+        const look = { colour: stage.colour, width: isCrowded ? 1 : 2.2, alpha: 0.6 };
         paintStage(pen, stage, { ...look, link: { width: 1, alpha: isCrowded ? 0.12 : 0.5 } });
-        if (stage.isDropped && !isCrowded)
-          pen.dot(stage.to, stage.trial.number, { ...look, alpha: 1, radius: 3 });
+        if (stage.isDropped)
+          pen.dot(stage.to, stage.trial.number, { ...look, alpha: 1, radius: isCrowded ? 1.2 : 3 });
       }
     },
     accent(pen) {
@@ -101,7 +112,7 @@ function scheduleFigure(experiment, stages, x, followed, parameter) {
     paint(pen) {
       const alpha = stages.size > 60 ? 0.2 : 0.5;
       for (const stage of all)
-        pen.line(steps([stage]), { colour: stage.founder.colour, width: 1.6, alpha });
+        pen.line(steps([stage]), { colour: stage.colour, width: 1.6, alpha });
     },
     accent: (pen) => pen.line(steps(ancestry(stages, followed())), { colour: "ink", width: 2.4 }),
   });
@@ -129,7 +140,8 @@ function familySection(experiment) {
   };
   tellStory();
   experiment.watchers.push(tellStory);
-  const legend = "Colours follow the trial that a state began in. A dot is where one was dropped.";
+  const legend =
+    "A colour is a family of states with one founder. A dot is where a state was dropped.";
   return section(
     "family",
     "Family tree and schedules",

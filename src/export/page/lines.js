@@ -112,6 +112,9 @@ function paintLine(pen, line, look) {
 function linesChart(experiment, metric, along, { log, isLarge }) {
   const lines = (experiment.isSingle ? companionLines : groupLines)(experiment, metric, along);
   const range = extent(lines.flatMap((line) => [line.ys, line.lows ?? [], line.highs ?? []]));
+  const decades = Math.log10(range[1] / range[0]);
+  const suitsLog =
+    decades > 3.3 && decades < 12 && metric !== experiment.score && !metric.endsWith("entropy");
   const reach = extent(lines.map((line) => line.xs));
   const faint = Math.min(0.55, Math.max(0.1, 3.5 / Math.sqrt(lines.length)));
   const fromWorst = [...lines].reverse();
@@ -126,7 +129,7 @@ function linesChart(experiment, metric, along, { log, isLarge }) {
     x: { ...x, title: isLarge && along.title },
     y: {
       range,
-      log: range[0] > 0 && (log ?? (metric !== experiment.score && range[1] > 2000 * range[0])),
+      log: range[0] > 0 && (log ?? suitsLog),
     },
     targets: lines,
     paint(pen) {

@@ -75,18 +75,20 @@ class Pen {
       ...(chart.y.descends ? [6, bottom] : [bottom, 6]),
       height > 250 ? 42 : 32,
     );
-    const widths = this.y.ticks.map(([, text]) => this.context.measureText(text).width);
+    const measure = (text) => this.context.measureText(text).width;
+    const widths = this.y.ticks.map(([, text]) => measure(text));
     const left = Math.min(Math.max(30, ...widths), 100) + 10;
-    this.x = makeScale(chart.x, left, width - 14, width > 600 ? 85 : 62);
+    const nameRoom = (names) => Math.min(extent([names.map(measure)])[1] + 8, 120);
+    this.x = makeScale(chart.x, left, width - 14, width > 600 ? 85 : 62, nameRoom);
     for (const [value, text] of this.y.ticks) {
       const top = Math.round(this.y(value));
       if (!chart.y.descends)
         this.begin({ colour: "rule" }).fillRect(left, top, width - 14 - left, 1);
       this.label(text, left - 8, top + 1, "right", left - 8);
     }
-    const room = chart.x.names ? (width - left) / this.x.ticks.length - 6 : Infinity;
+    const room = chart.x.names ? nameRoom(chart.x.names) : Infinity;
     for (const [value, text] of this.x.ticks) {
-      const half = Math.min(this.context.measureText(text).width, room) / 2;
+      const half = Math.min(measure(text), room) / 2;
       this.begin({ colour: "rule", alpha: 0.55 }).fillRect(
         Math.round(this.x(value)),
         6,

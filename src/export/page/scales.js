@@ -32,8 +32,9 @@ function logTicks(low, high, count) {
 }
 
 // An axis has a `range`, and perhaps `log`, `isWhole` and a `margin` as a share of the range. Or it
-// has `names`, which lie at 0, 1 and so on. Gives a function from a value to a pixel, with `ticks`.
-function makeScale(axis, from, to, spacing) {
+// has `names`, which lie at 0, 1 and so on. Gives a function from a value to a pixel, with `ticks`,
+// which are about `spacing` pixels apart, or `nameRoom(names)` at the least.
+function makeScale(axis, from, to, spacing, nameRoom = () => 16) {
   const warp = axis.log ? Math.log : (value) => value;
   const unwarp = axis.log ? Math.exp : (value) => value;
   let [low, high] = (axis.names ? [-0.5, axis.names.length - 0.5] : axis.range).map(warp);
@@ -44,7 +45,9 @@ function makeScale(axis, from, to, spacing) {
   const scale = (value) => from + ((to - from) * (warp(value) - low)) / (high - low);
   const count = Math.max(2, Math.abs(to - from) / spacing);
   if (axis.names) {
-    const every = Math.ceil(axis.names.length / (2.2 * count));
+    const every = Math.ceil(
+      (axis.names.length * nameRoom(axis.names)) / Math.max(1, Math.abs(to - from)),
+    );
     scale.ticks = axis.names.map((name, i) => [i, name]).filter(([i]) => i % every === 0);
     return scale;
   }

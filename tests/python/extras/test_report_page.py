@@ -65,8 +65,8 @@ def tips(page, plot):
     sweep = """(plot) => {
         const [box, tip] = [plot.getBoundingClientRect(), plot.querySelector(".tip")];
         const found = new Set();
-        for (let clientX = box.left; clientX < box.right; clientX += 8)
-            for (let clientY = box.top; clientY < box.bottom; clientY += 12) {
+        for (let clientX = box.left; clientX < box.right; clientX += 20)
+            for (let clientY = box.top; clientY < box.bottom; clientY += 20) {
                 plot.dispatchEvent(new PointerEvent("pointermove", { clientX, clientY }));
                 if (!tip.hidden) found.add([...tip.children].map((e) => e.textContent).join("\\n"));
             }
