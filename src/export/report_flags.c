@@ -151,7 +151,7 @@ static const struct rule {
      judge_kl},
     {"vf_explained_var", "useless_critic", "Critic explains nothing",
      "The value function predicts returns no better than their mean, so advantages are noisy. "
-     "Set normalize_rewards, raise lr or vf_clip_param, or lower gamma.",
+     "Raise lr, lower gamma, or check that normalize_rewards is on and vf_clip_param off.",
      judge_critic},
 };
 
