@@ -36,8 +36,8 @@ static void report_idle_settings(const lope_experiment *experiment, const lope_l
     json_object_foreach(experiment->origins, key, origin) {
         lope_option option;
         bool matters =
-            lope_is_one_of(key,
-                           "env config.env_config config.policy_mapping_fn config.max_agents") ||
+            lope_is_one_of(key, "env config.env_config config.horizon "
+                                "config.policy_mapping_fn config.max_agents") ||
             (lope_option_find(algorithm, key, &option) >= 0 && lope_option_is_hardware(&option));
         if (!matters && strncmp(json_string_value(origin), flag, strlen(flag)) == 0)
             lope_say(listener, LOPE_WARNING,

@@ -7,7 +7,17 @@ import pytest
 from conftest import ROOT
 from runs import train
 
-COMMANDS = ["train", "resume", "status", "evaluate", "inspect", "export", "report", "doctor", "list"]
+COMMANDS = [
+    "train",
+    "resume",
+    "status",
+    "evaluate",
+    "inspect",
+    "export",
+    "report",
+    "doctor",
+    "list",
+]
 
 
 def test_version_is_the_projects(lope):
