@@ -3,6 +3,7 @@
 #include "algo/cohort.h"
 
 #include "algo/learner_hook.h"
+#include "store/json_text.h"
 
 #include <stdlib.h>
 
@@ -103,6 +104,7 @@ static lope_status teach(lope_learner *learner, word policy, lope_error *error) 
     }
     if (present == 0)
         return LOPE_OK;
+    pupil->taught_by = first + 1;
     pupil->context.others = (lope_other_batches){(word)most, total / present};
     // Minibatches from a replay buffer are all of one size.
     bool replays = learner->training.config.form != LOPE_STOCHASTIC;
@@ -138,12 +140,12 @@ lope_status lope_cohort_agree(lope_learner *learner, bool *wish, lope_error *err
 }
 
 // Measures that the host keeps become their mean over the learners that have them.
-static lope_status pool_measures(lope_peers *peers, double *values, size_t count,
+static lope_status pool_measures(lope_peers *peers, double *values, size_t count, bool are_new,
                                  lope_error *error) {
     double *sums = calloc(2 * count, sizeof *sums);
     if (!sums)
         return lope_out_of_memory(error);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; are_new && i < count; i++) {
         sums[i] = isnan(values[i]) ? 0 : values[i];
         sums[count + i] = !isnan(values[i]);
     }
@@ -152,6 +154,43 @@ static lope_status pool_measures(lope_peers *peers, double *values, size_t count
         values[i] = sums[count + i] > 0 ? sums[i] / sums[count + i] : NAN;
     free(sums);
     return status;
+}
+
+static lope_status pass_statistics(lope_learner *learner, lope_pupil *pupil, int from,
+                                   lope_error *error) {
+    lope_peers *peers = learner->cohort->peers;
+    lope_buffer text = {0};
+    if (peers->place.rank == from) {
+        json_t *statistics = NULL;
+        LOPE_TRY(learner->algorithm->report(pupil->self, &statistics, error));
+        lope_buffer_add_json(&text, statistics, LOPE_JSON_EXACT);
+        json_decref(statistics);
+    }
+    lope_status status = lope_carry_buffer(peers, from, 0, &text, error);
+    if (status == LOPE_OK && peers->place.rank == 0) {
+        pupil->heard = json_loadb(text.data, text.size, 0, NULL);
+        status = pupil->heard ? LOPE_OK : lope_out_of_memory(error);
+    }
+    lope_buffer_release(&text);
+    return status;
+}
+
+static lope_status pool_statistics(lope_learner *learner, lope_pupil *pupil, lope_error *error) {
+    const lope_state *state = &learner->agent.state;
+    lope_state_name prefix = lope_policy_part(pupil->context.policy, "");
+    bool has_learned = pupil->learned_in == learner->counters.iterations + 1;
+    int from = pupil->taught_by - 1;
+    pupil->taught_by = 0;
+    json_decref(pupil->heard);
+    pupil->heard = NULL;
+    for (size_t i = 0; from >= 0 && i < state->count; i++) {
+        const lope_state_entry *entry = &state->entries[i];
+        if (entry->scope == LOPE_MERGED && entry->dtype == LOPE_F64 &&
+            lope_starts_with(entry->name, prefix.text))
+            LOPE_TRY(pool_measures(learner->cohort->peers, entry->host,
+                                   lope_shape_elements(entry->shape), has_learned, error));
+    }
+    return from > 0 ? pass_statistics(learner, pupil, from, error) : LOPE_OK;
 }
 
 static lope_status pool_logged(lope_peers *peers, const lope_host *host, lope_buffer *logged,
@@ -168,12 +207,8 @@ static lope_status pool_logged(lope_peers *peers, const lope_host *host, lope_bu
 
 lope_status lope_cohort_end_iteration(lope_learner *learner, bool is_finished, lope_error *error) {
     lope_peers *peers = learner->cohort->peers;
-    const lope_state *state = &learner->agent.state;
-    for (size_t i = 0; is_finished && i < state->count; i++) {
-        const lope_state_entry *entry = &state->entries[i];
-        if (entry->scope == LOPE_MERGED && entry->dtype == LOPE_F64)
-            LOPE_TRY(pool_measures(peers, entry->host, lope_shape_elements(entry->shape), error));
-    }
+    for (word i = 0; is_finished && i < learner->agent.policy_count; i++)
+        LOPE_TRY(pool_statistics(learner, &learner->pupils[i], error));
     const lope_host *host = lope_host_of(&learner->listener);
     lope_buffer logged = {0};
     lope_status status = is_finished && learner->training.config.callbacks && host->learners

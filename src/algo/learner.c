@@ -226,6 +226,7 @@ void lope_learner_destroy(lope_learner *learner) {
         if (learner->pupils[i].self)
             learner->algorithm->destroy(learner->pupils[i].self);
         lope_actor_close(learner->pupils[i].actor);
+        json_decref(learner->pupils[i].heard);
     }
     free(learner->pupils);
     lope_evaluator_release(&learner->evaluator);

@@ -18,6 +18,10 @@ typedef struct lope_pupil {
     void *self;         // the algorithm's, or NULL if the policy is not trained
     int64_t learned_in; // the iteration of its latest update, from 1
     lope_actor *actor;  // made when first needed
+    // With several learners: the first that took part in the pending iteration's latest update,
+    // from 1, or 0 if there has been none. If it is not the leader, that is given its statistics.
+    int taught_by;
+    json_t *heard;
 } lope_pupil;
 
 struct lope_learner {

@@ -70,6 +70,10 @@ lope_status lope_learner_describe(const lope_learner *learner, const lope_evalua
     for (word i = 0; i < learner->agent.policy_count; i++) {
         const lope_pupil *pupil = &learner->pupils[i];
         json_t *statistics = NULL;
+        if (pupil->heard) {
+            put(&learners, pupil->context.policy->name, json_deep_copy(pupil->heard));
+            continue;
+        }
         if (pupil->self && learner->algorithm->report(pupil->self, &statistics, error) != LOPE_OK) {
             json_decref(learners);
             return error->status;

@@ -79,17 +79,21 @@ class Apart(MultiAgentEnv):
 def test_a_policy_learns_from_just_the_learners_that_have_its_samples():
     config = tiny("PPO", policies=["ann", "bob"], observation_filter="MeanStdFilter", seed=1)
     config |= {"min_sample_timesteps_per_iteration": 0, "train_batch_size_per_learner": 16}
-    learned = {}
+    learned, reported = {}, {}
     for count in (1, 2):
         with PPO(config | {"num_learners": count}, Apart) as algorithm:
             before = algorithm.get_weights()
             algorithm.train()
-            algorithm.train()
+            reported[count] = algorithm.train()["learners"]
             learned[count] = algorithm.get_weights()
     for name, alone in learned[1]["ann"].items():
         np.testing.assert_allclose(learned[2]["ann"][name], alone, rtol=1e-3, atol=1e-5)
         np.testing.assert_array_equal(learned[1]["bob"][name], before["bob"][name])
         assert (learned[2]["bob"][name] != before["bob"][name]).any()
+    assert reported[2]["ann"] == pytest.approx(reported[1]["ann"], rel=1e-2, abs=1e-4)
+    assert np.isnan(reported[1]["bob"]["entropy"])
+    assert 0.1 < reported[2]["bob"]["entropy"] <= np.log(2)
+    assert reported[2]["bob"]["default_optimizer_learning_rate"] == pytest.approx(config["lr"])
 
 
 class Obedient(Noise):
