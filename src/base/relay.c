@@ -73,7 +73,13 @@ static lope_status run_mpirun(lope_relay *relay, const char *const *command, lop
                                       {"OMPI_MCA_hwloc_base_binding_policy", "none"},
                                       {"OMPI_MCA_mpi_yield_when_idle", "1"},
                                       {"OMPI_MCA_odls_base_sigkill_timeout", "0"},
-                                      {"OMPI_MCA_orte_execute_quiet", "1"}};
+                                      {"OMPI_MCA_orte_execute_quiet", "1"},
+                                      // Open MPI 5's mpirun has names of its own.
+                                      {"PRTE_MCA_plm", "ssh"}, // which starts nothing here
+                                      {"PRTE_MCA_prte_if_include", "lo"},
+                                      {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
+                                      {"PRTE_MCA_hwloc_default_binding_policy", "none"},
+                                      {"PRTE_MCA_prte_execute_quiet", "1"}};
     lope_variable changes[ENDS + LOPE_COUNT(settings) + 2] = {{"SLURM_JOBID", NULL},
                                                               {"SLURM_JOB_ID", NULL}};
     size_t used = 2;

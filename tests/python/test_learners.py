@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -165,6 +166,41 @@ def test_replay_buffers_resume_exactly_and_are_copied_for_a_new_learner(lope, tm
     assert held() == 54 + 40
 
 
+def test_learners_whose_buffers_start_empty_wait_for_the_last_to_fill(lope, tmp_path):
+    """An episode's end takes a slot of its own, so they fill at different rates."""
+    config = {"train_batch_size": 6, "learning_starts": 150, "rollout_fragment_length": 1}
+    config |= {"min_sample_timesteps_per_iteration": 6, "num_envs_per_env_runner": 1}
+    config |= {"training_intensity": 2, "model": {"fcnet_hiddens": [4]}, "threads": 1}
+    words = ["train", "--run", "DQN", "--env", "CartPole-v1", "--config", config, "--seed", 1]
+    lope(*words, "--out", "first", *runs.stop_at(26))
+    shutil.copy(tmp_path / "first/t0000/checkpoint_000026/state.safetensors", tmp_path)
+    settings = ["--set", "restore=state.safetensors", "--set", "config.num_learners=3"]
+    said = lope(*words, "--out", "next", *settings, *runs.stop_at(54), timeout=60).stderr
+    assert said.count("the replay buffer starts empty") == 1
+    rows = [row["learners"]["default_policy"] for row in runs.rows(tmp_path / "next")]
+    before = rows[0]["num_grad_updates_lifetime"]
+    learning = [
+        row["replay_buffer_size"] for row in rows if row["num_grad_updates_lifetime"] > before
+    ]
+    assert 130 < learning[0] <= 150
+
+
+def test_recurrent_policies_that_learners_see_by_turns_resume_exactly(lope, tmp_path):
+    """An agent that has fallen leaves its learner with no samples until the other falls too."""
+    config = {"num_learners": 2, "train_batch_size": 8, "learning_starts": 20, "threads": 1}
+    config |= {"min_sample_timesteps_per_iteration": 40, "num_envs_per_env_runner": 1}
+    config |= {"env_config": {"num_agents": 2}, "policies": ["agent_0", "agent_1"]}
+    config |= {"training_intensity": 1, "observation_filter": "MeanStdFilter"}
+    config["model"] = {"fcnet_hiddens": [], "use_lstm": True, "lstm_cell_size": 4, "max_seq_len": 2}
+    words = ["train", "--run", "DQN", "--env", "MultiAgentCartPole", "--config", config]
+    lope(*words, "--seed", 1, "--out", "whole", *runs.stop_at(4))
+    lope(*words, "--seed", 1, "--out", "parts", *runs.stop_at(2))
+    lope("resume", "parts", *runs.stop_at(4))
+    runs.assert_same_run(tmp_path / "parts", tmp_path / "whole")
+    seen = runs.rows(tmp_path / "whole")[-1]["learners"].values()
+    assert min(policy["replay_buffer_size"] for policy in seen) < 150
+
+
 def rank_among(folder, rank):
     for process in processes_in(folder):
         with contextlib.suppress(OSError):
@@ -191,6 +227,7 @@ def assert_nothing_is_left(folder):
 @pytest.mark.parametrize("rank", [0, 1])
 def test_a_killed_rank_ends_the_run_with_one_message_and_a_checkpoint(lope, tmp_path, rank):
     process = start_endless(lope, tmp_path, "checkpoint.frequency=1")
+    assert os.sched_getaffinity(rank_among(tmp_path, rank)) == os.sched_getaffinity(process.pid)
     os.kill(rank_among(tmp_path, rank), signal.SIGKILL)
     message = process.communicate(timeout=60)[1]
     assert process.returncode == 1
