@@ -179,9 +179,9 @@ lope_status lope_learner_follow(const lope_host *host, lope_error *error) {
     return LOPE_OK;
 }
 
-lope_status lope_check_learners(const lope_training *training, lope_error *error) {
+lope_status lope_check_learners(const lope_training *training, lope_launcher launcher,
+                                lope_error *error) {
     int count = training->config.num_learners;
-    lope_launcher launcher = lope_find_launcher();
     if (count > 1 && strcmp(training->run, lope_a3c.name) == 0)
         return lope_fail(error, LOPE_INVALID,
                          "num_learners is %d, but A3C applies each runner's gradient on its own, "
@@ -229,7 +229,7 @@ static lope_status tell_opening(lope_peers *peers, const lope_training *training
 lope_status lope_cohort_create(const lope_training *training, const lope_listener *listener,
                                lope_learner **created, lope_error *error) {
     const lope_host *host = lope_host_of(listener);
-    LOPE_TRY(lope_check_learners(training, error));
+    LOPE_TRY(lope_check_learners(training, lope_find_launcher(), error));
     if (lope_find_launcher().rank > 0) {
         LOPE_TRY(lope_learner_follow(host, error));
         return lope_fail(error, LOPE_INTERRUPTED, LOPE_HAS_FOLLOWED);

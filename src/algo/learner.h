@@ -4,6 +4,7 @@
 
 #include "algo/evaluation.h"
 #include "base/listener.h"
+#include "base/mpi.h"
 #include "config/training.h"
 #include "store/snapshot.h"
 
@@ -32,7 +33,8 @@ void lope_learner_destroy(lope_learner *learner);
 #define LOPE_HAS_FOLLOWED "this process was one of the learners, and their run is over"
 
 // Fails if num_learners cannot go with the algorithm, or with the launcher's number of processes.
-lope_status lope_check_learners(const lope_training *training, lope_error *error);
+lope_status lope_check_learners(const lope_training *training, lope_launcher launcher,
+                                lope_error *error);
 
 // Follows the launcher's rank 0. A failure after joining is the leader's to report.
 lope_status lope_learner_follow(const lope_host *host, lope_error *error);

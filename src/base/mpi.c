@@ -70,12 +70,17 @@ static int number_in(const char *variable) {
 }
 
 // A batch script has SLURM_PROCID too, but only what srun starts has a step.
+static const struct {
+    const char *name, *rank, *size;
+} known[LOPE_LAUNCHERS] = {{"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                           {"the launcher", "PMI_RANK", "PMI_SIZE"},
+                           {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+
+const char *lope_launcher_variable(int launcher) {
+    return known[launcher].size;
+}
+
 lope_launcher lope_find_launcher(void) {
-    static const struct {
-        const char *name, *rank, *size;
-    } known[] = {{"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                 {"the launcher", "PMI_RANK", "PMI_SIZE"},
-                 {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
     for (size_t i = 0; i < LOPE_COUNT(known); i++)
         if (number_in(known[i].size) > 0)
             return (lope_launcher){known[i].name, number_in(known[i].rank),

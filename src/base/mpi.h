@@ -15,6 +15,13 @@ typedef struct lope_launcher {
 lope_launcher lope_find_launcher(void);
 
 enum {
+    LOPE_LAUNCHERS = 3
+};
+
+// A process that lacks this variable does not find that launcher.
+const char *lope_launcher_variable(int launcher);
+
+enum {
     LOPE_EXCHANGE_BYTES = 4 << 20, // the most in one
     LOPE_EVERY_RANK = -1
 };

@@ -21,12 +21,15 @@ static lope_status check_launch(const lope_experiment *experiment, lope_launcher
                          "the processes that %s starts are the learners of one run, so they cannot "
                          "tune. Leave out the launcher: each trial then starts its own learners",
                          launcher.name);
-    return lope_check_learners(&experiment->training, error);
+    return lope_check_learners(&experiment->training, launcher, error);
 }
 
 lope_status lope_take_rank(const lope_experiment *experiment, lope_console *console,
                            lope_error *error) {
     lope_launcher launcher = lope_find_launcher();
+    // A launcher may have started Ray's nodes, and this driver on the first of them.
+    if (launcher.rank == 0 && experiment->tuning.executor == LOPE_EXECUTOR_RAY)
+        launcher = (lope_launcher){.size = 1};
     LOPE_TRY(check_launch(experiment, launcher, error));
     if (launcher.rank == 0 || experiment->tuning.user_code ||
         experiment->training.config.num_learners <= 1)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/mpi.h"
 #include "base/process.h"
 #include "tune/cluster.h"
 #include "tune/link.h"
@@ -130,9 +131,11 @@ static lope_status hire(const lope_executor *executor, seat *self, const lope_jo
     char threads[16];
     lope_format(threads, sizeof threads, "%d", job->threads > 1 ? job->threads : 1);
     lope_format(self->cards, sizeof self->cards, "%s", cards_for_worker(job));
-    const lope_variable variables[] = {
-        {"OMP_NUM_THREADS", threads},
+    lope_variable variables[] = {
+        [LOPE_LAUNCHERS] = {"OMP_NUM_THREADS", threads},
         {"CUDA_VISIBLE_DEVICES", cards_for_worker(job)}}; // last, to be left out if there is none
+    for (int i = 0; i < LOPE_LAUNCHERS; i++) // a trial is no rank of what started its tuner or node
+        variables[i].name = lope_launcher_variable(i);
     lope_channel far = {0};
     LOPE_TRY(lope_channel_pair(&self->link.channel, &far, error));
     lope_launch launch = {.arguments = (const char *const *)executor->command,

@@ -33,10 +33,12 @@ static lope_status find_in(const lope_tuner *tuner, lope_sought_metric *sought, 
     return lope_experiment_blame(&tuner->home.experiment, sought->key, error);
 }
 
-// A cluster's runners may be far too many for this machine. `options` is a copy of the training's.
-static bool keep_one_runner(lope_training *training, json_t *options) {
+// A cluster's runners and learners may be far too many for this machine, which need not have MPI.
+// `options` is a copy of the training's.
+static bool keep_one_of_each(lope_training *training, json_t *options) {
     lope_config *config = &training->config;
-    if (config->num_env_runners <= 1 || config->num_learners > 1)
+    config->num_learners = 1;
+    if (config->num_env_runners == 0)
         return true;
     config->num_env_runners = 1;
     config->copies = config->num_envs_per_env_runner;
@@ -56,7 +58,7 @@ static lope_status check_with_learner(lope_tuner *tuner, lope_error *error) {
     lope_listener silent = {.host = &host};
     json_t *options = json_copy((json_t *)sample.training.options);
     lope_status status =
-        options && (!lope_is_on_cluster(tuner) || keep_one_runner(&sample.training, options))
+        options && (!lope_is_on_cluster(tuner) || keep_one_of_each(&sample.training, options))
             ? lope_prepare_learner(&sample, &silent, &learner, &goal, error)
             : lope_out_of_memory(error);
     if (status == LOPE_OK)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import replays
 from ray_cluster import wait_until
-from runs import FOREVER, stop_at
+from runs import FOREVER, final_bits, stop_at
 from tuning import RATES, experiment, history, program, statuses
 
 from lope import __version__
@@ -173,3 +173,14 @@ def test_a_request_that_no_node_meets_is_refused_or_waited_for(lope, ray_cluster
     assert "waiting for one" in said
     assert driver.returncode != 0 and said.count("error: ") == 1 and "Traceback" not in said
     assert f"has lope 0.0.1, and this is lope {__version__}" in said
+
+
+def test_a_trial_has_learners_of_its_own_on_nodes_that_srun_started(lope, ray_cluster, tmp_path):
+    """Only Slurm's variables are there. The driver has no MPI."""
+    step = {"SLURM_STEP_NUM_TASKS": "3"}
+    ray_cluster.add_node(cpus=3, variables=step | {"SLURM_PROCID": "1"})
+    config = {"num_learners": 2, "minibatch_size": 16, "threads": 1}
+    there = experiment(lope, config, out="there", executor="ray", resources_per_trial={"cpu": 3})
+    ray_cluster.lope(*there, env=step | {"SLURM_PROCID": "0", "LOPE_MPI_LIBRARY": "nowhere"})
+    lope(*experiment(lope, config, out="here"))
+    assert final_bits(tmp_path / "there") == final_bits(tmp_path / "here")
