@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from typing import Any, NamedTuple
 
 from lope.errors import ConfigError
@@ -81,6 +82,15 @@ def join_trials_cluster() -> None:
         import json
 
         init(**json.loads(os.environ[TRIALS_CLUSTER]))
+
+
+def adopt_path(drivers: list[str]) -> None:
+    """Imports as the driver does, and then from wherever this machine keeps its modules.
+
+    What Ray's runtime_env has brought comes first: the node may have an old copy at the same path.
+    """
+    brought = [entry for entry in sys.path if "/runtime_resources/" in entry]
+    sys.path[:] = dict.fromkeys(brought + drivers + sys.path)
 
 
 def _is_amount(value: object) -> bool:

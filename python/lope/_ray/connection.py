@@ -140,6 +140,13 @@ def nodes() -> list[Node]:
     ]
 
 
+def reason_of(error: BaseException) -> str:
+    """One line, where Ray gives a page."""
+    cause = getattr(error, "cause", None) or error
+    text = " ".join(str(cause).split())
+    return text.rpartition("The actor is dead because ")[2][:400] or type(cause).__name__
+
+
 def _amounts(cpus: float, gpus: float) -> str:
     cards = f"{gpus:g} GPU{'s' * (gpus > 1)}" if gpus else "no GPU"
     return f"{cpus:g} core{'s' * (cpus != 1)} and {cards}"

@@ -5,11 +5,10 @@ import math
 import os
 import pickle
 import socket
-import sys
 import time
 from typing import Any
 
-from lope import _native
+from lope import _cluster, _native
 from lope._envs.link import Failure
 from lope._envs.recipe import Recipe
 from lope._envs.spaces import Json
@@ -72,7 +71,7 @@ class Outpost:
         """Gives its environments' description, its node's id and what it has to say."""
         import ray
 
-        sys.path += [entry for entry in path if entry not in sys.path and os.path.exists(entry)]
+        _cluster.adopt_path(path)
         host = self._host = _OutpostHost(_load(recipe), pulse_key)
         self._core = _native.Outpost(host, training, number - 1)
         return host.batches[0].description, ray.get_runtime_context().get_node_id(), host.said

@@ -16,7 +16,7 @@ from lope._ray import connection, events, luggage, transfer
 from lope._ray.events import Event
 from lope._ray.luggage import Job
 from lope._ray.post import Reply
-from lope._ray.staff import Place, Request, Staff, reason_of
+from lope._ray.staff import Place, Request, Staff
 from lope._tuning import failures
 
 _AT_ONCE_BYTES = 1 << 16  # adding this little to files takes less than a change of thread would
@@ -105,10 +105,9 @@ class Pool:
 
     async def _serve(self, job: Job) -> None:
         trial, folder = job["trial"], os.path.abspath(os.fsdecode(job["folder"]))
-        if not self._staff.idle:  # its node has gone since the tuner counted it
+        if not (place := await self._staff.take_idle()):
             self._news.put(Event(events.LOST, trial))
             return
-        place = self._staff.idle.pop()
         host = self._staff.host_of(place)
         try:
             end = await self._run_job(place, job, folder)
@@ -129,7 +128,7 @@ class Pool:
         self._news.put(end)
 
     def _failure(self, job: Job, status: int, what: str, error: Exception) -> Event:
-        message = failures.printable(f"{what}: {reason_of(error)}")
+        message = failures.printable(f"{what}: {connection.reason_of(error)}")
         failures.store(os.fsdecode(job["folder"]), Exception(), message)
         return Event(
             events.FAILED, job["trial"], text=message.encode(errors="replace"), status=status

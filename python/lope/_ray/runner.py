@@ -11,8 +11,9 @@ from typing import Any
 
 from lope._envs.link import Failure, LostError
 from lope._ray import actors
+from lope._ray.connection import reason_of
 from lope._ray.outpost import PULSES_A_TIMEOUT, Outpost, pulses
-from lope.errors import ConfigError, LopeError
+from lope.errors import ConfigError, DeviceError, LopeError
 
 WITH_ITS_NODE = "was lost with its node"
 _SECONDS_TO_START = 1800.0
@@ -76,6 +77,8 @@ class Runner:
             answer = future.result()
         except (errors.RayActorError, errors.ObjectLostError, errors.OutOfMemoryError) as error:
             raise LostError(_fate(str(error))) from None
+        except errors.RayError as error:
+            raise DeviceError(f"Ray cannot run runner {self.number}: {reason_of(error)}") from None
         method, self.future = self._calls.popleft().method, None
         if self._calls:
             self._watch()

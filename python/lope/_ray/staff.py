@@ -10,13 +10,14 @@ from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, NamedTuple
 
 from lope._ray import actors, connection
-from lope._ray.connection import Node
+from lope._ray.connection import Node, reason_of
 from lope._ray.post import Post
 from lope.errors import ConfigError, DeviceError
 
 _LOOK_SECONDS = 1.0  # between looks at the cluster's nodes
 _PATIENCE_SECONDS = 30  # with no actor, after which the user is told
 _CLOSE_SECONDS = 5
+_TRUSTED_SECONDS = 0.1  # of silence, after which an actor is asked whether it lives
 _MOST_STARTING = 256
 _ASKED_OF_AUTOSCALER = 8  # beyond what fits, or as many again if that is more
 
@@ -47,20 +48,17 @@ def _shares(whole: float, share: float) -> int:
     return math.floor(whole / share + 1e-9)
 
 
-def reason_of(error: BaseException) -> str:
-    """One line, where Ray gives a page."""
-    cause = getattr(error, "cause", None) or error
-    return " ".join(str(cause).split())[:400] or type(cause).__name__
-
-
 @dataclasses.dataclass(eq=False)
 class Place:
     actor: Any
     node: str = ""
     plugins: set[str] = dataclasses.field(default_factory=set)
+    heard_at: float = 0.0
 
     async def call(self, method: str, *arguments: Any) -> Any:
-        return await self.actor.call.remote(method, *arguments)
+        answer = await self.actor.call.remote(method, *arguments)
+        self.heard_at = time.monotonic()
+        return answer
 
 
 class Staff:
@@ -156,6 +154,19 @@ class Staff:
             self.ready.add(place)
             self.idle.append(place)
             self._announce(None)
+
+    async def take_idle(self) -> Place | None:
+        """None if it has died, or gone with its node, since the tuner counted it."""
+        if not self.idle:
+            return None
+        place = self.idle.pop()
+        try:
+            if time.monotonic() - place.heard_at > _TRUSTED_SECONDS:
+                await place.call("node")
+        except self._ray.exceptions.RayError:
+            self.drop(place)
+            return None
+        return place
 
     def _set_aside(self, place: Place) -> Place:
         self.ready.discard(place)

@@ -34,8 +34,7 @@ class WorkerHost(Host):
 
     def unpack(self, pickled: bytes) -> None:
         self._parcel = pickle.loads(pickled)
-        # A cluster's node may keep its modules elsewhere.
-        sys.path[:] = dict.fromkeys(self._parcel.path + sys.path)
+        _cluster.adopt_path(self._parcel.path)
         sys.argv[:] = self._parcel.argv
         _objects.registered_envs.update(parcel.registry_of(self._parcel.envs).data)
         _objects.registered_models.update(parcel.registry_of(self._parcel.models).data)

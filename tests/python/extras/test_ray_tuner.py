@@ -68,7 +68,7 @@ def test_functions_share_a_gpu_and_their_files_and_failures_come_home(ray_cluste
         assert Path(checkpoint).is_relative_to(tmp_path / "run")
         assert Path(checkpoint, "deep/big").read_bytes() == bytes(range(251)) * 40_000
     assert 'raise KeyError("no luck")' in results[2][2]
-    assert "its actor on" in results[3][2]
+    assert "its actor on" in results[3][2] and "died: its worker process" in results[3][2]
 
 
 COUNTING = """
@@ -142,3 +142,65 @@ def test_a_lost_nodes_trial_is_no_failure_and_ctrl_c_saves(ray_cluster, tmp_path
         assert counts == list(range(11, 11 + len(counts))) and len(counts) > 2
         assert rows(trial)[-1]["done"] and not rows(trial)[-1]["node"].startswith("node")
     assert rows(kept)[-1]["count"] == reached + 1
+
+
+def test_an_actor_that_dies_between_trials_fails_none(ray_cluster, tmp_path):
+    """The trial that waits for the other at PBT's interval has left its actor idle."""
+    text = """
+    import sqlite3
+
+    class Rival(Counter):
+        def step(self):
+            if self.config["kills"] and self.count == 0:
+                (HERE / "began").touch()
+                ask = sqlite3.connect(HERE / "run/experiment.db").execute
+                wait_for(lambda: ("paused",) in ask("SELECT status FROM trials").fetchall())
+                os.kill(int((HERE / "actor").read_text()), signal.SIGKILL)
+                time.sleep(0.2)
+            elif self.count == 0:
+                (HERE / "actor").write_text(str(os.getppid()))
+                wait_for((HERE / "began").exists)
+            return super().step()
+
+    lope.init(address="auto")
+    pbt = tune.schedulers.PopulationBasedTraining(
+        perturbation_interval=1, synch=True, hyperparam_mutations={"rate": [1, 2]}
+    )
+    tune.run(
+        Rival, config={"kills": tune.grid_search([False, True]), "rate": 1}, scheduler=pbt,
+        metric="count", mode="max", stop={"count": 2}, name="run", storage_path=".",
+    )
+    """
+    said = ray_cluster.python(script(tmp_path, COUNTING + text)).stderr
+    assert "failed" not in said and not list(tmp_path.glob("run/t*/error.txt")), said
+
+
+def test_a_working_dir_prevails_over_what_a_node_has_at_the_same_path(ray_cluster, tmp_path):
+    text = """
+    import game
+    from lope.algorithms import PPO
+
+    lope.init(address="auto", runtime_env={"working_dir": "."})
+    (HERE / "game.py").write_text("raise ImportError('an old copy')")
+    config = {"num_env_runners": 1, "num_envs_per_env_runner": 1, "train_batch_size": 8}
+    config |= {"env": game.Pole, "min_sample_timesteps_per_iteration": 0, "device": "cpu"}
+
+    def train(_):
+        with PPO(config) as algorithm:
+            tune.report({"steps": algorithm.train()["num_env_steps_sampled_lifetime"]})
+
+    print(tune.run(train, storage_path=".").trials[0].last_result["steps"])
+
+    lope.init(address="auto", runtime_env={"working_dir": f"file://{HERE}/missing.zip"})
+    try:
+        PPO(config)
+    except lope.errors.DeviceError as error:
+        print(error)
+    """
+    (tmp_path / "game.py").write_text(
+        "from gymnasium.envs.classic_control import CartPoleEnv\nclass Pole(CartPoleEnv):\n"
+        "    def __init__(self, config): super().__init__()\n"
+    )
+    steps, refusal = ray_cluster.python(script(tmp_path, text)).stdout.splitlines()
+    assert steps == "8"
+    assert refusal.startswith("Ray cannot run runner 1: ")
