@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -164,25 +163,6 @@ def test_replay_buffers_resume_exactly_and_are_copied_for_a_new_learner(lope, tm
     done = lope("resume", "parts", "--set", "config.num_learners=1", *runs.stop_at(4))
     assert "for each of 3 learners, and this run keeps 1 of them" in done.stderr
     assert held() == 54 + 40
-
-
-def test_learners_whose_buffers_start_empty_wait_for_the_last_to_fill(lope, tmp_path):
-    """An episode's end takes a slot of its own, so they fill at different rates."""
-    config = {"train_batch_size": 6, "learning_starts": 150, "rollout_fragment_length": 1}
-    config |= {"min_sample_timesteps_per_iteration": 6, "num_envs_per_env_runner": 1}
-    config |= {"training_intensity": 2, "model": {"fcnet_hiddens": [4]}, "threads": 1}
-    words = ["train", "--run", "DQN", "--env", "CartPole-v1", "--config", config, "--seed", 1]
-    lope(*words, "--out", "first", *runs.stop_at(26))
-    shutil.copy(tmp_path / "first/t0000/checkpoint_000026/state.safetensors", tmp_path)
-    settings = ["--set", "restore=state.safetensors", "--set", "config.num_learners=3"]
-    said = lope(*words, "--out", "next", *settings, *runs.stop_at(54), timeout=60).stderr
-    assert said.count("the replay buffer starts empty") == 1
-    rows = [row["learners"]["default_policy"] for row in runs.rows(tmp_path / "next")]
-    before = rows[0]["num_grad_updates_lifetime"]
-    learning = [
-        row["replay_buffer_size"] for row in rows if row["num_grad_updates_lifetime"] > before
-    ]
-    assert 130 < learning[0] <= 150
 
 
 def test_recurrent_policies_that_learners_see_by_turns_resume_exactly(lope, tmp_path):

@@ -1,6 +1,7 @@
 """Several learners, with Python's environments, callbacks and scripts."""
 
 import os
+import shutil
 import sys
 
 import numpy as np
@@ -9,7 +10,7 @@ from gymnasium import spaces
 from launching import mpirun
 from support_table import NUMBERS, Noise, tiny
 
-from lope.algorithms import PPO
+from lope.algorithms import DQN, PPO
 from lope.callbacks.callbacks import RLlibCallback
 from lope.env import MultiAgentEnv
 from lope.errors import EnvError
@@ -94,6 +95,30 @@ def test_a_policy_learns_from_just_the_learners_that_have_its_samples():
     assert np.isnan(reported[1]["bob"]["entropy"])
     assert 0.1 < reported[2]["bob"]["entropy"] <= np.log(2)
     assert reported[2]["bob"]["default_optimizer_learning_rate"] == pytest.approx(config["lr"])
+
+
+class Uneven(Noise):
+    """Only the other learners' episodes are cut short, which takes them a second slot a step."""
+
+    def __init__(self, _=None):
+        super().__init__(NUMBERS, spaces.Discrete(2))
+
+    def step(self, action):
+        return self.show(), 1.0, is_first(), not is_first(), {}
+
+
+def test_learners_whose_buffers_start_empty_wait_for_the_last_to_fill(tmp_path):
+    config = tiny("DQN", learning_starts=128, min_sample_timesteps_per_iteration=0)
+    config |= {"buffer_size": 1000, "num_env_runners": 0}
+    with DQN(config, Uneven) as alone:
+        for _ in range(9):
+            before = alone.train()["learners"]["default_policy"]["num_grad_updates_lifetime"]
+        alone.save(tmp_path / "saved")
+    with DQN(config | {"num_learners": 2}, Uneven) as pair:
+        pair.restore(shutil.copy(tmp_path / "saved/state.safetensors", tmp_path))
+        rows = [pair.train()["learners"]["default_policy"] for _ in range(4)]
+    assert [row["replay_buffer_size"] for row in rows] == [32, 64, 96, 128]
+    assert [row["num_grad_updates_lifetime"] - before for row in rows] == [0, 0, 0, 4]
 
 
 class Obedient(Noise):
