@@ -98,6 +98,15 @@ lope_status lope_bridge_leave(lope_bridge *bridge, PyObject *result, PyGILState_
     return status;
 }
 
+lope_status lope_bridge_leave_bytes(lope_bridge *bridge, PyObject *result, PyGILState_STATE lock,
+                                    lope_buffer *buffer, lope_error *error) {
+    char *bytes = NULL;
+    Py_ssize_t size = 0;
+    if (result && PyBytes_AsStringAndSize(result, &bytes, &size) == 0)
+        lope_buffer_add(buffer, bytes, (size_t)size);
+    return lope_bridge_leave(bridge, result, lock, LOPE_INVALID, error);
+}
+
 void lope_bridge_tell(lope_bridge *bridge, PyObject *object, const char *method) {
     PyObject *type = NULL, *exception = NULL, *traceback = NULL;
     PyErr_Fetch(&type, &exception, &traceback);

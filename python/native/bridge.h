@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/listener.h"
+#include "store/buffer.h"
 
 #include <jansson.h>
 
@@ -47,6 +48,10 @@ bool lope_is_runner_thread(void);
 // Ends a host function: lope_bridge_fail if Python raised, then releases `result` and the GIL.
 lope_status lope_bridge_leave(lope_bridge *bridge, PyObject *result, PyGILState_STATE lock,
                               lope_status status, lope_error *error);
+
+// The same for a result that is bytes, which are added to `buffer`.
+lope_status lope_bridge_leave_bytes(lope_bridge *bridge, PyObject *result, PyGILState_STATE lock,
+                                    lope_buffer *buffer, lope_error *error);
 
 // Calls a method that cannot fail, even while an exception is on its way up. `object` may be NULL.
 void lope_bridge_tell(lope_bridge *bridge, PyObject *object, const char *method);

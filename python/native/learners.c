@@ -9,15 +9,6 @@ static PyObject *host_of(void *context) {
     return ((lope_bridge *)context)->object;
 }
 
-static lope_status take_bytes(void *context, PyObject *result, PyGILState_STATE lock,
-                              lope_buffer *buffer, lope_error *error) {
-    char *bytes = NULL;
-    Py_ssize_t size = 0;
-    if (result && PyBytes_AsStringAndSize(result, &bytes, &size) == 0)
-        lope_buffer_add(buffer, bytes, (size_t)size);
-    return lope_bridge_leave(context, result, lock, LOPE_INVALID, error);
-}
-
 static lope_status give_bytes(void *context, const char *function, const lope_buffer *buffer,
                               lope_error *error) {
     PyGILState_STATE lock = PyGILState_Ensure();
@@ -31,7 +22,7 @@ static lope_status pack(void *context, const json_t *document, lope_buffer *parc
     PyGILState_STATE lock = PyGILState_Ensure();
     PyObject *result =
         lope_python_call(LEARNERS, "pack", "(ON)", host_of(context), lope_python_of_json(document));
-    return take_bytes(context, result, lock, parcel, error);
+    return lope_bridge_leave_bytes(context, result, lock, parcel, error);
 }
 
 static lope_status unpack(void *context, const lope_buffer *parcel, lope_error *error) {
@@ -41,7 +32,7 @@ static lope_status unpack(void *context, const lope_buffer *parcel, lope_error *
 static lope_status take_logged(void *context, lope_buffer *logged, lope_error *error) {
     PyGILState_STATE lock = PyGILState_Ensure();
     PyObject *result = lope_python_call(LEARNERS, "take_logged", "(O)", host_of(context));
-    return take_bytes(context, result, lock, logged, error);
+    return lope_bridge_leave_bytes(context, result, lock, logged, error);
 }
 
 static lope_status give_logged(void *context, const lope_buffer *logged, lope_error *error) {

@@ -34,11 +34,7 @@ static lope_status pack(void *context, const json_t *document, lope_buffer *parc
     PyGILState_STATE lock = PyGILState_Ensure();
     PyObject *result =
         lope_python_call(HOOKS, "pack", "(ON)", host_of(context), lope_python_of_json(document));
-    char *bytes = NULL;
-    Py_ssize_t size = 0;
-    if (result && PyBytes_AsStringAndSize(result, &bytes, &size) == 0)
-        lope_buffer_add(parcel, bytes, (size_t)size);
-    return lope_bridge_leave(context, result, lock, LOPE_INVALID, error);
+    return lope_bridge_leave_bytes(context, result, lock, parcel, error);
 }
 
 static lope_status compute(void *context, const json_t *document, const json_t *parameters,
