@@ -4,10 +4,12 @@
 #include "tune/sql.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     SCHEMA_VERSION = 1,
-    BUSY_MILLISECONDS = 10000
+    BUSY_MILLISECONDS = 10000,
+    MOST_ROW_BYTES = 64 << 20
 };
 
 // Built in memory and written as one file: SQLite's own commit would wait for the disk three
@@ -66,13 +68,25 @@ lope_status lope_database_create(const char *folder, bool is_tuned, lope_error *
 static lope_status connect(lope_database *database, lope_error *error) {
     lope_path absolute; // SQLite would read a name that starts with "file:" as a URI
     LOPE_TRY(lope_path_absolute(&absolute, database->path.text, error));
+    const sqlite3_vfs *files = sqlite3_vfs_find(NULL);
+    size_t longest = files ? (size_t)files->mxPathname - strlen("-journal") : SIZE_MAX;
+    if (strlen(absolute.text) > longest)
+        return lope_fail(
+            error, LOPE_INVALID,
+            "the full path of " LOPE_DATABASE_FILE
+            " would have %zu bytes, and SQLite allows %zu; use a folder with a shorter path",
+            strlen(absolute.text), longest);
     // Even a reader may have to roll back what a killed writer left.
     int code = sqlite3_open_v2(absolute.text, &database->handle, SQLITE_OPEN_READWRITE, NULL);
     LOPE_TRY(lope_sql_check(database, code, error));
     sqlite3_busy_timeout(database->handle, BUSY_MILLISECONDS);
-    // The file may be someone else's: run none of the code that a schema can hold.
+    // The file may be someone else's: run as little as can be of the code that a schema holds.
+    // Generated columns and checks cannot be turned off, so what they make is limited.
     sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(database->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_drop_modules(database->handle, NULL);
+    sqlite3_limit(database->handle, SQLITE_LIMIT_LENGTH, MOST_ROW_BYTES);
 
     json_t *rows = NULL;
     LOPE_TRY(lope_sql_query(database, "PRAGMA user_version", json_array(), &rows, error));

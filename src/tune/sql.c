@@ -14,7 +14,8 @@ lope_status lope_sql_check(const lope_database *database, int code, lope_error *
     if (code == SQLITE_NOMEM)
         return lope_out_of_memory(error);
     const char *reason = sqlite3_errmsg(database->handle);
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ||
+        code == SQLITE_TOOBIG)
         return lope_sql_damaged(database, reason, error);
     return lope_fail(error, LOPE_STORAGE, "cannot use %s: %s", database->path.text, reason);
 }
