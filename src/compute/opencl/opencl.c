@@ -16,13 +16,20 @@ typedef struct opencl_gpu {
     cl_kernel kernels[LOPE_KERNEL_forward_small_tf32];
     cl_mem pinned;
     cl_event marks[LOPE_MARKS];
+    cl_event last_read; // since the queue was last finished, or NULL
 } opencl_gpu;
 
+static const char *hint_for(cl_int result) {
+    if (result == CL_MEM_OBJECT_ALLOCATION_FAILURE || result == CL_OUT_OF_RESOURCES)
+        return ". Its memory may be full";
+    return result == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+               ? ". Its driver abandoned the work, as after a reset of the card"
+               : "";
+}
+
 static bool succeeded(opencl_gpu *self, const char *function, cl_int result) {
-    bool is_full = result == CL_MEM_OBJECT_ALLOCATION_FAILURE || result == CL_OUT_OF_RESOURCES;
     if (result != CL_SUCCESS)
-        lope_gpu_fail(&self->base, "%s gave OpenCL error %d%s", function, result,
-                      is_full ? ". Its memory may be full" : "");
+        lope_gpu_fail(&self->base, "%s gave OpenCL error %d%s", function, result, hint_for(result));
     return result == CL_SUCCESS;
 }
 
@@ -53,23 +60,27 @@ static void leave(lope_gpu *gpu) {
     (void)CALL(self, clFlush, self->queue);
 }
 
+static void forget_event(opencl_gpu *self, cl_event *event) {
+    if (*event)
+        ALWAYS(self, clReleaseEvent, *event);
+    *event = NULL;
+}
+
+// clFinish may succeed after a command was abandoned. Only its event says that nothing was read.
 static void finish(lope_gpu *gpu) {
     opencl_gpu *self = (opencl_gpu *)gpu;
     if (self->queue)
         ALWAYS(self, clFinish, self->queue);
-}
-
-static void forget_mark(opencl_gpu *self, int mark) {
-    if (self->marks[mark])
-        ALWAYS(self, clReleaseEvent, self->marks[mark]);
-    self->marks[mark] = NULL;
+    if (self->last_read)
+        ALWAYS(self, clWaitForEvents, 1, &self->last_read);
+    forget_event(self, &self->last_read);
 }
 
 static void close_opencl(lope_gpu *gpu) {
     opencl_gpu *self = (opencl_gpu *)gpu;
     finish(gpu);
     for (int mark = 0; mark < LOPE_MARKS; mark++)
-        forget_mark(self, mark);
+        forget_event(self, &self->marks[mark]);
     for (size_t i = 0; i < LOPE_COUNT(self->kernels); i++)
         if (self->kernels[i])
             ALWAYS(self, clReleaseKernel, self->kernels[i]);
@@ -155,8 +166,10 @@ static void upload(lope_gpu *gpu, size_t at, const void *from, size_t words) {
 }
 
 static void download(lope_gpu *gpu, size_t at, void *to, size_t words) {
-    QUEUE(gpu, clEnqueueReadBuffer, gpu->memory.at.handle, CL_FALSE, at * sizeof(word),
-          words * sizeof(word), to);
+    opencl_gpu *self = (opencl_gpu *)gpu;
+    forget_event(self, &self->last_read);
+    (void)CALL(self, clEnqueueReadBuffer, self->queue, gpu->memory.at.handle, CL_FALSE,
+               at * sizeof(word), words * sizeof(word), to, 0, NULL, &self->last_read);
 }
 
 static void launch_kernel(lope_gpu *gpu, const lope_gpu_launch *launch) {
@@ -172,7 +185,7 @@ static void launch_kernel(lope_gpu *gpu, const lope_gpu_launch *launch) {
 
 static void set_mark(lope_gpu *gpu, int mark) {
     opencl_gpu *self = (opencl_gpu *)gpu;
-    forget_mark(self, mark);
+    forget_event(self, &self->marks[mark]);
     if (CALL(self, clEnqueueMarkerWithWaitList, self->queue, 0, NULL, &self->marks[mark]))
         ALWAYS(self, clFlush, self->queue);
 }
@@ -213,6 +226,26 @@ static void report_build_log(opencl_gpu *self) {
     free(log);
 }
 
+// A driver may compile a kernel that the card cannot run, and say so only at its first launch.
+static void check_fit(opencl_gpu *self, lope_kernel kernel) {
+    size_t threads = 0;
+    cl_ulong needed = 0, present = 0;
+    if (!CALL(self, clGetKernelWorkGroupInfo, self->kernels[kernel], self->device,
+              CL_KERNEL_WORK_GROUP_SIZE, sizeof threads, &threads, NULL) ||
+        !CALL(self, clGetKernelWorkGroupInfo, self->kernels[kernel], self->device,
+              CL_KERNEL_LOCAL_MEM_SIZE, sizeof needed, &needed, NULL) ||
+        !CALL(self, clGetDeviceInfo, self->device, CL_DEVICE_LOCAL_MEM_SIZE, sizeof present,
+              &present, NULL))
+        return;
+    if (threads < GROUP_SIZE)
+        lope_gpu_fail(&self->base, "it runs %s in groups of %zu threads, and lope needs %d",
+                      lope_kernel_name(kernel), threads, GROUP_SIZE);
+    else if (needed > present)
+        lope_gpu_fail(&self->base, "it has %s of local memory, and %s needs %s",
+                      lope_format_size((double)present).text, lope_kernel_name(kernel),
+                      lope_format_size((double)needed).text);
+}
+
 static void build_kernels(opencl_gpu *self) {
     const char *source = (const char *)lope_opencl_kernels;
     const char *options =
@@ -221,9 +254,11 @@ static void build_kernels(opencl_gpu *self) {
     if (self->program && self->api.clBuildProgram(self->program, 1, &self->device, options, NULL,
                                                   NULL) != CL_SUCCESS)
         report_build_log(self);
-    for (size_t i = 0; i < LOPE_COUNT(self->kernels); i++)
+    for (size_t i = 0; i < LOPE_COUNT(self->kernels); i++) {
         CREATE(self, self->kernels[i], clCreateKernel, self->program,
                lope_kernel_name((lope_kernel)i));
+        check_fit(self, (lope_kernel)i);
+    }
 }
 
 static void take_card(opencl_gpu *self, int index) {
