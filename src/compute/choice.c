@@ -171,10 +171,11 @@ static lope_status cannot_be_met(const lope_hardware *hardware, lope_error *erro
     return lope_extend_error(error, ". Or use --device cpu; lope doctor shows what there is");
 }
 
-lope_status lope_find_cards(const lope_hardware *hardware, lope_survey *cards, lope_error *error) {
+// Leaves the named card, or all that are as fit as the best.
+static lope_status find_cards(const lope_hardware *hardware, lope_survey *cards,
+                              lope_error *error) {
     int best = 0, kept = 0;
-    if (find_card(hardware, cards, &best, error) != LOPE_OK)
-        return cannot_be_met(hardware, error);
+    LOPE_TRY(find_card(hardware, cards, &best, error));
     rank wanted = rank_of(&cards->cards[best]);
     for (int index = 0; index < cards->count; index++) {
         const lope_card *card = &cards->cards[index];
@@ -183,6 +184,10 @@ lope_status lope_find_cards(const lope_hardware *hardware, lope_survey *cards, l
     }
     cards->count = kept;
     return LOPE_OK;
+}
+
+lope_status lope_find_cards(const lope_hardware *hardware, lope_survey *cards, lope_error *error) {
+    return find_cards(hardware, cards, error) == LOPE_OK ? LOPE_OK : cannot_be_met(hardware, error);
 }
 
 static lope_status name_own_card(lope_hardware *hardware, lope_error *error) {
@@ -221,11 +226,10 @@ static lope_status open_gpu(const lope_hardware *hardware, int host_copies, lope
     lope_survey *survey = malloc(sizeof *survey);
     if (!survey)
         return lope_out_of_memory(error);
-    int index = 0;
-    lope_status status = find_card(hardware, survey, &index, error);
+    lope_status status = find_cards(hardware, survey, error);
     if (status == LOPE_OK)
-        status = lope_card_open(
-            survey->kind, index, hardware->precision,
+        status = lope_open_free_card(
+            survey, hardware->precision,
             choose_threads(hardware, (lope_workload){.host_copies = host_copies / 2}), device,
             error);
     free(survey);

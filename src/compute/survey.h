@@ -49,4 +49,9 @@ lope_visible_card lope_visible_name(int index);
 lope_status lope_card_open(lope_device_kind kind, int index, lope_precision precision, int threads,
                            lope_device **device, lope_error *error);
 
+// Opens `cards` in turn, and keeps the one with the most free memory. It stops at such a one that
+// is three quarters free. If none can be opened, the error is the first's.
+lope_status lope_open_free_card(const lope_survey *cards, lope_precision precision, int threads,
+                                lope_device **device, lope_error *error);
+
 #endif

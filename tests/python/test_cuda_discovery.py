@@ -55,6 +55,11 @@ FAILURES = {
     ),
     "taken": ({"cards": "mode=taken"}, "CUDA_ERROR_DEVICE_UNAVAILABLE", "Another process"),
     "prohibited": ({"cards": "mode=prohibited"}, "compute mode", "nvidia-smi -c DEFAULT"),
+    "no compiling": (
+        {"fail": "cuModuleLoadData:1:223"},
+        "CUDA error 223",
+        "LOPE_CUDA_ARCHITECTURES",
+    ),
     "no code for the card": (
         {"fail": "cuModuleLoadData:1:209"},
         "CUDA_ERROR_NO_BINARY_FOR_GPU",
@@ -150,6 +155,42 @@ def test_no_other_card_is_taken_instead(lope, tmp_path, machine, visible, device
     assert not any(tmp_path.iterdir())
 
 
+def gibibytes(uuid, taken):
+    return {"uuid": uuid, "memory": 8 << 30, "taken": int(taken * 2**30)}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "opened", "device", "remark"),
+    [
+        (gibibytes(FIRST, 2), 0, [FIRST], "cuda:0", ""),
+        (gibibytes(FIRST, 8), 1, [FIRST, SECOND], "cuda:1", " (cuda:0 cannot be opened)"),
+        (
+            {"uuid": FIRST, "mode": "taken"},
+            0,
+            [FIRST, SECOND],
+            "cuda:1",
+            " (cuda:0 cannot be opened)",
+        ),
+        (gibibytes(FIRST, 7), 0, [FIRST, SECOND], "cuda:1", " (cuda:0 has 1.0 GiB free)"),
+        (gibibytes(FIRST, 7), 3, [FIRST, SECOND, THIRD], "cuda:1", " (cuda:0 has 1.0 GiB free)"),
+        (gibibytes(FIRST, 3), 7, [FIRST, SECOND, THIRD], "cuda:0", ""),
+    ],
+)
+def test_a_busy_or_full_card_is_passed_over(lope, tmp_path, first, second, opened, device, remark):
+    machine = cards(first, gibibytes(SECOND, second), gibibytes(THIRD, 5))
+    done = on_stand_in(lope, *tiny("run"), *ON_CUDA, cards=machine)
+    assert [call.notes["uuid"] for call in calls_of(done, "cuDevicePrimaryCtxRetain")] == opened
+    assert f"on {device} (Stand-in GPU, fp32){remark}" in done.stderr
+    assert ("(cuda:0" in done.stderr) == bool(remark)
+    assert rows(tmp_path / "run")[0]["device"] == device
+
+
+def test_a_busy_card_that_is_named_is_not_passed_over(lope):
+    machine = cards({"uuid": FIRST, "mode": "taken"}, {"uuid": SECOND})
+    done = on_stand_in(lope, *tiny("run"), "--device", "cuda:0", status=2, cards=machine)
+    assert card_taken(done) == FIRST
+
+
 @pytest.mark.parametrize("capability", [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121, 150])
 def test_every_card_that_lope_was_built_for_has_kernels(lope, capability):
     precision = "config.precision=" + ("bf16" if capability >= 80 else "fp32")
@@ -176,6 +217,13 @@ def test_auto_takes_the_gpu_for_large_work(lope):
     stop = [*stop_at(1), "--set", "config.min_sample_timesteps_per_iteration=1"]
     done = on_stand_in(lope, *W2, *stop, status=1, fail="cuLaunchKernel:200:700")
     assert "on cuda:0 (Stand-in GPU, fp32), because the work is large enough" in done.stderr
+
+
+def test_auto_goes_on_to_the_second_card(lope):
+    stop = [*stop_at(1), "--set", "config.min_sample_timesteps_per_iteration=1"]
+    machine = cards(gibibytes(FIRST, 7.999), gibibytes(SECOND, 0))
+    done = on_stand_in(lope, *W2, *stop, status=1, cards=machine, fail="cuLaunchKernel:200:700")
+    assert "on cuda:1 (Stand-in GPU, fp32) (cuda:0 has 1.0 MiB free), because" in done.stderr
 
 
 @pytest.mark.parametrize("failure", ["no driver", "hidden by '-1'", "old card", "taken"])

@@ -68,6 +68,14 @@ def test_the_card_has_one_half_of_a_plugins_copies_while_the_host_steps_the_othe
     assert {call.notes["host"] for call in copies} == {"pinned"}
 
 
+def test_a_plugin_steps_outside_lopes_context(lope, boat):
+    """One that uses CUDA itself replaces whichever context is on top of the thread's stack."""
+    names = [call.function for call in on_stand_in(lope, *tiny("run", env=boat), *ON_CUDA).calls]
+    waits = [at for at, name in enumerate(names) if name == "cuEventSynchronize"]
+    steps = {tuple(names[at + 1 : at + 4]) for at in waits}
+    assert steps == {("cuCtxPopCurrent", "cuCtxPushCurrent", "cuMemcpyHtoDAsync")}
+
+
 def weights(load_tensors, path):
     tensors = load_tensors(path)
     return np.concatenate([tensors[name].ravel() for name in sorted(tensors) if "/model/" in name])

@@ -20,7 +20,8 @@ typedef struct cuda_gpu {
     CUfunction kernels[LOPE_KERNEL_COUNT];
     CUstream stream;
     CUevent marks[LOPE_MARKS];
-    bool capturing;
+    CUgraph graph;         // that is being built, or NULL
+    CUgraphNode last_node; // of it, or NULL
 } cuda_gpu;
 
 static const char *hint_for(CUresult result) {
@@ -31,8 +32,10 @@ static const char *hint_for(CUresult result) {
         return ". Another process has it to itself: see nvidia-smi, and name another card";
     case CUDA_ERROR_INVALID_IMAGE:
     case CUDA_ERROR_NO_BINARY_FOR_GPU:
+    case CUDA_ERROR_INVALID_PTX:
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
     case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
+    case CUDA_ERROR_JIT_COMPILATION_DISABLED:
         return ". This lope has no kernels that this driver can run on this card: update the "
                "driver, or build lope with the card in LOPE_CUDA_ARCHITECTURES";
     default:
@@ -143,11 +146,29 @@ static void download(lope_gpu *gpu, size_t at, void *to, size_t words) {
           stream_of(gpu));
 }
 
+static void add_node(cuda_gpu *self, const lope_gpu_launch *launch, void **arguments) {
+    const CUDA_KERNEL_NODE_PARAMS kernel = {.func = self->kernels[launch->kernel],
+                                            .gridDimX = launch->groups[0],
+                                            .gridDimY = launch->groups[1],
+                                            .gridDimZ = 1,
+                                            .blockDimX = GROUP_SIZE,
+                                            .blockDimY = 1,
+                                            .blockDimZ = 1,
+                                            .kernelParams = arguments};
+    CUgraphNode before = self->last_node;
+    (void)CALL(self, cuGraphAddKernelNode, &self->last_node, self->graph, before ? &before : NULL,
+               before ? 1 : 0, &kernel);
+}
+
 static void launch_kernel(lope_gpu *gpu, const lope_gpu_launch *launch) {
+    cuda_gpu *self = (cuda_gpu *)gpu;
     void *arguments[] = {&gpu->memory.at.address, &gpu->scratch.at.address,
                          (void *)&launch->arguments};
-    QUEUE(gpu, cuLaunchKernel, ((cuda_gpu *)gpu)->kernels[launch->kernel], launch->groups[0],
-          launch->groups[1], 1, GROUP_SIZE, 1, 1, 0, stream_of(gpu), arguments, NULL);
+    if (self->graph)
+        add_node(self, launch, arguments);
+    else
+        QUEUE(gpu, cuLaunchKernel, self->kernels[launch->kernel], launch->groups[0],
+              launch->groups[1], 1, GROUP_SIZE, 1, 1, 0, self->stream, arguments, NULL);
 }
 
 static void set_mark(lope_gpu *gpu, int mark) {
@@ -165,24 +186,24 @@ static void finish(lope_gpu *gpu) {
         ALWAYS(self, cuStreamSynchronize, self->stream);
 }
 
-// The thread-local mode leaves the host's other threads free to use CUDA meanwhile.
+// A graph is built node by node. While a stream is being captured, no thread may wait for the whole
+// context, which PyTorch does on this one.
 static void begin_graph(lope_gpu *gpu) {
     cuda_gpu *self = (cuda_gpu *)gpu;
-    self->capturing =
-        CALL(self, cuStreamBeginCapture, self->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    CUgraph graph = NULL;
+    self->graph = CALL(self, cuGraphCreate, &graph, 0) ? graph : NULL;
+    self->last_node = NULL;
 }
 
 static void *end_graph(lope_gpu *gpu) {
     cuda_gpu *self = (cuda_gpu *)gpu;
-    CUgraph captured = NULL;
-    CUgraphExec graph = NULL;
-    bool ended = self->capturing && ALWAYS(self, cuStreamEndCapture, self->stream, &captured);
-    self->capturing = false;
-    if (!ended)
+    if (!self->graph)
         return NULL;
-    bool built = CALL(self, cuGraphInstantiateWithFlags, &graph, captured, 0);
-    ALWAYS(self, cuGraphDestroy, captured);
-    return built ? graph : NULL;
+    CUgraphExec executable = NULL;
+    bool built = CALL(self, cuGraphInstantiateWithFlags, &executable, self->graph, 0);
+    ALWAYS(self, cuGraphDestroy, self->graph);
+    self->graph = NULL;
+    return built ? executable : NULL;
 }
 
 static void replay(lope_gpu *gpu, void *graph) {
@@ -218,7 +239,6 @@ static const lope_gpu_driver cuda_driver = {
     .destroy_graph = destroy_graph,
 };
 
-// Finding each kernel also loads it, which the driver may not do while a graph is being captured.
 static void load_kernels(cuda_gpu *self) {
     lope_gpu *gpu = &self->base;
     CUmodule module = NULL;
@@ -253,6 +273,9 @@ static void take_card(cuda_gpu *self, int index, lope_precision precision) {
 
     enter(gpu);
     load_kernels(self);
+    size_t unused = 0, total = 0;
+    if (CALL(self, cuMemGetInfo, &unused, &total))
+        gpu->taken_bytes = total - unused;
     CUstream stream = NULL;
     if (CALL(self, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
         self->stream = stream;

@@ -1,4 +1,4 @@
-// The functions of NVIDIA's driver that lope uses, loaded at run time. All exist since CUDA 11.4.
+// The functions of NVIDIA's driver that lope uses, loaded at run time. All exist since CUDA 12.0.
 #ifndef LOPE_COMPUTE_CUDA_DRIVER_H
 #define LOPE_COMPUTE_CUDA_DRIVER_H
 
@@ -17,7 +17,7 @@
     X(cuMemAllocHost) X(cuMemFreeHost) X(cuMemsetD32Async) X(cuMemcpyDtoDAsync) \
     X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuStreamCreate) X(cuStreamDestroy) \
     X(cuStreamSynchronize) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
-    X(cuEventSynchronize) X(cuStreamBeginCapture) X(cuStreamEndCapture) \
+    X(cuEventSynchronize) X(cuGraphCreate) X(cuGraphAddKernelNode) \
     X(cuGraphInstantiateWithFlags) X(cuGraphDestroy) X(cuGraphLaunch) X(cuGraphExecDestroy)
 // clang-format on
 

@@ -36,6 +36,9 @@ typedef struct lope_gpu_launch {
     lope_launch arguments;
 } lope_gpu_launch;
 
+_Static_assert(2 * sizeof(void *) + sizeof(lope_launch) <= 1024,
+               "OpenCL 1.2 promises a kernel only 1024 bytes of arguments");
+
 typedef struct lope_gpu lope_gpu;
 
 // Work goes to one queue and is done in order. A call that fails says so through lope_gpu_fail, and
@@ -76,6 +79,7 @@ struct lope_gpu {
     lope_device base; // the driver sets the name, description, precision and has_doubles
     const lope_gpu_driver *driver;
     word units;         // multiprocessors
+    size_t taken_bytes; // of its memory when it was opened; 0 if the driver does not say
     lope_error failure; // the first; its status is LOPE_OK until there is one
 
     lope_gpu_buffer memory, scratch;

@@ -70,7 +70,9 @@ static void run_host_stage(lope_gpu *gpu, lope_gpu_plan *plan, const lope_gpu_st
             if (lope_gpu_failed(gpu))
                 return;
             work.part = &stage->parts[index];
+            gpu->driver->leave(gpu); // a plugin that uses CUDA would replace the thread's context
             lope_team_run(gpu->team, call_host, &work);
+            gpu->driver->enter(gpu);
             move_rows(gpu, stage, work.part, true, false);
             launch_range(gpu, plan, work.part->after, first_step + done);
             if (done + 1 < steps)
@@ -101,7 +103,7 @@ static void drop_graph(lope_gpu *gpu, lope_gpu_plan *plan) {
     plan->graph = NULL;
 }
 
-// The second of two equal runs is captured, since a program that is recorded anew for each run
+// The second of two equal runs becomes a graph, since a program that is recorded anew for each run
 // would spend longer on its graph than the graph saves. Returns false if the run is not one to
 // replay.
 static bool replay(lope_gpu *gpu, lope_gpu_plan *plan, word first_step, word steps) {

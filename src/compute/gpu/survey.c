@@ -62,3 +62,41 @@ lope_status lope_card_open(lope_device_kind kind, int index, lope_precision prec
         return lope_out_of_memory(error);
     return lope_gpu_start(gpu, threads, device, error);
 }
+
+lope_status lope_open_free_card(const lope_survey *cards, lope_precision precision, int threads,
+                                lope_device **device, lope_error *error) {
+    lope_device *best = NULL;
+    double most_unused = 0;
+    char passed_over[96] = ""; // why not the first
+    for (const lope_card *card = cards->cards; card < cards->cards + cards->count; card++) {
+        bool is_first = card == cards->cards;
+        lope_device *opened = NULL;
+        if (lope_card_open(cards->kind, card->index, precision, threads, &opened,
+                           is_first ? error : &(lope_error){0}) != LOPE_OK) {
+            if (is_first)
+                lope_format(passed_over, sizeof passed_over, "cannot be opened");
+            continue;
+        }
+        double unused = fmax(0, (double)card->memory - (double)((lope_gpu *)opened)->taken_bytes);
+        if (is_first)
+            lope_format(passed_over, sizeof passed_over, "has %s free",
+                        lope_format_size(unused).text);
+        if (best && unused <= most_unused) {
+            lope_device_close(opened);
+            continue;
+        }
+        lope_device_close(best);
+        best = opened;
+        most_unused = unused;
+        if (unused >= 0.75 * (double)card->memory)
+            break;
+    }
+    if (!best)
+        return error->status;
+    size_t used = strlen(best->description);
+    if (strcmp(best->name, cards->cards[0].id) != 0)
+        lope_format(best->description + used, sizeof best->description - used, " (%s %s)",
+                    cards->cards[0].id, passed_over);
+    *device = best;
+    return LOPE_OK;
+}

@@ -19,7 +19,7 @@
     X(cuMemsetD32Async) X(cuMemcpyDtoDAsync) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)             \
     X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize)                                    \
     X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize)                      \
-    X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags)                   \
+    X(cuGraphCreate) X(cuGraphAddKernelNode) X(cuGraphInstantiateWithFlags)                        \
     X(cuGraphDestroy) X(cuGraphLaunch) X(cuGraphExecDestroy)
 // clang-format on
 

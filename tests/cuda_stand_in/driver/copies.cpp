@@ -30,10 +30,9 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstre
 }
 
 static std::vector<Object *> both_ends(Call &call, CUdeviceptr device, const void *host,
-                                       size_t size, CUstream stream) {
+                                       size_t size) {
     std::vector<Object *> uses = {device_range(device, size)};
     Allocation *pinned = host_range(host, size);
-    require(pinned || !checked(stream).capture, "a copy of pageable memory cannot be captured");
     call.note("host", pinned ? "pinned" : "pageable");
     if (pinned)
         uses.push_back(pinned);
@@ -42,12 +41,12 @@ static std::vector<Object *> both_ends(Call &call, CUdeviceptr device, const voi
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
     Call call(__func__, Needs::context);
-    return copy(call, bytes_at(to), from, size, stream, both_ends(call, to, from, size, stream));
+    return copy(call, bytes_at(to), from, size, stream, both_ends(call, to, from, size));
 }
 
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream) {
     Call call(__func__, Needs::context);
-    return copy(call, to, bytes_at(from), size, stream, both_ends(call, from, to, size, stream));
+    return copy(call, to, bytes_at(from), size, stream, both_ends(call, from, to, size));
 }
 
 } // namespace stand_in

@@ -21,7 +21,6 @@ static const Error errors[] = {
     {NAMED(ERROR_NOT_FOUND), "there is no such name"},
     {NAMED(ERROR_ILLEGAL_ADDRESS), "a kernel used a bad address"},
     {NAMED(ERROR_LAUNCH_FAILED), "a kernel failed"},
-    {NAMED(ERROR_STREAM_CAPTURE_INVALIDATED), "an error spoiled the capture"},
     {NAMED(ERROR_UNKNOWN), "the cause is not known"},
 };
 

@@ -1,77 +1,53 @@
-// Stream capture, and graphs.
+// Graphs of kernels. There is no stream capture, since that would forbid every thread of the
+// process to wait for the context that they share.
 #include "driver/streams.h"
 
 #include <memory>
 #include <set>
 
-namespace stand_in {
+struct CUgraph_st : stand_in::Object {
+    static constexpr const char *called = "graph";
+    std::deque<stand_in::Work> nodes; // a node's handle is its address
+};
 
-struct Graph : Object {
-    std::shared_ptr<const std::vector<Work>> nodes; // a launch keeps them until it has run
+struct CUgraphExec_st : stand_in::Object {
+    static constexpr const char *called = "executable graph";
+    std::shared_ptr<const std::deque<stand_in::Work>> nodes; // a launch keeps them until it has run
     std::vector<Object *> uses;
 };
 
-} // namespace stand_in
-
-struct CUgraph_st : stand_in::Graph {
-    static constexpr const char *called = "graph";
-};
-
-struct CUgraphExec_st : stand_in::Graph {
-    static constexpr const char *called = "executable graph";
-};
-
 namespace stand_in {
 
-static std::set<const Capture *> &captures() {
-    static auto *const open = new std::set<const Capture *>;
-    return *open;
-}
-
-static bool is_mine(const Capture &capture) {
-    return pthread_equal(capture.thread, pthread_self());
-}
-
-void require_no_capture() {
-    for (const Capture *capture : captures())
-        require(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
-                    (capture->mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL && !is_mine(*capture)),
-                "this call is not allowed during a capture");
-}
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags) {
     Call call(__func__, Needs::context);
-    require(!checked(stream).capture, "the stream is already being captured");
-    require(mode <= CU_STREAM_CAPTURE_MODE_RELAXED, "the mode is unknown");
+    require(flags == 0, "the flags must be 0");
+    CUgraph &result = result_at(graph);
+    if (!call.failed())
+        result = create<CUgraph_st>();
+    return call.result();
+}
+
+static CUgraphNode last_node(CUgraph_st &graph) {
+    return graph.nodes.empty() ? nullptr : reinterpret_cast<CUgraphNode>(&graph.nodes.back());
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *dependencies,
+                              size_t count, const CUDA_KERNEL_NODE_PARAMS *launch) {
+    Call call(__func__, Needs::context);
+    CUgraphNode last = last_node(checked(graph)), &result = result_at(node);
+    require(last ? count == 1 && dependencies && *dependencies == last : count == 0,
+            "a node must depend on just the one before it, or the two may run at once");
+    require(launch, "the node has no parameters");
+    Work work = kernel_work(call, *launch);
     if (!call.failed()) {
-        stream->capture = new Capture{mode, pthread_self(), false, {}};
-        captures().insert(stream->capture);
+        graph->nodes.push_back(std::move(work));
+        result = last_node(*graph);
     }
     return call.result();
 }
 
-CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
-    Call call(__func__, Needs::context);
-    std::unique_ptr<Capture> capture(checked(stream).capture);
-    require(capture != nullptr, "the stream is not being captured");
-    require(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED || is_mine(*capture),
-            "the capture was begun by another thread");
-    stream->capture = nullptr;
-    captures().erase(capture.get());
-    result_at(graph) = nullptr;
-    if (capture->invalidated || call.failed())
-        return call.fail(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    std::set<Object *> uses;
-    for (const Work &work : capture->work)
-        uses.insert(work.uses.begin(), work.uses.end());
-    *graph = create<CUgraph_st>();
-    (*graph)->uses.assign(uses.begin(), uses.end());
-    (*graph)->nodes = std::make_shared<const std::vector<Work>>(std::move(capture->work));
-    return CUDA_SUCCESS;
-}
-
-static void require_intact(const Graph &graph) {
-    for (const Object *used : graph.uses)
+static void require_intact(const std::vector<Object *> &uses) {
+    for (const Object *used : uses)
         require(used->alive, "the graph's ", used->kind, " has been released");
 }
 
@@ -79,20 +55,23 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph,
                                      unsigned long long flags) {
     Call call(__func__, Needs::context);
     require(flags == 0, "the stand-in knows no flags");
-    require_intact(checked(graph));
+    std::set<Object *> used;
+    for (const Work &node : checked(graph).nodes)
+        used.insert(node.uses.begin(), node.uses.end());
+    std::vector<Object *> uses(used.begin(), used.end());
+    require_intact(uses);
     CUgraphExec &result = result_at(executable);
     if (!call.failed()) {
         result = create<CUgraphExec_st>();
-        result->nodes = graph->nodes;
-        result->uses = graph->uses;
+        result->nodes = std::make_shared<const std::deque<Work>>(graph->nodes);
+        result->uses = uses;
     }
     return call.result();
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     Call call(__func__, Needs::context);
-    require_intact(checked(executable));
-    require(!checked(stream).capture, "a graph cannot be launched into a capture");
+    require_intact(checked(executable).uses);
     call.note("nodes", executable->nodes->size());
     auto run = [nodes = executable->nodes] {
         for (const Work &node : *nodes)
@@ -101,9 +80,9 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     return enqueue(call, stream, {run, executable->uses});
 }
 
-static CUresult destroy(const Call &call, Graph &graph) {
+template <typename Graph> static CUresult destroy(const Call &call, Graph &graph) {
     graph.alive = false;
-    graph.nodes.reset();
+    graph.nodes = {};
     return call.result();
 }
 

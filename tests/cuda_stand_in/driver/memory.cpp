@@ -58,7 +58,6 @@ void require_clean_margins(const Allocation &allocation) {
 }
 
 static void release(Allocation *allocation, const void *start) {
-    require_no_capture();
     require(allocation && allocation->start == start, "the address is not that of an allocation");
     destroy_unused(*allocation);
     require_clean_margins(*allocation);
@@ -98,12 +97,12 @@ Allocation *host_range(const void *pointer, size_t size) {
 }
 
 static size_t free_memory() {
-    return current_context()->card->memory - current_context()->allocated;
+    CUcontext context = current_context();
+    return context->card->memory - context->card->taken - context->allocated;
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
     Call call(__func__, Needs::context);
-    require_no_capture();
     require(size > 0, "the size is 0");
     CUdeviceptr &result = result_at(address);
     call.note("bytes", size);
@@ -133,7 +132,6 @@ CUresult cuMemGetInfo(size_t *unused, size_t *total) {
 
 CUresult cuMemAllocHost(void **pointer, size_t size) {
     Call call(__func__, Needs::context);
-    require_no_capture();
     require(size > 0, "the size is 0");
     void *&result = result_at(pointer);
     if (!call.failed())

@@ -23,7 +23,6 @@ namespace stand_in {
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     Call call(__func__, Needs::context);
-    require_no_capture();
     CUmodule &result = result_at(module);
     Signatures kernels;
     if (call.fail(read_image(image, current_context()->card->capability, kernels)) ==
@@ -36,7 +35,6 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
 
 CUresult cuModuleUnload(CUmodule module) {
     Call call(__func__, Needs::context);
-    require_no_capture();
     destroy_unused(checked(module));
     for (CUfunction function : module->functions)
         function->alive = false;
@@ -60,7 +58,6 @@ static const HostKernel *host_kernel_for(const std::string &name, const Signatur
 // The driver loads a kernel when it is first looked for.
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
     Call call(__func__, Needs::context);
-    require_no_capture();
     require(name, "the name is NULL");
     CUfunction &result = result_at(function);
     call.note("kernel", name);
@@ -106,21 +103,20 @@ static Arguments copy_arguments(const HostKernel &kernel, void **given) {
     return arguments;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void **parameters, void **extra) {
-    Call call(__func__, Needs::context);
+Work kernel_work(Call &call, const CUDA_KERNEL_NODE_PARAMS &launch) {
+    CUfunction function = launch.func;
     const HostKernel *kernel = checked(function).kernel;
     call.note("kernel", kernel->name);
-    Extent grid = {grid_x, grid_y, grid_z}, block = {block_x, block_y, block_z};
+    Extent grid = {launch.gridDimX, launch.gridDimY, launch.gridDimZ};
+    Extent block = {launch.blockDimX, launch.blockDimY, launch.blockDimZ};
     require_within("grid", grid, {0x7FFFFFFF, 65535, 65535});
     require_within("block", block, {1024, 1024, 64});
     require(volume_of(block) <= function->most_threads, "a block of ", volume_of(block),
             " threads is beyond the kernel's bound of ", function->most_threads);
-    require(shared_bytes == 0 && !extra,
+    require(launch.sharedMemBytes == 0 && !launch.extra,
             "the stand-in has no dynamic shared memory and no `extra`");
 
-    Arguments arguments = copy_arguments(*kernel, parameters);
+    Arguments arguments = copy_arguments(*kernel, launch.kernelParams);
     std::vector<Object *> uses(arguments.memory.begin(), arguments.memory.end());
     uses.push_back(function->module);
     auto run = [kernel, grid, block, arguments = std::move(arguments)] {
@@ -130,7 +126,16 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
             require_clean_margins(*allocation);
         blame(waiting);
     };
-    return enqueue(call, stream, {std::move(run), uses});
+    return {std::move(run), uses};
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **parameters, void **extra) {
+    Call call(__func__, Needs::context);
+    return enqueue(call, stream,
+                   kernel_work(call, {function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                      shared_bytes, parameters, extra, nullptr, nullptr}));
 }
 
 } // namespace stand_in

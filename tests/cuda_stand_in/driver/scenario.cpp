@@ -31,6 +31,8 @@ static void set_property(Card &card, const std::string &key, const std::string &
         card.capability = (int)number_of(value);
     else if (key == "memory")
         card.memory = number_of(value);
+    else if (key == "taken")
+        card.taken = number_of(value);
     else if (key == "units")
         card.units = (int)number_of(value);
     else if (key == "uuid" && value.size() == card.uuid.size())

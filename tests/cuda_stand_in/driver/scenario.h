@@ -21,7 +21,8 @@ struct Card {
     std::string name = "Stand-in GPU";
     int capability = 80;
     size_t memory = size_t{4} << 30;
-    int units = 4; // multiprocessors
+    size_t taken = 0; // of the memory, by other processes
+    int units = 4;    // multiprocessors
     std::string uuid = "01234567-89ab-cdef-0123-456789abcdef";
     std::string mode = "default"; // or "taken" by a process in exclusive mode, or "prohibited"
     // Makes this a MIG instance of the last card without one, with these GPU and compute instance

@@ -5,32 +5,17 @@ struct CUevent_st : stand_in::Object {
     static constexpr const char *called = "event";
     CUstream stream = nullptr; // of its latest record, which follows
     size_t position = 0;       // this much of the stream's work
-    bool captured = false;
 };
 
 namespace stand_in {
 
-// Whether work may be added to the stream.
-static bool admits(Call &call, CUstream_st &stream) {
-    if (stream.capture) {
-        call.note("captured", 1);
-        if (stream.capture->invalidated)
-            call.fail(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-        stream.capture->invalidated = call.failed();
-    }
-    return !call.failed();
-}
-
 CUresult enqueue(Call &call, CUstream stream, Work work) {
-    if (!admits(call, checked(stream)))
+    checked(stream);
+    if (call.failed())
         return call.result();
-    if (stream->capture) {
-        stream->capture->work.push_back(std::move(work));
-    } else {
-        for (Object *used : work.uses)
-            used->pending++;
-        stream->queue.push_back(std::move(work));
-    }
+    for (Object *used : work.uses)
+        used->pending++;
+    stream->queue.push_back(std::move(work));
     return CUDA_SUCCESS;
 }
 
@@ -61,15 +46,13 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
 // Its work stays queued.
 CUresult cuStreamDestroy(CUstream stream) {
     Call call(__func__, Needs::context);
-    require(!checked(stream).capture, "the stream is being captured");
-    stream->alive = false;
+    checked(stream).alive = false;
     return call.result();
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
     Call call(__func__, Needs::context);
-    require(!checked(stream).capture, "the stream is being captured");
-    require_no_capture();
+    checked(stream);
     work_until(*stream, end_of(*stream));
     return call.result();
 }
@@ -93,19 +76,17 @@ CUresult cuEventDestroy(CUevent event) {
 CUresult cuEventRecord(CUevent event, CUstream stream) {
     Call call(__func__, Needs::context);
     checked(event);
-    if (admits(call, checked(stream))) {
+    checked(stream);
+    if (!call.failed()) {
         event->stream = stream;
         event->position = end_of(*stream);
-        event->captured = stream->capture;
     }
     return call.result();
 }
 
 CUresult cuEventSynchronize(CUevent event) {
     Call call(__func__, Needs::context);
-    require(!checked(event).captured, "the event was last recorded in a capture");
-    require_no_capture();
-    if (event->stream) {
+    if (checked(event).stream) {
         work_until(*event->stream, event->position);
         call.note("still_queued", event->stream->queue.size());
     }

@@ -6,7 +6,6 @@
 
 #include <deque>
 #include <functional>
-#include <pthread.h>
 
 namespace stand_in {
 
@@ -15,18 +14,11 @@ struct Work {
     std::vector<Object *> uses;
 };
 
-struct Capture {
-    CUstreamCaptureMode mode;
-    pthread_t thread;
-    bool invalidated;
-    std::vector<Work> work;
-};
-
-// Adds to the stream's queue, or to its capture. A call that fails spoils the capture.
+// Adds to the stream's queue, unless the call has failed.
 CUresult enqueue(Call &call, CUstream stream, Work work);
 
-// For a call that waits, or whose effect a graph could not repeat.
-void require_no_capture();
+// Checks a launch, and copies its parameters.
+Work kernel_work(Call &call, const CUDA_KERNEL_NODE_PARAMS &launch);
 
 } // namespace stand_in
 
@@ -34,7 +26,6 @@ struct CUstream_st : stand_in::Object {
     static constexpr const char *called = "stream";
     std::deque<stand_in::Work> queue;
     size_t done = 0; // pieces of work that have left the queue
-    stand_in::Capture *capture = nullptr;
 };
 
 #endif

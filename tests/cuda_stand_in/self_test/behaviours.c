@@ -27,22 +27,10 @@ static void work_is_done_only_as_far_as_it_is_waited_for(void) {
     EXPECT(host[2] == 8);
 }
 
-static void allocate_and_free(void) {
-    CUdeviceptr address = 0;
-    OK(cuCtxPushCurrent(rig.context));
-    OK(cuMemAlloc(&address, 4));
-    OK(cuMemFree(address));
-    OK(cuCtxPopCurrent(NULL));
-}
-
 static void a_graph_keeps_its_parameters_and_outlives_its_handle(void) {
-    int index = 3, value = 5;
-    void *parameters[] = {&rig.memory, &index, &value};
-    begin_capture();
-    OK(cuLaunchKernel(probe("put"), 1, 1, 1, 1, 1, 1, 0, rig.stream, parameters, NULL));
-    value = 6;
-    in_another_thread(allocate_and_free);
-    CUgraphExec graph = end_capture();
+    CUgraph nodes = new_graph();
+    add_put(nodes, add_put(nodes, NULL, 3, 4), 3, 5);
+    CUgraphExec graph = instantiate(nodes);
     download();
     EXPECT(isnan(rig.pinned[3]));
     OK(cuGraphLaunch(graph, rig.stream));
@@ -106,7 +94,7 @@ static void memory_runs_out(void) {
     CUdeviceptr address = 0;
     size_t unused = 0, total = 0;
     OK(cuMemGetInfo(&unused, &total));
-    EXPECT(total == 10000 && unused == total - BYTES);
+    EXPECT(total == 10000 && unused == total - 500 - BYTES);
     EXPECT(cuMemAlloc(&address, unused + 1) == CUDA_ERROR_OUT_OF_MEMORY);
     OK(cuMemAlloc(&address, unused));
     OK(cuMemFree(address));
@@ -122,15 +110,6 @@ static void the_second_launch_fails(void) {
 static void an_error_sticks(void) {
     EXPECT(launch("put", 1, 0, 1) == CUDA_ERROR_ILLEGAL_ADDRESS);
     EXPECT(cuStreamSynchronize(rig.stream) == CUDA_ERROR_ILLEGAL_ADDRESS);
-}
-
-static void an_error_spoils_a_capture(void) {
-    CUgraph graph = (CUgraph)&rig;
-    begin_capture();
-    EXPECT(launch("put", 1, 0, 1) == CUDA_ERROR_UNKNOWN);
-    EXPECT(launch("put", 1, 0, 1) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    EXPECT(cuStreamEndCapture(rig.stream, &graph) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    EXPECT(!graph);
 }
 
 static void check(void (*behaviour)(void), const char *variable, const char *value) {
@@ -201,10 +180,9 @@ void test_behaviours(void) {
     check(tensor_cores_multiply, cards, has_ptx);
     check(a_kernel_that_the_image_lacks_is_not_found, cards, has_code);
     check(a_kernel_that_the_image_lacks_is_not_found, cards, has_ptx);
-    check(memory_runs_out, cards, "memory=10000");
+    check(memory_runs_out, cards, "memory=10000,taken=500");
     check(the_second_launch_fails, fail, "cuLaunchKernel:2:999");
     check(an_error_sticks, fail, "cuLaunchKernel:1:700");
-    check(an_error_spoils_a_capture, fail, "cuLaunchKernel:1:999");
     CASE(NULL, expect_loading("capability=75", "99000", CUDA_ERROR_NO_BINARY_FOR_GPU))
     CASE(NULL, expect_loading(has_code, "12000", CUDA_SUCCESS))
     CASE(NULL, expect_loading(has_ptx, "11080", CUDA_ERROR_UNSUPPORTED_PTX_VERSION))

@@ -57,11 +57,8 @@ void *probes_image(void) {
 }
 
 CUfunction probe(const char *name) {
-    static const char *found_name = "";
-    static CUfunction found; // kept, since none can be looked for during a capture
-    if (strcmp(name, found_name) != 0)
-        OK(cuModuleGetFunction(&found, rig.module, name));
-    found_name = name;
+    CUfunction found = NULL;
+    OK(cuModuleGetFunction(&found, rig.module, name));
     return found;
 }
 
@@ -84,15 +81,23 @@ void download(void) {
     OK(cuStreamSynchronize(rig.stream));
 }
 
-void begin_capture(void) {
-    probe("put");
-    OK(cuStreamBeginCapture(rig.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+CUgraph new_graph(void) {
+    CUgraph graph = NULL;
+    OK(cuGraphCreate(&graph, 0));
+    return graph;
 }
 
-CUgraphExec end_capture(void) {
-    CUgraph graph = NULL;
+CUgraphNode add_put(CUgraph graph, CUgraphNode after, int index, int value) {
+    void *parameters[] = {&rig.memory, &index, &value};
+    const CUDA_KERNEL_NODE_PARAMS put = {
+        probe("put"), 1, 1, 1, 1, 1, 1, .kernelParams = parameters};
+    CUgraphNode node = NULL;
+    OK(cuGraphAddKernelNode(&node, graph, &after, after ? 1 : 0, &put));
+    return node;
+}
+
+CUgraphExec instantiate(CUgraph graph) {
     CUgraphExec executable = NULL;
-    OK(cuStreamEndCapture(rig.stream, &graph));
     OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
     OK(cuGraphDestroy(graph));
     return executable;

@@ -35,8 +35,9 @@ CUresult launch(const char *name, unsigned threads, int first, int second);
 void run(const char *name, unsigned threads, int first, int second); // and waits
 void upload(void);                                                   // queues a copy of rig.pinned
 void download(void);                                                 // to rig.pinned, and waits
-void begin_capture(void);
-CUgraphExec end_capture(void);
+CUgraph new_graph(void);
+CUgraphNode add_put(CUgraph graph, CUgraphNode after, int index, int value); // `after` may be NULL
+CUgraphExec instantiate(CUgraph graph);                                      // and destroys it
 void in_another_thread(void (*function)(void));
 
 // True in the new process. The old one waits, and checks that it reported `violation`, or none.

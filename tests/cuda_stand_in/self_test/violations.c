@@ -2,12 +2,13 @@
 #include "self_test/rig.h"
 
 #define WITH_RIG(violation, ...) CASE(violation, open_rig(); __VA_ARGS__)
-#define IN_CAPTURE(violation, ...) WITH_RIG(violation, begin_capture(); __VA_ARGS__)
+#define WITH_GRAPH(violation, ...)                                                                 \
+    WITH_RIG(violation, graph = new_graph(); node = add_put(graph, NULL, 0, 0); __VA_ARGS__)
 
 static int number;
 static CUdeviceptr address;
 static CUgraph graph;
-static CUfunction function;
+static CUgraphNode node;
 static float pageable[WORDS];
 
 static void allocate(void) {
@@ -16,16 +17,6 @@ static void allocate(void) {
 
 static void push(void) {
     OK(cuCtxPushCurrent(rig.context));
-}
-
-static void push_and_allocate(void) {
-    push();
-    allocate();
-}
-
-static void push_and_end_capture(void) {
-    push();
-    cuStreamEndCapture(rig.stream, &graph);
 }
 
 static void enter_second_card(void) {
@@ -54,15 +45,17 @@ static void break_context_rules(void) {
              close_rig())
     WITH_RIG("still has its device memory", allocate(); close_rig())
     WITH_RIG("still has its stream", cuStreamCreate(&rig.stream, 0); close_rig())
-    IN_CAPTURE("still has its executable graph", end_capture(); close_rig())
+    WITH_GRAPH("still has its graph", close_rig())
+    WITH_GRAPH("still has its executable graph", instantiate(graph); close_rig())
 }
 
 static void break_handle_rules(void) {
     WITH_RIG("not that of any stream", cuStreamSynchronize((CUstream)rig.event))
     WITH_RIG("not that of any stream", cuStreamSynchronize(NULL))
     WITH_RIG("the event has been released", cuEventDestroy(rig.event); cuEventDestroy(rig.event))
-    WITH_RIG("the function has been released", probe("put"); cuModuleUnload(rig.module);
-             launch("put", 1, 0, 0))
+    WITH_RIG("the function has been released", CUfunction put = probe("put");
+             cuModuleUnload(rig.module);
+             cuLaunchKernel(put, 1, 1, 1, 1, 1, 1, 0, rig.stream, NULL, NULL))
     WITH_RIG("the flags are unknown", cuStreamCreate(&rig.stream, 2))
     CASE("the stream is of another context", enter_second_card(); cuStreamSynchronize(rig.stream))
     CASE("the device memory is of another context", enter_second_card(); cuMemFree(rig.memory))
@@ -112,31 +105,15 @@ static void break_launch_rules(void) {
              cuModuleUnload(rig.module))
 }
 
-static void break_capture_rules(void) {
-    const char *forbidden = "not allowed during a capture";
-    IN_CAPTURE("the stream is being captured", cuStreamSynchronize(rig.stream))
-    IN_CAPTURE("the stream is being captured", cuStreamDestroy(rig.stream))
-    IN_CAPTURE(forbidden, cuEventSynchronize(rig.event))
-    IN_CAPTURE(forbidden, allocate())
-    IN_CAPTURE(forbidden, cuMemAllocHost((void **)&rig.pinned, 4))
-    IN_CAPTURE(forbidden, cuMemFree(rig.memory))
-    IN_CAPTURE(forbidden, cuMemFreeHost(rig.pinned))
-    IN_CAPTURE(forbidden, cuModuleLoadData(&rig.module, probes_image()))
-    IN_CAPTURE(forbidden, cuModuleGetFunction(&function, rig.module, "reverse"))
-    WITH_RIG(forbidden, cuStreamBeginCapture(rig.stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-             in_another_thread(push_and_allocate))
-    IN_CAPTURE("pageable", cuMemcpyHtoDAsync(rig.memory, pageable, 4, rig.stream))
-    IN_CAPTURE("pageable", cuMemcpyDtoHAsync(pageable, rig.memory, 4, rig.stream))
-    IN_CAPTURE("already being captured", begin_capture())
-    IN_CAPTURE("begun by another thread", in_another_thread(push_and_end_capture))
-    WITH_RIG("is not being captured", end_capture())
-    IN_CAPTURE("last recorded in a capture", cuEventRecord(rig.event, rig.stream); end_capture();
-               cuEventSynchronize(rig.event))
-    IN_CAPTURE("launched into a capture", CUgraphExec built = end_capture(); begin_capture();
-               cuGraphLaunch(built, rig.stream))
-    IN_CAPTURE("the graph's device memory has been released", launch("put", 1, 0, 0);
-               CUgraphExec built = end_capture(); cuMemFree(rig.memory);
-               cuGraphLaunch(built, rig.stream))
+static void break_graph_rules(void) {
+    WITH_RIG("the flags must be 0", cuGraphCreate(&graph, 1))
+    WITH_GRAPH("may run at once", add_put(graph, NULL, 0, 0))
+    WITH_GRAPH("may run at once", add_put(graph, node, 0, 0); add_put(graph, node, 0, 0))
+    WITH_GRAPH("just the one before it", add_put(new_graph(), node, 0, 0))
+    WITH_GRAPH("the graph has been released", instantiate(graph); add_put(graph, node, 0, 0))
+    WITH_GRAPH("the graph's device memory has been released",
+               CUgraphExec built = instantiate(graph);
+               cuMemFree(rig.memory); cuGraphLaunch(built, rig.stream))
 }
 
 #define ON_ZEROS(violation, ...)                                                                   \
@@ -167,6 +144,6 @@ void test_violations(void) {
     break_handle_rules();
     break_memory_rules();
     break_launch_rules();
-    break_capture_rules();
+    break_graph_rules();
     break_kernel_rules();
 }
