@@ -109,6 +109,8 @@ class Group:
                     f"episode callbacks need single environments or a bare SyncVectorEnv, and "
                     f"{recipe.name} gave a {type(env).__name__}"
                 )
+            if prefix:
+                vectors.require_sound_resets(env, recipe.name)
             if index == 0:
                 self._examine(env)
             self._envs[index] = recipe.wrap(env, self._worker_index, index)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lope.env.multi_agent_env import ALL, MultiAgentEnv
+from lope.env.wrappers.pettingzoo_env import PettingZooEnv
 
 
 class Horizon:
@@ -17,6 +18,7 @@ class Horizon:
         self._step = env.step
         self._limit, self._elapsed = limit, 0
         self._has_agents = isinstance(env, MultiAgentEnv)
+        self._settle = env._settle if isinstance(env, PettingZooEnv) else None
         own_reset = env.reset
 
         @functools.wraps(own_reset)  # whose signature tells of the old gym API
@@ -37,6 +39,8 @@ class Horizon:
         ):
             return outcome
         observation, reward, terminated, truncated, info = outcome
+        if self._settle:
+            self._settle((observation, reward, terminated, truncated, info))
         if not self._has_agents:
             truncated = True
         elif isinstance(truncated, Mapping):

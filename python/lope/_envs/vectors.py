@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from lope._envs.arrays import IDLE, TERMINATED, TRUNCATED, Arrays
 from lope._envs.copies import Stepper, as_numbers, start_episode, unpack_step
 from lope._envs.spaces import Rows
-from lope.errors import EnvError
+from lope.errors import ConfigError, EnvError
 
 Mask = NDArray[np.bool_]
 
@@ -23,6 +23,18 @@ def _mode(env: Any) -> AutoresetMode:
     # Gymnasium's own share their metadata with other instances, so the attribute comes first.
     mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
     return AutoresetMode(mode or AutoresetMode.NEXT_STEP)
+
+
+def require_sound_resets(env: Any, name: str) -> None:
+    """Without shared memory, a worker resets again in the step after a reset, and does not say."""
+    own = env.unwrapped
+    is_unshared = isinstance(own, AsyncVectorEnv) and not own.shared_memory
+    if is_unshared and _mode(env) == AutoresetMode.NEXT_STEP:
+        raise ConfigError(
+            f"{name} gave an AsyncVectorEnv in NEXT_STEP mode with no shared memory, which would "
+            "ignore the first action of each episode: give it shared_memory=True, or another "
+            "autoreset_mode"
+        )
 
 
 def idles(env: Any) -> bool:

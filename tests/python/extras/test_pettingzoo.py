@@ -187,10 +187,18 @@ def through_seats(make, settings):
     ],
 )
 def test_transitions_are_those_of_a_replay(make, replay, settings):
-    env, expected = make(), Diary()
+    assert_replayed(through_seats(make, settings), make(), replay)
+
+
+def test_a_horizon_gives_waiting_agents_what_they_have_earned():
+    found = through_seats(lambda: simple_spread_v4.env(max_cycles=9), {"horizon": 3 * 4})
+    assert_replayed(found, simple_spread_v4.env(max_cycles=4), replay_in_turns)
+
+
+def assert_replayed(found, env, replay):
+    expected = Diary()
     for episode in range(EPISODES):
         replay(env, expected, None if episode else SEED)
-    found = through_seats(make, settings)
     assert sorted(found.of) == sorted(env.possible_agents)
     for agent, transitions in expected.of.items():
         assert found.of[agent] == [[*at[:2], pytest.approx(at[2]), *at[3:]] for at in transitions]
@@ -204,6 +212,11 @@ def test_one_game_trains_alike_through_each_api():
     for env in (InTurns, lambda: PettingZooEnv(InTurns())):
         state = trained(env, **BY_KIND)
         assert [state[name] for name in weights] == [in_turns[name] for name in weights]
+
+
+def test_an_id_of_pettingzoos_registry_is_made_by_its_own_function():
+    by_id = trained("pettingzoo:make", {"env_type": "aec", "id": "classic/connect_four-v3"})
+    assert by_id == trained(connect_four_v3.env)
 
 
 def test_a_living_agent_with_no_observation_is_named():

@@ -10,7 +10,7 @@ import pytest
 import sample_envs
 from env_training import algorithm, tensors_of, trained
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorWrapper
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorWrapper
 from sample_envs import SMALL, Clock, Moody, PuzzleError, Walk, read_diary, vector
 
 from lope import _objects
@@ -200,6 +200,15 @@ def test_a_bare_sync_vector_env_does_so_with_complete_episodes_too(mode):
 
     whole = {"batch_mode": "complete_episodes"}
     assert trained(make, **whole) == trained(Walk, **whole)
+
+
+def test_an_async_vector_env_without_shared_memory_gives_no_false_step(plain):
+    def make(mode):
+        return lambda: AsyncVectorEnv([Walk] * 4, shared_memory=False, autoreset_mode=mode)
+
+    assert trained(make(AutoresetMode.DISABLED)) == plain
+    with pytest.raises(ConfigError, match="shared_memory=True, or another autoreset_mode"):
+        trained(make(AutoresetMode.NEXT_STEP))
 
 
 def wrapped_clocks(mode, clocks):

@@ -57,13 +57,15 @@ class PettingZooEnv(_Wrapper):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         self.env.reset(seed=seed, options=options)
+        self._moved: set[Any] = set()  # of the living
         self.agents = list(self.env.agents)
         observations, _, _, _, infos = self._advance()
         self.agents = list(self.env.agents)
         return {agent: observations[agent] for agent in observations if agent in self.agents}, infos
 
     def step(self, action_dict: ByAgent) -> Step:  # type: ignore[override]
-        self.env.step(action_dict[self.env.agent_selection])
+        self._moved.add(agent := self.env.agent_selection)
+        self.env.step(action_dict[agent])
         return self._follow(self._advance())
 
     def _advance(self) -> Step:
@@ -82,8 +84,19 @@ class PettingZooEnv(_Wrapper):
                 values[agent] = value
             if not (terminateds[agent] or truncateds[agent]):
                 break
+            self._moved.discard(agent)
             env.step(None)
         return outcome
+
+    def _settle(self, outcome: Step) -> None:
+        """For an episode that is cut short: adds what `last` would give those that are waiting."""
+        observations, rewards, terminateds, _, infos = outcome
+        env = self.env
+        for agent in env.agents:
+            if agent in self._moved and agent not in observations:
+                observations[agent], infos[agent] = env.observe(agent), env.infos[agent]
+                rewards[agent] = env._cumulative_rewards[agent]
+                terminateds[agent] = env.terminations[agent]
 
 
 class ParallelPettingZooEnv(_Wrapper):
