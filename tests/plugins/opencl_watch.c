@@ -106,10 +106,11 @@ static cl_int describe_device(cl_device_id device, cl_device_info name, size_t s
     return result;
 }
 
-#define EACH_RELEASE(X)                                                                            \
-    X(Context, cl_context)                                                                         \
-    X(CommandQueue, cl_command_queue) X(Program, cl_program) X(Kernel, cl_kernel)                  \
-        X(MemObject, cl_mem) X(Event, cl_event)
+// clang-format off
+#define EACH_RELEASE(X) \
+    X(Context, cl_context) X(CommandQueue, cl_command_queue) X(Program, cl_program) \
+    X(Kernel, cl_kernel) X(MemObject, cl_mem) X(Event, cl_event)
+// clang-format on
 #define DEFINE_RELEASE(kind, type)                                                                 \
     static cl_int release_##type(type object) {                                                    \
         released++;                                                                                \
