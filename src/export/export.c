@@ -4,10 +4,12 @@
 #include "algo/model.h"
 #include "compute/choice.h"
 #include "config/policies.h"
+#include "config/scalar.h"
 #include "config/show.h"
 #include "export/formats.h"
 #include "export/lowering.h"
-#include "store/checkpoint.h"
+
+#include <string.h>
 
 // Starts as {0}, but for its request.
 typedef struct exporter {
@@ -84,7 +86,11 @@ static lope_status load(exporter *self, lope_error *error) {
     return lope_model_load(policy, self->device, &self->state, request->snapshot, error);
 }
 
-static lope_status check_file(const char *file, lope_path *name, lope_error *error) {
+// No file of a run or a checkpoint has such an extension, so a slip cannot replace one.
+static lope_status check_file(const char *file, lope_export_format format, lope_path *name,
+                              lope_error *error) {
+    bool is_source = format == LOPE_EXPORT_C;
+    const char *extension = strrchr(file, '.');
     lope_path_kind kind = LOPE_PATH_MISSING;
     if (!*file)
         return lope_fail(error, LOPE_INVALID, "the name of the file to write is empty");
@@ -92,10 +98,11 @@ static lope_status check_file(const char *file, lope_path *name, lope_error *err
     if (kind == LOPE_PATH_FOLDER || kind == LOPE_PATH_OTHER)
         return lope_fail(error, LOPE_INVALID, "%s is %s: name a file to write", file,
                          kind == LOPE_PATH_FOLDER ? "a folder" : "not a regular file");
-    LOPE_TRY(lope_path_last_part(name, file, error));
-    if (strcmp(name->text, LOPE_STATE_FILE) == 0)
-        return lope_fail(error, LOPE_INVALID, "%s is a checkpoint's name: choose another", file);
-    return LOPE_OK;
+    if (!extension || !lope_is_one_of(extension, is_source ? ".c .h .cc .cpp .hpp .inc" : ".onnx"))
+        return lope_fail(error, LOPE_INVALID, "the name of %s must end in %s: %s",
+                         is_source ? "a C file" : "an ONNX model",
+                         is_source ? ".c, .h, .cc, .cpp, .hpp or .inc" : ".onnx", file);
+    return lope_path_last_part(name, file, error);
 }
 
 static json_t *describe_ports(const lope_ports *ports, lope_export_format format) {
@@ -121,7 +128,7 @@ static json_t *describe_ports(const lope_ports *ports, lope_export_format format
 static lope_status write_file(exporter *self, json_t **summary, lope_error *error) {
     const lope_export_request *request = self->request;
     lope_path name;
-    LOPE_TRY(check_file(request->file, &name, error));
+    LOPE_TRY(check_file(request->file, request->format, &name, error));
     LOPE_TRY(find_policy(self, NULL, error));
     LOPE_TRY(load(self, error));
     LOPE_TRY(lope_lower(&self->player, request->snapshot, &self->plan, error));

@@ -1,5 +1,7 @@
 """lope export as a command. What it writes is run in extras/test_export.py."""
 
+from runs import contents
+
 
 def train(lope, env, model):
     config = {"model": model, "train_batch_size": 40, "minibatch_size": 20, "num_epochs": 1}
@@ -19,10 +21,7 @@ def test_a_mistake_gets_one_message_and_changes_no_file(lope, tmp_path):
         ([checkpoint, "--onnx", "old.onnx", "--policy", "other"], "default_policy"),
         ([checkpoint, "--onnx", "run"], "is a folder"),
         ([checkpoint, "--c", "missing/new.c"], "missing/new.c"),
-        (
-            [checkpoint, "--onnx", "run/t0000/checkpoint_000001/state.safetensors"],
-            "checkpoint's name",
-        ),
+        ([checkpoint, "--onnx", "new.c"], "must end in .onnx"),
     ]:
         assert message in lope.refuses("export", *words)
     assert sorted(each.name for each in tmp_path.iterdir()) == ["old.onnx", "run"]
@@ -34,6 +33,17 @@ def test_a_mistake_gets_one_message_and_changes_no_file(lope, tmp_path):
     ]
 
 
+def test_no_command_writes_over_a_file_of_the_run(lope, tmp_path):
+    run = train(lope, "CartPole-v1", {"fcnet_hiddens": [4]})
+    before = contents(tmp_path)
+    files = {path.suffix: path for path in before if path.is_file()}
+    assert {".json", ".db", ".csv", ".safetensors"} <= files.keys()
+    for path in [*files.values(), "run/experiment.db-wal", "run/t0001"]:
+        for command in ("export --onnx", "export --c", "report --out", "evaluate --render"):
+            assert " in ." in lope.refuses(*command.split(), path, run)
+    assert contents(tmp_path) == before
+
+
 def test_json_describes_the_file(lope, tmp_path):
     layers = [{"conv": 2, "kernel": 2}, {"max_pool": 2}, "layer_norm", {"lstm": 3}]
     run = train(lope, "ConnectFour", {"layers": layers, "num_framestacks": 2})
@@ -41,9 +51,9 @@ def test_json_describes_the_file(lope, tmp_path):
         ("--onnx", ["observation.action_mask", "observation.observation", "state_in"]),
         ("--c", ["observation_action_mask", "observation_observation", "state"]),
     ]:
-        summary = lope.json("export", run, flag, "file")
-        assert summary["file"] == str(tmp_path / "file")
-        assert summary["bytes"] == (tmp_path / "file").stat().st_size
+        file = tmp_path / f"file.{flag[2:]}"
+        summary = lope.json("export", run, flag, file.name)
+        assert (summary["file"], summary["bytes"]) == (str(file), file.stat().st_size)
         assert summary["checkpoint"].endswith("checkpoint_000001/state.safetensors")
         assert summary["policy"] == "default_policy"
         shapes = {port["name"]: port["shape"] for port in summary["inputs"]}

@@ -38,7 +38,7 @@ class LivePolicy(Policy):
         # Beside the result: a replay buffer may be too large for the system's temporary folder.
         try:
             scratch = tempfile.TemporaryDirectory(".tmp", "checkpoint", make_folder(export_dir))
-        except PermissionError as error:
+        except OSError as error:
             raise StorageError(f"cannot write in {export_dir}: {error.strerror}") from None
         with scratch as folder:
             self._access.trainer.save(folder)
