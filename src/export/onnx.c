@@ -62,8 +62,9 @@ static void declare(lope_onnx_graph *graph, int field, const lope_port *port) {
 }
 
 static void give_output(lope_onnx_graph *graph, const lope_port *port) {
-    lope_onnx_tensor given = lope_onnx_reshape(graph, graph->tensors[port->value], port->shape);
-    if (port->type->in_onnx != LOPE_ONNX_FLOAT)
+    lope_onnx_tensor own = graph->tensors[port->value];
+    lope_onnx_tensor given = lope_onnx_reshape(graph, own, port->shape);
+    if (port->type->in_onnx != (own.is_int64 ? LOPE_ONNX_INT64 : LOPE_ONNX_FLOAT))
         given = lope_onnx_cast(graph, given, port->type->in_onnx);
     lope_onnx_input(graph, lope_onnx_with_start(graph, "Add", given, port).name);
     lope_onnx_node(graph, "Identity", port->name, port->shape);

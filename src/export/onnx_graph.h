@@ -15,6 +15,7 @@ enum {
 typedef struct lope_onnx_tensor {
     char name[sizeof((lope_port){0}.name)];
     lope_shape shape; // after the batch's axis, which constants lack
+    bool is_int64;    // a step's choices, which become floats only if another step reads them
 } lope_onnx_tensor;
 
 // Starts as {0}, but for the plan.

@@ -19,7 +19,10 @@ static tensor shaped(lope_onnx_graph *graph, const lope_step *step, size_t input
     const lope_step *source = source_of(graph, step, input);
     if (source->kind == LOPE_STEP_CONSTANT)
         return lope_onnx_constant(graph, LOPE_ONNX_FLOAT, shape, source->values);
-    return lope_onnx_reshape(graph, graph->tensors[step->inputs[input]], shape);
+    tensor *own = &graph->tensors[step->inputs[input]];
+    if (own->is_int64)
+        *own = lope_onnx_cast(graph, *own, LOPE_ONNX_FLOAT);
+    return lope_onnx_reshape(graph, *own, shape);
 }
 
 static tensor flat(lope_onnx_graph *graph, const lope_step *step, size_t input) {
@@ -87,14 +90,15 @@ static tensor transpose(lope_onnx_graph *graph, const lope_step *step) {
 static tensor reduce(lope_onnx_graph *graph, const lope_step *step) {
     bool is_one = step->groups == 1;
     lope_onnx_input(graph, (is_one ? flat(graph, step, 0) : grouped(graph, step)).name);
-    lope_onnx_integer(graph, "keepdims", is_one);
+    lope_onnx_integer(graph, "keepdims", is_one && step->kind == LOPE_STEP_SUM);
     if (step->kind == LOPE_STEP_SUM) {
         give_list(graph, is_one ? 1 : 2);
         return lope_onnx_node(graph, "ReduceSum", NULL, vector(step->width));
     }
     lope_onnx_integer(graph, "axis", is_one ? 1 : 2);
-    return lope_onnx_cast(graph, lope_onnx_node(graph, "ArgMax", NULL, vector(step->width)),
-                          LOPE_ONNX_FLOAT);
+    tensor best = lope_onnx_node(graph, "ArgMax", NULL, (lope_shape){!is_one, {step->width}});
+    best.is_int64 = true;
+    return best;
 }
 
 static tensor one_hot(lope_onnx_graph *graph, const lope_step *step) {
@@ -161,7 +165,7 @@ static tensor splice_module(lope_onnx_graph *graph, const lope_step *step) {
     lope_onnx_input(graph, flat(graph, step, 0).name);
     lope_onnx_node(graph, "Identity", "module/input", vector(0));
     lope_buffer_add(&graph->bytes, graph->plan->module, graph->plan->module_size);
-    return (tensor){"module/output", vector(step->width)};
+    return (tensor){.name = "module/output", .shape = vector(step->width)};
 }
 
 // In its first input's shape, unless a number of each observation's own is to be repeated.

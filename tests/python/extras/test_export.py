@@ -134,6 +134,24 @@ def test_both_forms_act_as_lope_does(case, lope, tmp_path):
     assert_acts_as(checkpoint, *export(lope, checkpoint))
 
 
+@pytest.mark.parametrize(
+    ("action", "after"),
+    [
+        (Discrete(3), []),
+        (MultiDiscrete([3]), ["Reshape"]),
+        (MultiDiscrete([3, 3], start=[1, -5]), ["Add"]),
+        (MultiBinary(2), ["Cast"]),
+    ],
+)
+def test_choices_go_from_argmax_to_the_output(action, after, tmp_path):
+    policy = Policy.load(save(PPO, environment(VECTOR, action), tmp_path, SMALL))
+    policy.export_model(tmp_path)
+    in_onnx = Onnx(tmp_path / "model.onnx")
+    assert_acts_as(policy, in_onnx)
+    nodes = [node.op_type for node in in_onnx.model.graph.node if node.op_type != "Identity"]
+    assert nodes[nodes.index("ArgMax") + 1 :] == after
+
+
 def test_every_type_of_layer_is_compared_with_lope(lope, tmp_path):
     """A new one needs a case: above, or if only PyTorch makes it, in test_export_torch.py."""
     sources = "".join(map(Path.read_text, (Path(__file__).parents[3] / "src/nn").glob("*.c")))
