@@ -61,6 +61,15 @@ static PyObject *option_allows(PyObject *module, PyObject *arguments) {
     return PyBool_FromLong(allows);
 }
 
+static PyObject *absent_algorithm(PyObject *module, PyObject *arguments) {
+    (void)module;
+    const char *name = NULL;
+    if (!PyArg_ParseTuple(arguments, "s", &name))
+        return NULL;
+    lope_error error;
+    return Py_BuildValue("z", lope_refuse_absent_algorithm(name, &error) ? error.message : NULL);
+}
+
 static PyObject *fill_in(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *host = NULL, *given = NULL, *filled = NULL;
@@ -98,6 +107,7 @@ static PyObject *metric_spellings(PyObject *module, PyObject *unused) {
 int lope_native_add_options(PyObject *module) {
     static PyMethodDef functions[] = {{"option_table", option_table, METH_NOARGS, NULL},
                                       {"option_allows", option_allows, METH_VARARGS, NULL},
+                                      {"absent_algorithm", absent_algorithm, METH_VARARGS, NULL},
                                       {"fill_in", fill_in, METH_VARARGS, NULL},
                                       {"metric_spellings", metric_spellings, METH_NOARGS, NULL},
                                       {NULL, NULL, 0, NULL}};

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable
 from typing import Any
 
-from lope import _objects
+from lope import _native, _objects
 from lope.algorithms import Algorithm
 from lope.errors import ConfigError
 
@@ -31,6 +31,8 @@ def get_trainable_cls(name: str) -> Any:
     known = Algorithm._by_name | _trainables
     if name in known:
         return known[name]
+    if advice := _native.absent_algorithm(name):
+        raise ConfigError(advice)
     nearest = difflib.get_close_matches(name.upper(), known, n=1)
     hint = f"did you mean {nearest[0]}?" if nearest else f"there are: {', '.join(known)}"
     raise ConfigError(f"no algorithm or registered trainable is named {name!r}; {hint}")

@@ -460,6 +460,8 @@ def run_ppo(**settings):
     ("attempt", "message"),
     [
         (lambda: tune.Tuner("ppo"), "did you mean PPO"),
+        (lambda: tune.run("APEX"), "no APEX; the nearest algorithm is DQN, with num_env_runners"),
+        (lambda: tune.Tuner("PG"), "the nearest algorithm is A2C"),  # though spelled like DDPG
         (lambda: tune.Tuner(PPOConfig()), "the trainable must be"),
         (lambda: tune.Tuner(OwnStep), "OwnStep defines step"),
         (lambda: tune.Tuner("PPO", tune_config={"metric": "a"}), "must be a lope.tune.TuneConfig"),
