@@ -192,7 +192,7 @@ static json_t *stored_config(const lope_overview *overview, const char *folder) 
         return NULL;
     json_t *config = json_loadb(text, size, 0, NULL);
     free(text);
-    static const char *const outside[] = {"run", "env", "seed"};
+    static const char *const outside[] = {"run", "env", "seed", "defaults"};
     for (size_t i = 0; !overview->experiment.tuning.user_code && i < LOPE_COUNT(outside); i++)
         json_object_del(config, outside[i]);
     return config;

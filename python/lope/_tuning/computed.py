@@ -112,7 +112,9 @@ def _explore(drawing: _Drawing, document: dict[str, Any], drawn: dict[str, Any])
 
     def config() -> Any:
         whole = drawing.objects.decode(_whole(document["config"], drawn))
-        return Settings.unchecked(document["run"], whole) if "run" in document else whole
+        if "run" not in document:
+            return whole
+        return Settings.unchecked(document["run"], whole | {"defaults": document["defaults"]})
 
     def take(fixed: Any, tuned: dict[str, Any], before: Any, after: Any, prefix: str) -> None:
         for key, value in after.items():

@@ -117,7 +117,7 @@ class Algorithm:
         if "config" not in vars(self):
             outer = {key: training[key] for key in ("env", "seed", "defaults") if key in training}
             settings = training["config"] | outer
-            usual = self.config_class()
+            usual = self.config_class.from_dict({"defaults": settings.get("defaults")})
             given = {key: at for key, at in settings.items() if not "auto" == at == usual.get(key)}
             self.config = self.config_class.from_dict(self._host.objects.decode(given))
             self.config.freeze()

@@ -69,7 +69,7 @@ class Trial:
                 stored = json.load(file)
         except FileNotFoundError:  # it has not started
             stored = {}
-        config = config | {key: stored[key] for key in ("env", "seed") if key in stored}
+        config = config | {key: stored[key] for key in ("env", "seed", "defaults") if key in stored}
         kind = Algorithm._by_name[self._run].config_class
         return kind.from_dict(_decoded(config, self._objects)).to_dict()
 

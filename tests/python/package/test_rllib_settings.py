@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from lope import tune
-from lope.algorithms import Algorithm, DDPGConfig, DQNConfig, PPOConfig
+from lope.algorithms import A2CConfig, Algorithm, DDPGConfig, DQNConfig, PPOConfig
 from lope.env.multi_agent_env import make_multi_agent
 from lope.errors import ConfigError
+from lope.tune.schedulers import PopulationBasedTraining
 
 SMALL = {
     "num_env_runners": 0,
@@ -53,17 +54,41 @@ def test_an_algorithm_and_its_checkpoint_have_them(tmp_path, capfd):
         assert learned["default_optimizer_learning_rate"] == pytest.approx(5e-5)
         assert capfd.readouterr().err.count("RLlib's defaults") == 1
         with Algorithm.from_checkpoint(algorithm.save_to_path(tmp_path)) as restored:
-            assert restored.config.clip_param == 0.3
+            assert (restored.config.defaults, restored.config.clip_param) == ("rllib", 0.3)
             algorithm.train()
             restored.train()
             np.testing.assert_equal(restored.get_weights(), algorithm.get_weights())
 
 
+def test_a_restored_config_keeps_an_auto_that_only_lope_has_by_default(tmp_path):
+    config = A2CConfig().training(defaults="rllib", rollout_fragment_length="auto")
+    with config.training(model=SMALL["model"]).build_algo("CartPole-v1") as algorithm:
+        algorithm.save(tmp_path)
+    with Algorithm.from_checkpoint(tmp_path) as restored:
+        assert restored.config.rollout_fragment_length == "auto"
+
+
 def test_trials_have_them(tmp_path):
+    explored = []
+
+    def explore(config):
+        explored.append(config["defaults"])
+        return config
+
     config = SMALL | {"defaults": "rllib", "env": "CartPole-v1"}
-    running = tune.RunConfig(storage_path=tmp_path, stop={"training_iteration": 1}, verbose=0)
-    [result] = tune.Tuner("PPO", param_space=config, run_config=running).fit()
-    assert result.config["clip_param"] == 0.3
+    running = tune.RunConfig(storage_path=tmp_path, stop={"training_iteration": 3}, verbose=0)
+    scheduler = PopulationBasedTraining(
+        time_attr="training_iteration",
+        perturbation_interval=1,
+        hyperparam_mutations={"lr": [1e-3, 1e-2]},
+        custom_explore_fn=explore,
+    )
+    tuning = tune.TuneConfig(num_samples=2, scheduler=scheduler)
+    results = tune.Tuner("PPO", param_space=config, tune_config=tuning, run_config=running).fit()
+    assert {(each.config["defaults"], each.config["clip_param"]) for each in results} == {
+        ("rllib", 0.3)
+    }
+    assert set(explored) == {"rllib"}
 
 
 def test_keys_that_depend_on_the_environment_wait_for_it():
