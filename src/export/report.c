@@ -81,7 +81,8 @@ static json_t *timers_of(const lope_report *report) {
                                            {"learning", LOPE_TIMERS "/" LOPE_LEARNING_TIMER},
                                            {"evaluating", LOPE_TIMERS "/" LOPE_EVALUATION_TIMER},
                                            {"saving", LOPE_TIMERS "/" LOPE_CHECKPOINT_TIMER},
-                                           {"starting", LOPE_TIMERS "/" LOPE_SETUP_TIMER}};
+                                           {"starting", LOPE_TIMERS "/" LOPE_SETUP_TIMER},
+                                           {"iterating", "time_this_iter_s"}};
     if (report->overview->experiment.tuning.user_code)
         return json_null();
     json_t *timers = json_object();

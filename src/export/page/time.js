@@ -9,10 +9,11 @@ const ACTIVITIES = [
   ["Other", "crowd"],
 ];
 
-// Seconds for each activity. The last is whatever part of its iterations no timer covers.
-function activitiesOf({ timers, seconds }) {
-  const { sampling, learning, evaluating, saving, starting } = timers;
-  const other = Math.max(0, seconds - sampling - learning - evaluating);
+// Seconds for each activity. The last is whatever part of its iterations no timer covers. A trial's
+// `seconds` will not do for that, since they include those of a checkpoint that it started from.
+function activitiesOf({ timers }) {
+  const { sampling, learning, evaluating, saving, starting, iterating } = timers;
+  const other = Math.max(0, iterating - sampling - learning - evaluating);
   return [sampling, learning, evaluating, saving, starting, other];
 }
 

@@ -9,6 +9,7 @@ from statistics import correlation, mean
 
 import pytest
 from reports import HOSTILE, RETURN, numbers_in, put_rows, statistics
+from runs import train
 from tuning import RATES, experiment, program, returns, rows
 
 from bench.browser import PAINTED, chromium
@@ -229,3 +230,11 @@ def test_a_thousand_trials_fit_and_only_a_page_of_them_is_in_the_table(lope, vis
     assert column(page, "Trial") == [f"t{i:04}" for i in range(20, 40)]
     page.fill("#trials input", "t099")
     assert column(page, "Trial") == [f"t{i:04}" for i in range(990, 1000)]
+
+
+def test_the_time_before_a_restored_checkpoint_is_not_counted(lope, visit, tmp_path):
+    lope(*train("run", 1))
+    timers = {"env_runner_sampling_timer": 1, "learner_update_timer": 2}
+    each = {"time_this_iter_s": 4, "timers": timers}
+    put_rows(tmp_path / "run" / "t0000", [each | {"time_total_s": 9000 + i} for i in (4, 8)])
+    assert re.search(r"Other[^,]*, 25%", visit().text_content("#time"))
