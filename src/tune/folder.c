@@ -133,6 +133,23 @@ lope_status lope_folder_claim_new(const char *folder, lope_lock **lock, lope_err
     return status;
 }
 
+lope_status lope_folder_refuse_parent(const char *folder, lope_error *error) {
+    lope_names names;
+    if (lope_list_folder(folder, &names, error) != LOPE_OK)
+        return LOPE_OK;
+    lope_path inner;
+    bool found = false;
+    for (size_t i = 0; !found && i < names.count; i++)
+        if (lope_path_join(&inner, folder, names.names[i], error) == LOPE_OK)
+            lope_folder_has_experiment(inner.text, &found, error);
+    lope_names_release(&names);
+    if (!found)
+        return LOPE_OK;
+    return lope_fail(error, LOPE_INVALID,
+                     "%s is not an experiment's folder; give one that it holds, such as %s", folder,
+                     lope_quote_path(inner.text).text);
+}
+
 static lope_status require_experiment(const char *folder, lope_error *error) {
     bool found = false;
     LOPE_TRY(lope_folder_has_experiment(folder, &found, error));
@@ -151,6 +168,7 @@ static lope_status require_experiment(const char *folder, lope_error *error) {
                              "%s is inside an experiment; give the experiment's own folder, %s",
                              folder, lope_quote_path(above.text).text);
     }
+    LOPE_TRY(lope_folder_refuse_parent(folder, error));
     return lope_fail(error, LOPE_INVALID,
                      "%s holds no experiment: it has no " LOPE_EXPERIMENT_FILE
                      "; lope train starts one",

@@ -32,6 +32,9 @@ void lope_folder_clear(const char *folder);
 lope_status lope_folder_is_in_use(const char *folder, bool *in_use, lope_error *error);
 lope_status lope_folder_has_experiment(const char *folder, bool *has, lope_error *error);
 
+// For a folder that has proved to be nothing else: fails, naming one, if it holds experiments.
+lope_status lope_folder_refuse_parent(const char *folder, lope_error *error);
+
 // Loads experiment.json, amended by `amendments` unless that is NULL.
 lope_status lope_folder_read(const char *folder, const lope_sources *amendments,
                              const lope_listener *listener, lope_experiment *experiment,

@@ -47,13 +47,14 @@ static lope_status find_latest(const char *folder, lope_path *checkpoint, lope_e
     lope_shelf *shelf = NULL;
     LOPE_TRY(lope_shelf_open(folder, NULL, NULL, &shelf, error));
     const lope_checkpoint_entry *latest = lope_shelf_latest(shelf);
-    lope_status status =
-        latest
-            ? lope_shelf_path(shelf, latest, checkpoint, error)
-            : lope_fail(error, LOPE_INVALID,
-                        "%s holds no checkpoint; give a checkpoint's folder or its " LOPE_STATE_FILE
-                        ", a trial's folder or an experiment's",
-                        folder);
+    lope_status status = latest ? lope_shelf_path(shelf, latest, checkpoint, error)
+                                : lope_folder_refuse_parent(folder, error);
+    if (!latest && status == LOPE_OK)
+        status =
+            lope_fail(error, LOPE_INVALID,
+                      "%s holds no checkpoint; give a checkpoint's folder or its " LOPE_STATE_FILE
+                      ", a trial's folder or an experiment's",
+                      folder);
     lope_shelf_close(shelf);
     return status;
 }

@@ -179,6 +179,6 @@ def test_the_page_goes_where_it_is_asked_to_and_nowhere_harmful(lope, trial, tmp
     assert "ends in .html" in lope.refuses("report", "run", "--out", "run/experiment.json")
     assert "absent" in lope.refuses("report", "run", "--out", "absent/a.html")
     assert "folder.html" in lope.refuses("report", "run", "--out", "folder.html")
-    assert "holds no experiment" in lope.refuses("report", ".")
+    assert "holds no experiment" in lope.refuses("report", "folder.html")
     assert contents(tmp_path) == before
     assert sorted(path.name for path in tmp_path.glob("[ab].*")) == ["a.html", "b.HTM"]

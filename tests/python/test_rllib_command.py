@@ -94,6 +94,8 @@ def test_several_experiments_run_in_turn(lope, write, tmp_path):
     assert done == [lope.json("status", f"all/{name}") for name in ("small", "sweep")]
     assert [each["counts"]["finished"] for each in done] == [1, 2]
     assert "lope resume all/small" in lope.refuses("train", "file.yaml", "--out", "all")
+    for command in (["report"], ["resume"], ["evaluate"], ["export", "--c", "policy.c"]):
+        assert "one that it holds, such as all/small" in lope.refuses(*command, "all")
     alone = lope.json("train", "file.yaml", "--experiment-name", "small", "--out", "one")
     assert alone["dir"] == str(tmp_path / "one")
 
