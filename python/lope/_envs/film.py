@@ -114,6 +114,8 @@ class _Camera:
 
     def _take(self) -> None:
         try:
+            if not hasattr(self._env, "render"):  # it need not be a gymnasium.Env
+                raise NotImplementedError
             drawn = self._env.render()
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
             if "pygame" in str(error):

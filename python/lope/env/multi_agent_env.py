@@ -84,6 +84,8 @@ def make_multi_agent(env_name_or_creator: str | Callable[[Any], Any]) -> type[Mu
             ]
             self.observation_spaces = dict(enumerate(env.observation_space for env in self.envs))
             self.action_spaces = dict(enumerate(env.action_space for env in self.envs))
+            if self.envs:
+                self.metadata = getattr(self.envs[0], "metadata", {})
 
         def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
             self.agents = list(self.possible_agents)
@@ -101,6 +103,12 @@ def make_multi_agent(env_name_or_creator: str | Callable[[Any], Any]) -> type[Mu
                     values[agent] = value
             close_up(self.agents, outcome)
             return outcome
+
+        def render(self) -> Any:
+            """The copies' pictures side by side, or None if they give none."""
+            pictures: list[Any] = [env.render() for env in self.envs]
+            are_arrays = all(isinstance(each, np.ndarray) for each in pictures)
+            return np.hstack(pictures) if are_arrays else None
 
         def close(self) -> None:
             for env in self.envs:

@@ -3,6 +3,8 @@
 import gymnasium
 import numpy as np
 
+from lope.env.multi_agent_env import make_multi_agent
+
 
 def picture(step, side=12, noise=False):
     """Its first pixel counts the steps."""
@@ -50,6 +52,16 @@ class Floats(Blind):
 class Words(Blind):
     def render(self):
         return "a text"
+
+
+class Bare:
+    """It is no gymnasium.Env, and has no render."""
+
+    observation_space, action_space = Blind.observation_space, Blind.action_space
+    __init__, reset, step = Blind.__init__, Blind.reset, Blind.step
+
+
+Copies = make_multi_agent(Counter)
 
 
 def vector():

@@ -255,6 +255,16 @@ def test_other_ways_to_render(own, tmp_path, env):
     assert all((image == picture(step)).all() for step, (_, image) in enumerate(frames))
 
 
+def test_agents_that_each_play_a_copy_are_side_by_side_until_the_horizon(python_lope, own_run):
+    settings = {"num_agents": 2, "metadata": {"render_fps": 10}}
+    train(python_lope, "filmed_envs:Copies", env_config=settings, horizon=4)
+    evaluate(python_lope, "--trust")
+    frames, _ = decode(python_lope.cwd / "a.gif")
+    assert [time for time, _ in frames] == [0, 100, 200, 300, 400]
+    for step, (_, image) in enumerate(frames):
+        assert (image == np.hstack([picture(step)] * 2)).all()
+
+
 def test_scores_that_use_the_global_generator_are_unchanged(python_lope, own_run):
     flags = ["evaluate", own_run, "--trust", "--episodes", 3]
     assert python_lope.json(*flags, "--render", "a.gif") == python_lope.json(*flags)
@@ -281,6 +291,7 @@ def test_many_colours_are_near_and_the_file_is_bounded(own, tmp_path):
     ("env", "config", "words"),
     [
         ("Blind", {}, "it does not render"),
+        ("Bare", {}, "it does not render"),
         ("Words", {}, "it rendered a str"),
         ("Counter", {"metadata": {"render_modes": ["human"]}}, "no rgb_array render mode"),
     ],
