@@ -9,6 +9,7 @@ import pytest
 import torch
 from exported import Onnx, assert_acts_as, environment, export, save
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
+from predictors import RefusalError, assert_acts_as_python_does, predictors
 from torch import nn
 from torch_models import Classic, wired
 
@@ -47,13 +48,19 @@ class Convertible(nn.Module):
         return torch.cat(outputs, dim=1), self.value(hidden), [hidden, cell]
 
 
-def test_a_converted_module_needs_no_python(lope, tmp_path):
+def test_a_converted_module_needs_no_python(lope, build_dir, tmp_path):
     items, image = MultiDiscrete([3, 5]), Box(0, 255, (2, 4, 4), np.uint8)
     env = environment(Dict({"image": image, "items": items, "rest": VECTOR}), FREE)
     checkpoint = save(PPO, env, tmp_path / "run", {"custom_model": Convertible})
     in_onnx, source = export(lope, checkpoint)
     assert_acts_as(checkpoint, in_onnx, source)
     assert all(f"/* {kind} */" in source.text for kind in ("slice", "flatten", "unflatten"))
+    kept = save(PPO, environment(VECTOR, FREE), tmp_path / "kept", wired() | KEPT)
+    with predictors(build_dir) as predictor:
+        draw = env().observation_space.sample
+        assert_acts_as_python_does(predictor(Path(checkpoint)), checkpoint, None, draw, rows=(1, 3))
+        with pytest.raises(RefusalError, match="runs only in PyTorch"):
+            predictor(Path(kept))
 
 
 def test_a_layer_that_has_no_lowering_is_an_error(tmp_path):
