@@ -1,6 +1,7 @@
 """The lope command with Python as its host, which adds Python's environments and models."""
 
 import contextlib
+import importlib
 import io
 import itertools
 import os
@@ -12,7 +13,8 @@ from lope import _native
 from lope._host import Host
 from lope.errors import LopeError
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+# The files whose frames lead to the user's code, and tell the user nothing.
+_MACHINERY = (os.path.dirname(__file__) + os.sep, importlib.__file__, "<frozen importlib.")
 
 
 class _CommandHost(Host):
@@ -33,7 +35,9 @@ class _CommandHost(Host):
 
 def _print_traceback(exception: BaseException) -> None:
     frames = exception.__traceback__
-    while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(_PACKAGE):
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_MACHINERY):
+        if not frames.tb_next and not isinstance(exception, SyntaxError):  # which has its own place
+            break
         frames = frames.tb_next
     _write_error("".join(traceback.format_exception(type(exception), exception, frames)))
 

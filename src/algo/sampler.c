@@ -30,6 +30,7 @@ word lope_window_count(const lope_agent *agent) {
 lope_status lope_sampler_may_go_on(const lope_sampler *sampler, word steps,
                                    const lope_listener *listener, lope_error *error) {
     enum {
+        LONG_EPISODE = 1000,
         LONGEST_EPISODE = 1000000 // with no time limit, after which it is taken to be endless
     };
     if (sampler->envs->time_limit == 0 && steps - sampler->plan.steps >= LONGEST_EPISODE)
@@ -39,8 +40,14 @@ lope_status lope_sampler_may_go_on(const lope_sampler *sampler, word steps,
                          sampler->envs->name, LONGEST_EPISODE,
                          sampler->plan.keeps_samples ? "batch_mode: complete_episodes"
                                                      : "evaluation");
-    return lope_is_interrupted(listener) ? lope_fail(error, LOPE_INTERRUPTED, "interrupted")
-                                         : LOPE_OK;
+    if (!lope_is_interrupted(listener))
+        return LOPE_OK;
+    if (sampler->envs->time_limit != 0 || steps < LONG_EPISODE)
+        return lope_fail(error, LOPE_INTERRUPTED, "interrupted");
+    return lope_fail(error, LOPE_INTERRUPTED,
+                     "interrupted, when an episode of %s had not ended after %u steps; "
+                     "config.horizon sets a limit",
+                     sampler->envs->name, (unsigned)steps);
 }
 
 void lope_record_choice(const lope_policy *policy, lope_program *program, lope_source source,

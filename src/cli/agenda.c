@@ -56,6 +56,12 @@ lope_status lope_agenda_load(const lope_arguments *arguments, lope_console *cons
         return lope_fail(error, LOPE_INVALID, "two experiment files, %s and %s; give one", operand,
                          flagged);
     sources.file = operand ? operand : flagged;
+    const char *extension = sources.file ? strrchr(sources.file, '.') : NULL;
+    if (extension && strcmp(extension, ".py") == 0)
+        return lope_fail(error, LOPE_INVALID,
+                         "%s is Python, and an experiment file is YAML or JSON. Run a script with "
+                         "python, and name an environment in it with --env module:Class",
+                         sources.file);
     char *text = NULL;
     if (sources.file)
         LOPE_TRY(lope_read_file(sources.file, LOPE_MAX_FILE_BYTES, &text, &sources.size, error));

@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include "cli/console.h"
+#include "config/scalar.h"
 #include "config/show.h"
 
 #include <errno.h>
@@ -17,7 +18,8 @@ typedef struct flag_info {
 static const flag_info flags[LOPE_FLAG_COUNT] = {
     [LOPE_FLAG_FILE] = {"--file", "-f", "FILE", "the experiment, in YAML or JSON; or RLlib's"},
     [LOPE_FLAG_RUN] = {"--run", NULL, "ALGO", "the algorithm; see lope list algorithms"},
-    [LOPE_FLAG_ENV] = {"--env", NULL, "ID", "a built-in environment, or a plugin's path"},
+    [LOPE_FLAG_ENV] = {"--env", NULL, "ID",
+                       "an id, module:Class for your own, or a C plugin's path"},
     [LOPE_FLAG_CONFIG] = {"--config", NULL, "JSON", "merged into config; see lope list options"},
     [LOPE_FLAG_STOP] = {"--stop", NULL, "JSON", "replaces stop: '{\"training_iteration\": 50}'"},
     [LOPE_FLAG_SET] = {"--set", NULL, "PATH=VALUE", "one setting: config.lr=1e-3; may be repeated"},
@@ -34,7 +36,8 @@ static const flag_info flags[LOPE_FLAG_COUNT] = {
     [LOPE_FLAG_EXPLORE] = {"--explore", NULL, NULL, "sample actions; otherwise take the likeliest"},
     [LOPE_FLAG_THREADS] = {"--threads", NULL, "N", "CPU threads (default: lope chooses)"},
     [LOPE_FLAG_DEVICE] = {"--device", NULL, "D", "auto, cpu, cuda[:N] or opencl[:N]"},
-    [LOPE_FLAG_TRUST] = {"--trust", NULL, NULL, "run the stored plugin or command"},
+    [LOPE_FLAG_TRUST] = {"--trust", NULL, NULL,
+                         "run the module, plugin or command that the run names"},
     [LOPE_FLAG_DRY_RUN] = {"--dry-run", NULL, NULL,
                            "check and print the experiment; train nothing"},
     [LOPE_FLAG_JSON] = {"--json", NULL, NULL, "print one JSON value on stdout"},
@@ -80,7 +83,8 @@ static lope_status refuse_flag(const lope_syntax *syntax, const char *name, lope
             names[count++] = flags[flag].name;
     for (int flag = 0; takes_rllib_flags(syntax) && flag < LOPE_RLLIB_FLAGS; flag++)
         names[count++] = lope_rllib_flag_at(flag).name;
-    const char *nearest = lope_nearest_word(name, names, count);
+    bool means_run = takes(syntax, LOPE_FLAG_RUN) && lope_is_one_of(name, "--algo --algorithm");
+    const char *nearest = means_run ? "--run" : lope_nearest_word(name, names, count);
     lope_set_error(error, LOPE_INVALID, "lope %s has no flag %s; ", syntax->name, name);
     if (nearest)
         return lope_extend_error(error, "did you mean %s?", nearest);
@@ -145,8 +149,8 @@ static lope_status read_flag(const lope_syntax *syntax, int count, char **words,
     return LOPE_OK;
 }
 
-lope_status lope_arguments_parse(const lope_syntax *syntax, int count, char **words,
-                                 lope_arguments *arguments, lope_error *error) {
+lope_status lope_arguments_parse(const lope_syntax *syntax, const char *example, int count,
+                                 char **words, lope_arguments *arguments, lope_error *error) {
     arguments->settings = calloc((size_t)count + 1, sizeof *arguments->settings);
     if (!arguments->settings)
         return lope_out_of_memory(error);
@@ -162,12 +166,14 @@ lope_status lope_arguments_parse(const lope_syntax *syntax, int count, char **wo
         else if (operands < syntax->most && *word)
             arguments->operands[operands++] = word;
         else
-            return lope_fail(error, LOPE_INVALID, "unexpected argument '%s'; usage: lope %s %s",
-                             lope_show_text(word).text, syntax->name, syntax->operands);
+            return lope_fail(error, LOPE_INVALID,
+                             "unexpected argument '%s'; usage: lope %s %s, as in: %s",
+                             lope_show_text(word).text, syntax->name, syntax->operands, example);
     }
     if (operands < syntax->least && !arguments->values[LOPE_FLAG_HELP])
-        return lope_fail(error, LOPE_INVALID, "an argument is missing; usage: lope %s %s",
-                         syntax->name, syntax->operands);
+        return lope_fail(error, LOPE_INVALID,
+                         "an argument is missing; usage: lope %s %s, as in: %s", syntax->name,
+                         syntax->operands, example);
     return LOPE_OK;
 }
 

@@ -53,9 +53,9 @@ typedef struct lope_arguments {
     lope_rllib_flags rllib;
 } lope_arguments;
 
-// `arguments` starts as {0}; release it whatever the status.
-lope_status lope_arguments_parse(const lope_syntax *syntax, int count, char **words,
-                                 lope_arguments *arguments, lope_error *error);
+// `arguments` starts as {0}; release it whatever the status. A refusal may show `example`.
+lope_status lope_arguments_parse(const lope_syntax *syntax, const char *example, int count,
+                                 char **words, lope_arguments *arguments, lope_error *error);
 void lope_arguments_release(lope_arguments *arguments);
 
 // What the flags say about the experiment.

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/standing.h"
 #include "cli/worker.h"
+#include "config/scalar.h"
 #include "config/show.h"
 
 #include <errno.h>
@@ -39,7 +40,8 @@ int lope_report_output(lope_console *console, json_t *output) {
 }
 
 static void print_overview(FILE *stream) {
-    fputs("lope trains reinforcement-learning agents.\n\nusage: lope COMMAND [ARGUMENTS]\n\n",
+    fputs("lope trains and tunes reinforcement-learning agents.\n\nusage: lope COMMAND "
+          "[ARGUMENTS]\n\n",
           stream);
     for (size_t i = 0; i < LOPE_COUNT(commands); i++)
         lope_print(stream, "  %-10s%s", commands[i]->syntax.name, commands[i]->summary);
@@ -67,7 +69,10 @@ static lope_status find_command(const char *word, const lope_command **command, 
     }
     const char *nearest = lope_nearest_word(word, names, LOPE_COUNT(names));
     lope_set_error(error, LOPE_INVALID, "unknown command '%s'; ", lope_show_text(word).text);
-    if (nearest)
+    if (lope_is_one_of(word, "tune sweep"))
+        lope_extend_error(error, "lope train tunes when its config holds a search space, as in "
+                                 "--set 'config.lr={grid_search: [1e-4, 1e-3]}'");
+    else if (nearest)
         lope_extend_error(error, "did you mean %s?", nearest);
     else
         for (size_t i = 2; i < LOPE_COUNT(names); i++)
@@ -81,7 +86,8 @@ static int run_command(const lope_command *command, int count, char **words,
     lope_arguments arguments = {0};
     lope_error error;
     int exit_status = 0;
-    if (lope_arguments_parse(&command->syntax, count, words, &arguments, &error) != LOPE_OK) {
+    if (lope_arguments_parse(&command->syntax, command->example, count, words, &arguments,
+                             &error) != LOPE_OK) {
         exit_status = lope_report_error(console, &error);
     } else if (arguments.values[LOPE_FLAG_HELP]) {
         print_help(command);

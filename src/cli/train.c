@@ -56,7 +56,7 @@ const lope_command lope_train_command = {
      LOPE_TAKES(FILE) | LOPE_TAKES(RUN) | LOPE_TAKES(ENV) | LOPE_TAKES(CONFIG) | LOPE_TAKES(STOP) |
          LOPE_TAKES(SET) | LOPE_TAKES(NUM_SAMPLES) | LOPE_TAKES(OUT) | LOPE_TAKES(SEED) |
          LOPE_TAKES(THREADS) | LOPE_TAKES(DEVICE) | LOPE_TAKES(DRY_RUN) | LOPE_TAKES_RLLIB_FLAGS},
-    "start an experiment",
+    "start an experiment: one run, or a search over many",
     "Trains the experiment in FILE, as amended by the flags, or the one that the flags alone "
     "describe. A search space in the config makes it tune. With no stop, training ends at the "
     "environment's reward threshold or after one "

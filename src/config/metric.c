@@ -99,8 +99,10 @@ static void consider_spelling(search *state, const char *spelling, const lope_me
     int distance = lope_edit_distance(last_part(state->name), spelling);
     if (distance > 2 && strlen(state->name) > 3 && strstr(spelling, last_part(state->name)))
         distance = 2;
-    // Of equals, one that starts as the name does; then the shortest path.
+    // Of equals, one that starts as the name does; then the mean return; then
+    // the shortest path.
     distance = 2 * distance + !same_part(state->name, at->path);
+    distance = 2 * distance + (strcmp(last_part(at->path), "episode_return_mean") != 0);
     distance = distance * (int)sizeof at->path + (int)strlen(at->path);
     if (distance < state->distance) {
         state->distance = distance;

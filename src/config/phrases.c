@@ -73,7 +73,8 @@ lope_phrase lope_option_allowed(const lope_option *option) {
         [LOPE_OPTION_FILTERS] = "a list of [filters, kernel, stride], each perhaps with a padding",
         [LOPE_OPTION_NETWORK] = "a list of layers, or a mapping of encoders, trunk, policy, value",
         [LOPE_OPTION_DEVICE] = "auto, cpu, cuda, cuda:N, opencl or opencl:N",
-        [LOPE_OPTION_STOP] = "a mapping of metrics to a number or to {below: NUMBER}",
+        [LOPE_OPTION_STOP] =
+            "a mapping of metrics to a number or to {below: NUMBER}, like {training_iteration: 50}",
         [LOPE_OPTION_MAPPING] = "a mapping",
         [LOPE_OPTION_POLICIES] = "a list of one policy's name or more",
         [LOPE_OPTION_POLICY_MAPPING] = "a mapping like {\"red_*\": red}, or module:function",

@@ -27,9 +27,12 @@ static lope_status find_best_of(lope_overview *overview, const char *folder, lop
     const char *path = json_string_value(json_object_get(trial, "best_checkpoint"));
     if (!path) // if there is one it is unreadable, and loading it will say why
         path = json_string_value(json_object_get(trial, "checkpoint"));
-    lope_status status = path ? lope_path_set(checkpoint, path, error)
-                              : lope_fail(error, LOPE_INVALID, "%s has no checkpoint yet%s", folder,
-                                          overview->trials.count > 1 ? " of its best trial" : "");
+    lope_status status =
+        path ? lope_path_set(checkpoint, path, error)
+             : lope_fail(error, LOPE_INVALID,
+                         "%s has no checkpoint yet%s; if it has stopped, lope resume %s carries on",
+                         folder, overview->trials.count > 1 ? " of its best trial" : "",
+                         lope_quote_path(folder).text);
     json_decref(trial);
     return status;
 }

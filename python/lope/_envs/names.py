@@ -1,5 +1,6 @@
 """What an `env` setting names."""
 
+import ast
 import difflib
 import functools
 import importlib
@@ -7,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -63,8 +65,8 @@ def _find_spec(name: str, objects: Objects) -> EnvSpec:
     hint = f"; the nearest known one is {known[nearest[0]]}" if nearest else ""
     raise ConfigError(
         f"unknown environment {name!r}{hint}. Allowed: an id from `lope list envs` or Gymnasium, "
-        "a name given to register_env, module:Class, module:Id-v0 for an id that the module "
-        "registers, or the path of a C plugin (.so)"
+        "a name given to register_env, module:Class (maze:Maze is the class Maze in maze.py), "
+        "module:Id-v0 for an id that the module registers, or the path of a C plugin (.so)"
     )
 
 
@@ -94,8 +96,45 @@ def _find(env: str, objects: Objects) -> object:
         raise ConfigError(f"the module {module} has no environment {member}{hint}") from None
 
 
+def _first_environment(file: Path) -> str:
+    """The name of a class that looks like one. The file is read, and not run."""
+    try:
+        statements = ast.parse(file.read_bytes()).body
+    except (OSError, SyntaxError, ValueError):
+        statements = []
+    for statement in statements:
+        if isinstance(statement, ast.ClassDef) and any(
+            isinstance(member, ast.FunctionDef) and member.name == "step"
+            for member in statement.body
+        ):
+            return statement.name
+    return "CLASS"
+
+
+def _advice_for_file(env: str) -> str | None:
+    """How to write `env`, if it is the name of a Python file, or of a module with no class."""
+    name, colon, member = env.partition(":")
+    file = Path(f"{name.removesuffix('.py')}.py")
+    if (colon and _is_dotted(name) and not name.endswith(".py")) or not os.path.isfile(file):
+        return None
+    if not file.stem.isidentifier():
+        return f"Python cannot import {file}: use only letters, digits and _ in its name"
+    advice = (
+        f"an environment in {file} is named by its module and its class, and not as {env!r}: "
+        f"write {file.stem}:{member or _first_environment(file)}"
+    )
+    if os.path.samefile(file.parent, os.curdir):
+        return advice
+    return f"{advice}, with {file.parent} on PYTHONPATH"
+
+
 def resolve(env: str, objects: Objects) -> Creator:
-    found = _find(env, objects)
+    try:
+        found = _find(env, objects)
+    except ConfigError:
+        if advice := _advice_for_file(env):
+            raise ConfigError(advice) from None
+        raise
     if isinstance(found, EnvSpec | atari.Game) or callable(found):
         return found
     raise ConfigError(

@@ -109,7 +109,16 @@ class Recipe:
             raise ConfigError(
                 f"env_config does not fit {self.name}, which takes {signature}: {error}"
             ) from None
-        return self.creator(*arguments, **keywords)
+        try:
+            return self.creator(*arguments, **keywords)
+        except Exception as error:
+            first = next(iter(signature.parameters), "")
+            if arguments and first not in _CONFIG_NAMES and isinstance(self.creator, type):
+                error.add_note(
+                    f"lope: {self.name} was given the whole of env_config as its argument "
+                    f"{first}. To give it one value, set config.env_config.{first}"
+                )
+            raise
 
     def _make_registered(self, spec: EnvSpec, config: dict[str, Any]) -> Any:
         if spec.entry_point is None:

@@ -12,6 +12,7 @@ import pytest
 ENVS = """
 import atexit
 import os
+import signal
 import sys
 
 import gymnasium
@@ -40,6 +41,19 @@ class Noisy(Steady):
         sys.__stdout__.write("noise from a buffer")
         os.write(1, b"noise from a descriptor")
         atexit.register(os.write, 1, b"noise at exit")
+
+
+class Sized(Steady):
+    def __init__(self, size):
+        self.cells = [0] * size
+
+
+class Endless(Steady):
+    def step(self, action):
+        self.steps += 1
+        if self.steps == 2000:
+            os.kill(os.getpid(), signal.SIGINT)
+        return np.zeros(2, np.float32), 0.0, False, False, {}
 
 
 class Broken(Steady):
@@ -121,6 +135,45 @@ def test_an_exception_shows_its_own_traceback(python_lope, runners):
     messages = python_lope(*training("my_envs:Broken"), *flags, status=1).stderr
     assert messages.count("in divide\n    return 1 / by") == 1
     assert "ZeroDivisionError" in messages[messages.index("error: ") :]
+
+
+@pytest.mark.parametrize(
+    ("env", "advice"),
+    [
+        ("my_envs", "write my_envs:Steady\n"),
+        ("my_envs.py", "write my_envs:Steady\n"),
+        ("my_envs.py:Noisy", "write my_envs:Noisy\n"),
+        ("./my_envs.py:Noisy", "write my_envs:Noisy\n"),
+        ("my-envs.py", "use only letters, digits and _"),
+        ("far/away.py", "write away:CLASS, with far on PYTHONPATH\n"),
+        ("my_envs:Stedy", "the nearest name in it is Steady\n"),
+    ],
+)
+def test_a_file_given_as_the_environment_is_told_its_name(python_lope, tmp_path, env, advice):
+    (tmp_path / "my-envs.py").write_text(ENVS)
+    (tmp_path / "far").mkdir()
+    (tmp_path / "far" / "away.py").write_text("raise SystemExit('it was run')")
+    assert advice in python_lope.refuses(*training(env))
+
+
+def test_an_argument_with_no_value_is_explained(python_lope):
+    messages = python_lope(*training("my_envs:Sized"), status=1).stderr
+    assert "set config.env_config.size" in messages
+    python_lope(*training("my_envs:Sized"), "--set", "config.env_config.size=3")
+
+
+@pytest.mark.parametrize("text", ["def f(:", "1 / 0"])
+def test_a_module_that_fails_to_load_shows_only_its_own_lines(python_lope, tmp_path, text):
+    (tmp_path / "unfinished.py").write_text(text)
+    messages = python_lope(*training("unfinished:Env"), status=1).stderr
+    assert messages.count("File ") == messages.count('unfinished.py", line 1') == 1
+
+
+def test_ctrl_c_in_an_endless_evaluation_names_the_remedy(python_lope):
+    python_lope(*training("my_envs:Endless"), "--out", "run")
+    evaluate = ["evaluate", "run", "--trust", "--episodes", 1]
+    assert "config.horizon sets a limit" in python_lope(*evaluate, status=130).stderr
+    assert python_lope.json(*evaluate, "--set", "config.horizon=7")["episode_len_mean"] == 7
 
 
 def test_workers_find_the_environment_too(python_lope):
