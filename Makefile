@@ -109,7 +109,8 @@ test-all: test-release test-without-gpus
 test-extras: .venv/extras
 	$(NEED) build python test browser
 	$(call CONFIGURE_TESTS,$(BUILD)) $(call WITH_PYTHON,.venv)
-	$(call COMPILE,$(BUILD)) --target lope lope_native
+	$(call COMPILE,$(BUILD)) --target lope lope_native lope_shared lope_static \
+	    test_text comma_locale
 	$(call PYTEST,$(BUILD)) tests/python/extras
 
 test-wheel: wheel

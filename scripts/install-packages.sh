@@ -28,6 +28,7 @@ test       program   c++                   g++                     gcc-c++      
 test       links     -l:libOpenCL.so.1     ocl-icd-libopencl1      ocl-icd             ocl-icd
 test       opencl    pocl                  pocl-opencl-icd         pocl                pocl
 test       program   mpirun                openmpi-bin             openmpi             openmpi
+test       program   jq                    jq                      jq                  jq
 sanitizers links     -fsanitize=address    gcc                     libasan             gcc
 sanitizers links     -fsanitize=undefined  gcc                     libubsan            gcc
 sanitizers links     -fsanitize=thread     gcc                     libtsan             gcc
