@@ -167,8 +167,9 @@ lope_status lope_arguments_parse(const lope_syntax *syntax, const char *example,
             arguments->operands[operands++] = word;
         else
             return lope_fail(error, LOPE_INVALID,
-                             "unexpected argument '%s'; usage: lope %s %s, as in: %s",
-                             lope_show_text(word).text, syntax->name, syntax->operands, example);
+                             "unexpected argument '%s'; usage: lope %s%s%s, as in: %s",
+                             lope_show_text(word).text, syntax->name, *syntax->operands ? " " : "",
+                             syntax->operands, example);
     }
     if (operands < syntax->least && !arguments->values[LOPE_FLAG_HELP])
         return lope_fail(error, LOPE_INVALID,

@@ -51,6 +51,7 @@ def test_help_fits_a_terminal_and_its_flags_are_in_the_manual(lope, command):
         (["frobnicate"], "train, resume, status"),
         (["tune", "a.yaml"], "lope train tunes when"),
         (["train", "--algo", "PPO"], "did you mean --run?"),
+        (["doctor", "cuda"], "usage: lope doctor, as in"),
         (["train", "maze.py"], "with --env module:Class"),
         (["train", "PPO", "CartPole-v1"], "as in: lope train --run PPO --env"),
         (["export", "run", "policy.onnx"], "as in: lope export results --onnx policy.onnx"),
