@@ -20,8 +20,9 @@ CONFIGURE_TESTS = nvcc=$$(scripts/find-nvcc.sh any) && \
 WITH_PYTHON = -DLOPE_PYTHON=ON '-DPython_EXECUTABLE=$(abspath $(1))/bin/python'
 COMPILE = cmake --build $(1) --parallel $(JOBS)
 CTEST = cd $(1) && $(2) ctest --parallel $(JOBS) --output-on-failure --no-tests=error
-PYTEST = LOPE_BUILD=$(abspath $(1)) LOCPATH=$(abspath $(1))/locales $(2) .venv/bin/pytest \
-    --numprocesses $(JOBS) --dist worksteal
+# Without bytecode, each process that a test starts would compile lope, PyTorch or Ray again.
+PYTEST = LOPE_BUILD=$(abspath $(1)) LOCPATH=$(abspath $(1))/locales PYTHONDONTWRITEBYTECODE= $(2) \
+    .venv/bin/pytest --numprocesses $(JOBS) --dist worksteal
 # A finding gets an exit status that no test expects of lope. Sanitizers cannot start where the
 # kernel randomises addresses widely, so that is turned off wherever it may be.
 # GCC 12's leak checker crashes on the thread-local storage of libraries that PoCL loads.

@@ -18,12 +18,12 @@ typedef struct lope_critics {
     lope_program descend;
 } lope_critics;
 
-lope_status lope_critics_create(lope_critics *critics, lope_off_policy *base, lope_error *error);
-void lope_critics_release(lope_critics *critics);
-lope_status lope_critics_start(lope_critics *critics, bool restored, lope_error *error);
+lope_status lope_critics_create(lope_critics *self, lope_off_policy *base, lope_error *error);
+void lope_critics_release(lope_critics *self);
+lope_status lope_critics_start(lope_critics *self, bool restored, lope_error *error);
 
 // Takes one step towards the targets.
-lope_status lope_critics_descend(lope_critics *critics, lope_error *error);
+lope_status lope_critics_descend(lope_critics *self, lope_error *error);
 
 // What entropy is worth to the actor, and how much it should have. As in lope_climb_op.
 typedef struct lope_entropy_terms {
@@ -33,15 +33,15 @@ typedef struct lope_entropy_terms {
 
 // Records the whole program that sets the targets. `actor` is the parameters that choose the next
 // action, or NONE for the policy's own. Of `draw`, only the key and the noise are given.
-void lope_critics_record_aim(const lope_critics *critics, lope_program *program, lope_address actor,
+void lope_critics_record_aim(const lope_critics *self, lope_program *program, lope_address actor,
                              lope_squash_op draw, lope_address log_temperature);
 
 // Records the whole program in which the actor takes one step up the first `count` critics.
-void lope_critics_record_climb(const lope_critics *critics, lope_program *program, int count,
+void lope_critics_record_climb(const lope_critics *self, lope_program *program, int count,
                                lope_squash_op draw, lope_entropy_terms entropy);
 
 // What both algorithms report of their actor and critics, and the algorithm's own values.
-lope_status lope_critics_report(const lope_critics *critics, const lope_named_value *own,
-                                size_t count, json_t **statistics, lope_error *error);
+lope_status lope_critics_report(const lope_critics *self, const lope_named_value *own, size_t count,
+                                json_t **statistics, lope_error *error);
 
 #endif

@@ -112,8 +112,10 @@ static lope_status learn(lope_off_policy *self, lope_error *error) {
     self->credit += config->replay.training_intensity *
                     (others.most ? others.mean : self->context->batch->samples.count);
     // An intensity such as 1 / 3 must not lose a step to rounding.
-    for (; self->credit >= rows * (1 - 1e-9); self->credit -= rows)
+    while (self->credit >= rows * (1 - 1e-9)) {
         LOPE_TRY(take_gradient_step(self, error));
+        self->credit -= rows;
+    }
     // A PBT clone may have taken fewer steps than its donor had.
     if (config->target_network_update_freq == 0 ||
         (steps >= self->followed_at &&
