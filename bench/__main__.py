@@ -29,6 +29,7 @@ from bench import (
     replay,
     report_page,
     schedulers,
+    soak,
     speed,
     spread,
     tpe,
@@ -72,15 +73,20 @@ SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "atari": atari.measure,
     "pong": atari.learn_pong,
     "halfcheetah": off_policy.halfcheetah,
+    "billion": soak.billion_steps,
+    "soak": soak.python_runners,
     "gpu": gpu.measure,
 }
-DEFAULT_SECTIONS = [name for name in SECTIONS if name != "halfcheetah"]
+ONLY_WHEN_NAMED = ["halfcheetah", "billion", "soak"]
+DEFAULT_SECTIONS = [name for name in SECTIONS if name not in ONLY_WHEN_NAMED]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument(
-        "sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all but halfcheetah"
+        "sections",
+        nargs="*",
+        help=f"any of {', '.join(SECTIONS)}; default all but {', '.join(ONLY_WHEN_NAMED)}",
     )
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--quick", action="store_true", help="one short round: a rough look only")
