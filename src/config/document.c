@@ -2,6 +2,7 @@
 
 #include "config/experiment.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 lope_node lope_node_member(lope_node mapping, const char *key) {
@@ -111,20 +112,61 @@ static json_t *mark_json(json_t *value, cursor *text) {
     return marks;
 }
 
-lope_status lope_document_parse(lope_document *document, const char *text, size_t size,
-                                lope_error *error) {
-    if (size > LOPE_MAX_FILE_BYTES)
-        return lope_document_fail(document, 0, error, "an experiment may be at most %s long",
-                                  lope_format_size(LOPE_MAX_FILE_BYTES).text);
+static lope_status parse_utf8(lope_document *document, const char *text, size_t size,
+                              lope_error *error) {
+    if (size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0) {
+        text += 3;
+        size -= 3;
+    }
     // libyaml refuses some valid JSON: surrogate pairs, and tabs around the outer braces.
-    size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    json_t *value = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, NULL);
+    json_t *value = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
     if (!value)
         return lope_document_parse_yaml(document, text, size, error);
     document->root = (lope_node){value, NULL, 1};
     LOPE_TRY(lope_document_check_depth(document, 0, value, 0, error));
     document->root.marks = mark_json(value, &(cursor){text, text + size, 1});
     return document->root.marks ? LOPE_OK : lope_out_of_memory(error);
+}
+
+static uint32_t unit_at(const unsigned char *utf16, size_t at) {
+    size_t high = utf16[0] == 0xFF; // by the byte-order mark
+    return (uint32_t)utf16[at + high] << 8 | utf16[at + 1 - high];
+}
+
+// Gives the size of the UTF-8, which is at most 3 / 2 of `size`. Half of a pair or of a unit
+// becomes bytes that are no UTF-8 either.
+static size_t from_utf16(const unsigned char *utf16, size_t size, unsigned char *utf8) {
+    size_t used = 0;
+    for (size_t at = 0; at + 1 < size; at += 2) {
+        uint32_t code = unit_at(utf16, at);
+        if (code >> 10 == 0x36 && at + 3 < size && unit_at(utf16, at + 2) >> 10 == 0x37) {
+            at += 2;
+            code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(utf16, at) & 0x3FF));
+        }
+        int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        utf8[used++] = (unsigned char)(more ? 0xFF80U >> more | code >> 6 * more : code);
+        while (more-- > 0)
+            utf8[used++] = (unsigned char)(0x80 | (code >> 6 * more & 0x3F));
+    }
+    if (size % 2)
+        utf8[used++] = 0xFF;
+    return used;
+}
+
+lope_status lope_document_parse(lope_document *document, const char *text, size_t size,
+                                lope_error *error) {
+    if (size > LOPE_MAX_FILE_BYTES)
+        return lope_document_fail(document, 0, error, "an experiment may be at most %s long",
+                                  lope_format_size(LOPE_MAX_FILE_BYTES).text);
+    if (size < 2 || (memcmp(text, "\xFF\xFE", 2) != 0 && memcmp(text, "\xFE\xFF", 2) != 0))
+        return parse_utf8(document, text, size, error);
+    char *utf8 = calloc(size, 2);
+    if (!utf8)
+        return lope_out_of_memory(error);
+    size = from_utf16((const unsigned char *)text, size, (unsigned char *)utf8);
+    lope_status status = parse_utf8(document, utf8, size, error);
+    free(utf8);
+    return status;
 }
 
 lope_status lope_document_nest(lope_document *document, const char *path, lope_error *error) {

@@ -2,6 +2,7 @@
 #include "config/declarations.h"
 #include "config/draft.h"
 #include "config/listing.h"
+#include "config/lookalikes.h"
 #include "config/scalar.h"
 #include "config/unavailable.h"
 
@@ -179,9 +180,9 @@ static lope_status refuse_unknown(const lope_given *given, int algorithm, lope_e
         return lope_given_fail(
             given, error, "unknown key %s; put a colon and a space between a key and its value",
             key.text);
-    if (strstr(given->key, "\xC2\xA0"))
-        return lope_given_fail(given, error,
-                               "the key %s has a no-break space; type an ordinary one", key.text);
+    const char *lookalike = lope_find_lookalike(given->key);
+    if (lookalike)
+        return lope_given_fail(given, error, "the key %s has %s", key.text, lookalike);
     nearest best = {.unknown = given->key, .score = INT_MAX};
     lope_option option;
     for (int index = 0; lope_option_at(algorithm, index, &option); index++)

@@ -1,10 +1,15 @@
 // libyaml's events into a tree. A function that builds a node leaves it to its caller to release.
 #include "config/document.h"
 #include "config/experiment.h"
+#include "config/lookalikes.h"
 #include "config/scalar.h"
 
 #include <string.h>
 #include <yaml.h>
+
+enum {
+    MOST_TAG_DIRECTIVES = 1000
+};
 
 typedef struct reader {
     yaml_parser_t parser;
@@ -33,39 +38,53 @@ static lope_status explain_encoding(const reader *in) {
                               in->parser.problem);
 }
 
-// Something on this line that often makes libyaml stumble, there or further on, or NULL.
-static const char *usual_mistake(const reader *in, int line) {
+static const char *foreign_start(const char *start) {
+    static const char *const signs[][2] = {
+        {"```", "remove this Markdown fence"},
+        {"{\\rtf", "this is rich text; save it as plain text"},
+        {"<!DOCTYPE", "this is a web page; download the raw file"},
+        {"<<<<<<<", "this is a merge conflict; settle it"},
+        {"//", "a comment must start with #"},
+        {"/*", "a comment must start with #"}};
+    for (size_t index = 0; index < LOPE_COUNT(signs); index++)
+        if (lope_starts_with(start, signs[index][0]))
+            return signs[index][1];
+    return strstr(start, " // ") ? foreign_start("//") : NULL;
+}
+
+// Fails if this line has something that often makes libyaml stumble, there or further on.
+static lope_status refuse_usual_mistake(const reader *in, int line) {
     size_t at = 0;
-    for (; line > 1 && at < in->size; at++)
-        line -= in->text[at] == '\n';
+    for (int left = line; left > 1 && at < in->size; at++)
+        left -= in->text[at] == '\n';
     char text[256];
     lope_format(text, sizeof text, "%.*s", (int)(in->size - at), in->text + at);
-    text[strcspn(text, "#\n")] = '\0';
-    const char *start = text + strspn(text, " \t");
-    if (strncmp(start, "```", 3) == 0)
-        return "remove this Markdown fence";
-    if (strncmp(start, "//", 2) == 0 || strncmp(start, "/*", 2) == 0 || strstr(start, " // "))
-        return "a comment must start with #";
-    if (strstr(start, "\xC2\xA0"))
-        return "this line has a no-break space; type an ordinary one";
-    if (in->parser.flow_level == 0 && text[strspn(text, " ")] == '\t')
-        return "YAML is indented with spaces, and this line has a tab";
-    return NULL;
+    text[strcspn(text, "#\r\n")] = '\0';
+    const char *start = text + strspn(text, " \t"), *value = start + strcspn(start, ":");
+    const char *mistake = foreign_start(start), *lookalike = lope_find_lookalike(start);
+    if (!lookalike)
+        lookalike = lope_find_lookalike(value + strspn(value, ": "));
+    if (!mistake && lookalike)
+        return lope_document_fail(in->document, line, in->error, "this line has %s", lookalike);
+    if (!mistake && in->parser.flow_level == 0 && text[strspn(text, " ")] == '\t')
+        mistake = "YAML is indented with spaces, and this line has a tab";
+    return mistake ? lope_document_fail(in->document, line, in->error, "%s", mistake) : LOPE_OK;
 }
 
 static lope_status explain_syntax(const reader *in) {
     const yaml_parser_t *parser = &in->parser;
     int line = (int)parser->problem_mark.line + 1, start = (int)parser->context_mark.line + 1;
     const int suspects[] = {1, line - 1, line};
-    for (size_t index = 0; index < LOPE_COUNT(suspects); index++) {
-        const char *mistake = usual_mistake(in, suspects[index]);
-        if (mistake)
-            return lope_document_fail(in->document, suspects[index], in->error, "%s", mistake);
-    }
+    for (size_t index = 0; index < LOPE_COUNT(suspects); index++)
+        LOPE_TRY(refuse_usual_mistake(in, suspects[index]));
     (void)lope_document_fail(in->document, line, in->error, "not valid YAML or JSON: %s",
                              parser->problem);
     if (parser->context && start != line)
         lope_extend_error(in->error, " %s that starts on line %d", parser->context, start);
+    if (strstr(parser->problem, "expected ':'"))
+        lope_extend_error(in->error, "; a key needs a colon and then a space");
+    if (parser->context && strcmp(parser->context, "while parsing a quoted scalar") == 0)
+        lope_extend_error(in->error, "; within double quotes, write each \\ as \\\\");
     return LOPE_INVALID;
 }
 
@@ -97,6 +116,10 @@ static lope_status read_scalar(reader *in, lope_node *node) {
     const char *text = scalar_text(in);
     if (strlen(text) != in->event.data.scalar.length)
         return refuse(in, "text may not hold a NUL character");
+    const char *lookalike = is_plain(in) ? lope_find_lookalike(text) : NULL;
+    if (lookalike)
+        return refuse(in, "%s has %s, or keep it by putting the text in straight quotes",
+                      lope_show_text(text).text, lookalike);
     node->value = is_plain(in) ? lope_plain_scalar(text) : json_string(text);
     node->marks = is_plain(in) ? json_string(text) : json_null();
     return node->value && node->marks ? LOPE_OK : lope_out_of_memory(in->error);
@@ -263,8 +286,20 @@ static lope_status read_stream(reader *in, lope_node *root) {
     return LOPE_OK;
 }
 
+// libyaml compares each of these with all before it, which for a file full of them takes minutes.
+static bool has_many_tag_directives(const char *text, size_t size) {
+    static const char directive[] = "%TAG";
+    size_t count = 0;
+    for (size_t at = 0; at + strlen(directive) <= size; at++)
+        count += memcmp(text + at, directive, strlen(directive)) == 0;
+    return count > MOST_TAG_DIRECTIVES;
+}
+
 lope_status lope_document_parse_yaml(lope_document *document, const char *text, size_t size,
                                      lope_error *error) {
+    if (has_many_tag_directives(text, size))
+        return lope_document_fail(document, 0, error,
+                                  "tags are not supported: remove the %%TAG lines");
     reader in = {.document = document, .text = text, .size = size, .error = error};
     if (!yaml_parser_initialize(&in.parser))
         return lope_out_of_memory(error);

@@ -5,6 +5,8 @@
 
 #include <locale.h>
 
+#define OWN CONFIG "  env_config:\n    "
+
 static const char plain[] = CONFIG "  lr: 0.0001\n  use_kl_loss: true\n  grad_clip: null\n"
                                    "  train_batch_size: 1000000\n"
                                    "  model:\n    fcnet_hiddens: [32, 16]\n";
@@ -49,6 +51,28 @@ static void utf16_is_read_in_both_byte_orders(void **state) {
             wide[2 + 2 * index + low] = plain[index];
         assert_is_plain(LOAD(.text = wide, .size = sizeof wide));
     }
+}
+
+// With tabs around it and a pair of surrogates, which only the JSON reader takes.
+static void utf16_keeps_every_character(void **state) {
+    (void)state;
+    static const uint16_t text[] =
+        u"\uFEFF\t{\"command\": [\"a\"], \"config\": {\"a\": \"é結\U0001F600\\ud83d\\ude00\"}}";
+    size_t size = sizeof text - sizeof *text;
+    assert_setting(LOAD(.text = (const char *)text, .size = size), "config.a",
+                   "\"é結\U0001F600\U0001F600\"");
+    assert_contains(REFUSAL(.text = (const char *)text, .size = size + 1), "save it as UTF-8");
+    static const uint16_t half[] = {0xFEFF, 'a', ':', '\n', 0xD83D};
+    assert_contains(REFUSAL(.text = (const char *)half, .size = sizeof half), "a.yaml:2: this is");
+}
+
+static void prose_and_quoted_text_keep_their_typography(void **state) {
+    (void)state;
+    assert_setting(LOAD(.text = OWN "a: [it\u2019s, 1\u20132, a\u00A0b, 你好\uFF0C世界, "
+                                    "'\u201C1\u00A0\u200B'] # \u201Cwhy\u201D\n"),
+                   "config.env_config.a",
+                   "[\"it\u2019s\", \"1\u20132\", \"a\u00A0b\", \"你好\uFF0C世界\", "
+                   "\"\u201C1\u00A0\u200B\"]");
 }
 
 // ctest points LOCPATH at the locale that the build generates.
@@ -127,8 +151,27 @@ static void broken_text_is_explained(void **state) {
         {HEAD "# caf\xE9 noir\n", "a.yaml:3: this is not plain UTF-8 text"},
         {CONFIG "\tlr: 1\n", "a.yaml:4: YAML is indented with spaces"},
         {"```yaml\n" HEAD "```\n", "a.yaml:1: remove this Markdown fence"},
-        {"run:\xC2\xA0PPO\nenv: x\n", "a.yaml:1: this line has a no-break space"},
-        {CONFIG "\xC2\xA0\xC2\xA0lr: 1\n", "a.yaml:4: the key ????lr has a no-break space"},
+        {"run:\xC2\xA0PPO\nenv: x\n", "a.yaml:1: run:??PPO env has a no-break space"},
+        {HEAD "\u00A0\nseed: 1\n", "a.yaml:3: this line has a no-break space"},
+        {CONFIG "\xC2\xA0\xC2\xA0lr: 1\n", "a.yaml:4: ????lr has a no-break space"},
+        {OWN "a: 1\u00A0# why\n", "a.yaml:5: 1??# why has a no-break space"},
+        {OWN "a:\n    \u00A0\u00A0b: 1\n", "a.yaml:6: ????b has a no-break space"},
+        {OWN "a: 10\u202F000\n", "has a no-break space"},
+        {OWN "a:\n    \u3000b: 1\n", "has a wide or a thin space"},
+        {OWN "a: \u201Chuman\u201D\n", "a.yaml:5: \u201Chuman\u201D has a curly quote"},
+        {OWN "a: \u2018b: c\u2019\n", "has a curly quote"},
+        {"{\n\u201Crun\u201D: \"PPO\"}", "a.yaml:2: \u201Crun\u201D has a curly quote"},
+        {OWN "a: \u22121.5\n", "a.yaml:5: \u22121.5 has a typographic dash or minus"},
+        {OWN "a: 1e\u20134\n", "has a typographic dash or minus"},
+        {OWN "a: [64\uFF0C64]\n", "has a full-width comma or colon"},
+        {OWN "size\u200B: 1\n", "has an invisible character"},
+        {"{\"run\": \"PPO\", \"env\u200B\": \"e\"}", "has an invisible character"},
+        {HEAD "\uFEFFseed: 1\n", "a.yaml:3: this line has an invisible character"},
+        {"{\\rtf1\\ansi\n{\\fonttbl}\nrun: PPO\\\n}", "a.yaml:1: this is rich text"},
+        {"<!DOCTYPE html>\n<a style=\"b: c: d\">\n", "a.yaml:1: this is a web page"},
+        {HEAD "<<<<<<< HEAD\nseed: 1\n", "a.yaml:3: this is a merge conflict"},
+        {HEAD "seed:1\nname: a\n", "line 3; a key needs a colon and then a space"},
+        {HEAD "restore: \"C:\\Users\"\n", "within double quotes, write each \\ as \\\\"},
         {"{\n// why\n\"run\": \"PPO\"}", "a.yaml:2: a comment must start with #"},
         {"// why\n{\n\"run\": \"PPO\"}", "a.yaml:1: a comment must start with #"},
         {"# a // b\nrun: a: b", "a.yaml:2: not valid YAML or JSON"},
@@ -231,6 +274,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(spellings_agree),
         TEST(utf16_is_read_in_both_byte_orders),
+        TEST(utf16_keeps_every_character),
+        TEST(prose_and_quoted_text_keep_their_typography),
         TEST(a_decimal_comma_locale_changes_nothing),
         TEST(free_values_keep_their_types),
         TEST(anchors_and_merge_keys),
