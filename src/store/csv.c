@@ -4,21 +4,28 @@
 
 #include <string.h>
 
-// Spreadsheets run a cell that starts like a formula, some after skipping blanks.
+// Spreadsheets run a cell that starts like a formula, some after skipping blanks and quotes. In
+// East Asian locales the full-width signs serve too.
 static bool looks_like_formula(const char *text) {
-    const char *start = text + strspn(text, " \n");
-    return *start != '\0' && strchr("=+-@\t\r", *start);
+    static const char *const signs[] = {"=", "+", "-", "@", "\uFF1D", "\uFF0B", "\uFF0D", "\uFF20"};
+    const char *start = text + strspn(text, " \"");
+    for (size_t i = 0; i < LOPE_COUNT(signs); i++)
+        if (lope_starts_with(start, signs[i]))
+            return true;
+    return false;
 }
 
 // `text` ends in a NUL that `size` does not count.
 static void add_text_field(lope_buffer *line, const char *text, size_t size) {
-    // Some locales' spreadsheets split at semicolons and tabs too.
     bool quoted = strcspn(text, "\",;\t\r\n") < size;
     if (quoted)
         lope_buffer_add_byte(line, '"');
-    if (looks_like_formula(text))
-        lope_buffer_add_byte(line, '\'');
     for (size_t i = 0; i < size; i++) {
+        // A spreadsheet that splits at semicolons or tabs heeds no quote after a comma, so for it
+        // a cell may start within the text.
+        bool starts_cell = i == 0 || (text[i - 1] && strchr(";\t\r\n", text[i - 1]));
+        if ((starts_cell && looks_like_formula(text + i)) || (i == 0 && strspn(text, "\t\r")))
+            lope_buffer_add_byte(line, '\'');
         if (text[i] == '"')
             lope_buffer_add_byte(line, '"');
         if (text[i] != '\0')

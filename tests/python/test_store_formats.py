@@ -9,6 +9,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tuning import program
 
 CONFIG = {
     "num_envs_per_env_runner": 4,
@@ -146,3 +147,16 @@ def test_retention_follows_the_logged_scores(lope):
     ranked = sorted(rows, key=lambda row: (row[RETURN], -row["training_iteration"]))
     kept = {row["checkpoint"] for row in [*ranked[:2], rows[-1]]}
     assert {path.name for path in trial.iterdir() if path.is_dir()} == kept
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_no_cell_is_a_formula_wherever_a_spreadsheet_splits(lope, separator):
+    starts = ["", " ", "\t", "\r", "\n", "a;", "a\t", "a\n", "a,", 'a;"', 'a",', "a; "]
+    texts = [f"{start}{sign}SUM(1);" for start in starts for sign in "=+-@＝＋－＠"]
+    report = {"score": 1, "list": texts} | {text: text for text in texts}
+    (lope.cwd / "line").write_text(f"lope: {json.dumps(report)}\n")
+    lope(*program(lope, "cat line", {}))
+    with (lope.cwd / "run/t0000/progress.csv").open(newline="", encoding="utf-8") as table:
+        cells = [cell for row in csv.reader(table, delimiter=separator) for cell in row]
+    assert sum(cell.count("SUM") for cell in cells) == 3 * len(texts)
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@＝＋－＠"))]

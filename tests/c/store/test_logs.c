@@ -193,7 +193,7 @@ static void text_stays_text_in_the_csv_file(void **state) {
         assert_string_equal(
             get_text("progress.csv"),
             "training_iteration,'=key,\"a,b\",minus,dash,quote,semi,list,none,done,nul\n"
-            "1,'=1+1,' @x,-1.5,'-1,\"say \"\"é\"\"\\\",\"x;+1\",\"[1, \"\"two\"\"]\",,true,"
+            "1,'=1+1,' @x,-1.5,'-1,\"say \"\"é\"\"\\\",\"x;'+1\",\"[1, \"\"two\"\"]\",,true,"
             "\"a\\0b\"\n");
         assert_memory_equal(get_text("result.json"), row, strlen(row));
     }
