@@ -73,8 +73,9 @@ static PyObject *absent_algorithm(PyObject *module, PyObject *arguments) {
 static PyObject *fill_in(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *host = NULL, *given = NULL, *filled = NULL;
-    lope_sources sources = {0};
-    if (!PyArg_ParseTuple(arguments, "OsO", &host, &sources.file, &given))
+    lope_path source;
+    lope_sources sources = {.file = source.text};
+    if (!PyArg_ParseTuple(arguments, "OO&O", &host, lope_path_of_python, &source, &given))
         return NULL;
     lope_bridge bridge;
     json_t *document = lope_bridge_open(&bridge, host) ? lope_json_of_python(given) : NULL;

@@ -78,6 +78,18 @@ static json_t *array_of(PyObject *sequence) {
     return array;
 }
 
+// In an ASCII locale, Python holds the other bytes of a path as surrogates.
+static json_t *string_of(PyObject *value) {
+    PyObject *bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogateescape");
+    PyObject *checked = bytes ? PyUnicode_FromEncodedObject(bytes, "utf-8", NULL) : NULL;
+    json_t *string =
+        checked ? unless(0, json_stringn(PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes)))
+                : NULL;
+    Py_XDECREF(checked);
+    Py_XDECREF(bytes);
+    return string;
+}
+
 json_t *lope_json_of_python(PyObject *value) {
     if (value == Py_None)
         return json_null();
@@ -89,11 +101,8 @@ json_t *lope_json_of_python(PyObject *value) {
         double number = PyFloat_AsDouble(value);
         return isfinite(number) ? unless(0, json_real(number)) : json_null();
     }
-    if (PyUnicode_Check(value)) {
-        Py_ssize_t size = 0;
-        const char *text = PyUnicode_AsUTF8AndSize(value, &size);
-        return text ? unless(0, json_stringn(text, (size_t)size)) : NULL;
-    }
+    if (PyUnicode_Check(value))
+        return string_of(value);
     if (!PyDict_Check(value) && !PyList_Check(value) && !PyTuple_Check(value)) {
         PyErr_Format(PyExc_TypeError, "%R cannot be stored as JSON", value);
         return NULL;

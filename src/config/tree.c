@@ -62,8 +62,12 @@ lope_status lope_note_origin(lope_experiment *experiment, const char *key, const
     lope_format(origin, sizeof origin, "%s: %s",
                 lope_document_place(&given->layer->document, given->node.line).text,
                 lope_show_text(given->key).text);
-    // A file's name need not be UTF-8.
-    if (json_object_set_new(experiment->origins, key, json_string_nocheck(origin)))
+    // A file's name need not be UTF-8, but these go to workers as JSON.
+    json_t *text = json_string(origin);
+    for (char *byte = origin; !text && *byte; byte++)
+        if (*byte & 0x80)
+            *byte = '?';
+    if (json_object_set_new(experiment->origins, key, text ? text : json_string(origin)))
         return lope_out_of_memory(error);
     return LOPE_OK;
 }

@@ -153,7 +153,12 @@ def stored_experiment(folder: str | os.PathLike[str]) -> dict[str, Any]:
 
 def overview(folder: str | os.PathLike[str]) -> dict[str, Any]:
     """What `lope status --json` gives: "dir", "best" and "trials", and "lineage" under PBT."""
-    return _native.read_overview(Host(), folder)
+    whole = _native.read_overview(Host(), folder)
+    for part in (whole, *whole["trials"]):
+        for key in ("dir", "checkpoint", "best_checkpoint"):
+            if part.get(key):  # the file system's encoding need not be UTF-8
+                part[key] = os.fsdecode(part[key].encode(errors="surrogateescape"))
+    return whole
 
 
 def rows(trial_dir: str | os.PathLike[str]) -> list[Row]:
