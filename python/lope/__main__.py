@@ -11,6 +11,7 @@ import traceback
 
 from lope import _native
 from lope._host import Host
+from lope._objects import search_working_folder
 from lope.errors import LopeError
 
 # The files whose frames lead to the user's code, and tell the user nothing.
@@ -53,9 +54,8 @@ def _write_error(text: str) -> None:
 def main() -> int:
     words = sys.argv[1:]
     flags = set(itertools.takewhile("--".__ne__, words))
-    # Last, so that a file in a folder from elsewhere cannot take the place of an installed module.
-    with contextlib.suppress(FileNotFoundError):
-        sys.path.append(os.getcwd())
+    if "--trust" in flags or next((word for word in words if word[:1] != "-"), "") == "train":
+        search_working_folder()  # now, for workers and runners get a copy of the path
     # The command sets its own handler once it has something to save.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)

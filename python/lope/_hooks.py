@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from lope._objects import Objects
+from lope._objects import Objects, search_working_folder
 from lope.callbacks import RLlibCallback
 from lope.errors import ConfigError
 
@@ -61,6 +61,7 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
 def _import(name: str) -> Any:
     if ":" not in name:
         raise ConfigError(f"config.callbacks is {name}, but must be a class or module:Class")
+    search_working_folder()
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
@@ -79,7 +80,11 @@ class Hooks:
     """New instances of the callbacks, and each hook that they override."""
 
     def __init__(self, objects: Objects, options: Mapping[str, Any]) -> None:
-        given = CallbackSet.of(objects.decode(options["callbacks"]))
+        value = objects.decode(options["callbacks"])
+        # A stored name can spell out a tuple, and nobody was asked to trust the modules in that.
+        if type(value) is tuple and any(isinstance(each, str) for each in value):
+            raise ConfigError(f"config.callbacks is {value}, but must be a class or module:Class")
+        given = CallbackSet.of(value)
         given.check()
         self._functions: dict[str, list[tuple[Function, frozenset[str] | None]]] = {}
         self.instances = [

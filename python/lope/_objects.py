@@ -4,9 +4,11 @@ The objects themselves reach other processes by cloudpickle, and are never store
 """
 
 import ast
+import contextlib
 import functools
 import math
 import os
+import sys
 from collections import UserDict
 from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
@@ -36,6 +38,17 @@ class Registry(UserDict[str, Any]):
 # What register_env and register_custom_model were given, by name.
 registered_envs = Registry()
 registered_models = Registry()
+
+
+def search_working_folder() -> None:
+    """Before importing a module that the user named or trusts, and no sooner.
+
+    Python tries optional modules all the time, and the folder may be an experiment from elsewhere.
+    It comes last, so that none of its files can take the place of an installed module.
+    """
+    with contextlib.suppress(FileNotFoundError):
+        if "" not in sys.path and os.getcwd() not in sys.path:
+            sys.path.append(os.getcwd())
 
 
 def is_name(value: object) -> bool:

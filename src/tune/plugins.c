@@ -111,19 +111,33 @@ static bool holds_text(const json_t *value, const char *text) {
     return holds;
 }
 
+static bool continues_name(char letter) {
+    return (unsigned char)letter >= 0x80 || (letter >= '0' && letter <= '9') ||
+           ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z') || letter == '_' || letter == '.';
+}
+
+// Whole, for whoever names my_models:Net has not named models:Net.
+static bool mentions(const char *text, const char *name) {
+    for (const char *at = strstr(text, name); at; at = strstr(at + 1, name))
+        if ((at == text || !continues_name(at[-1])) && !continues_name(at[strlen(name)]))
+            return true;
+    return false;
+}
+
 static bool is_named_again(const char *name, const lope_sources *amendments) {
     if (holds_text(amendments->changes, name))
         return true;
     for (size_t i = 0; i < amendments->setting_count; i++)
-        if (strstr(amendments->settings[i], name))
+        if (mentions(amendments->settings[i], name))
             return true;
-    return amendments->config && strstr(amendments->config, name);
+    return amendments->config && mentions(amendments->config, name);
 }
 
 // Looks everywhere, since a search space or a mutation may hold these keys too. `key` is the one
-// that `value` lies under, or NULL.
-static lope_status refuse_modules(json_t *value, const char *key, const lope_sources *amendments,
-                                  lope_error *error) {
+// that `value` lies under, or NULL. From `policies` down to a `model`, a key may be a policy's
+// name.
+static lope_status refuse_modules(json_t *value, const char *key, bool is_in_policies,
+                                  const lope_sources *amendments, lope_error *error) {
     const char *name = json_string_value(value);
     if (key && name && strchr(name, ':') && !lope_starts_with(name, "<python ") &&
         !is_named_again(name, amendments))
@@ -132,14 +146,19 @@ static lope_status refuse_modules(json_t *value, const char *key, const lope_sou
                          "you trust it, add --trust, or name it yourself with --set",
                          lope_show_text(name).text, key);
     for (size_t i = 0; i < json_array_size(value); i++)
-        LOPE_TRY(refuse_modules(json_array_get(value, i), key, amendments, error));
+        LOPE_TRY(refuse_modules(json_array_get(value, i), key, is_in_policies, amendments, error));
     const char *inner = NULL;
     json_t *member = NULL;
     json_object_foreach(value, inner, member) {
         bool names_code = strstr(inner, "callbacks") || strstr(inner, "custom_model") ||
                           strstr(inner, "policy_mapping_fn");
-        if (key || (strcmp(inner, "env_config") != 0 && strcmp(inner, "custom_model_config") != 0))
-            LOPE_TRY(refuse_modules(member, names_code ? inner : key, amendments, error));
+        bool is_users_own =
+            strcmp(inner, "env_config") == 0 || strcmp(inner, "custom_model_config") == 0;
+        bool are_names =
+            strstr(inner, "policies") || (is_in_policies && strcmp(inner, "model") != 0);
+        if (key || is_in_policies || !is_users_own)
+            LOPE_TRY(
+                refuse_modules(member, names_code ? inner : key, are_names, amendments, error));
     }
     return LOPE_OK;
 }
@@ -147,7 +166,7 @@ static lope_status refuse_modules(json_t *value, const char *key, const lope_sou
 lope_status lope_require_trust(const lope_experiment *experiment, const char *stored_env,
                                const lope_sources *amendments, bool trust, lope_error *error) {
     if (!trust && experiment->training.run)
-        LOPE_TRY(refuse_modules(experiment->document, NULL, amendments, error));
+        LOPE_TRY(refuse_modules(experiment->document, NULL, false, amendments, error));
     json_t *named = json_object_get(experiment->document, "env");
     const char *env = find_env(named, lope_env_runs_code);
     bool is_another = env && json_is_string(named) && stored_env && strcmp(env, stored_env) != 0;

@@ -6,7 +6,6 @@ import functools
 import importlib
 import os
 import re
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -16,7 +15,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from lope._envs import atari
-from lope._objects import Objects, is_name
+from lope._objects import Objects, is_name, search_working_folder
 from lope.errors import ConfigError
 
 Creator = EnvSpec | atari.Game | Callable[..., Any]
@@ -31,8 +30,8 @@ def _is_dotted(text: str) -> bool:
 def _import(module: str, env: str) -> ModuleType:
     if not _is_dotted(module):
         raise ConfigError(f"in the environment {env!r}, {module!r} is not the name of a module")
-    if "" not in sys.path and os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())  # which the lope command does not have there
+    if module != "gymnasium":  # which a stored run may name without trust
+        search_working_folder()
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:

@@ -14,7 +14,7 @@ from lope._callbacks.episode import MultiAgentEpisode
 from lope._envs import masks
 from lope._envs.recipe import Recipe
 from lope._envs.spaces import Json, Rows, both_to_json
-from lope._objects import Objects, is_name
+from lope._objects import Objects, is_name, search_working_folder
 from lope.env.multi_agent_env import MultiAgentEnv
 from lope.env.wrappers.pettingzoo_env import ParallelPettingZooEnv, PettingZooEnv
 from lope.errors import ConfigError, EnvError
@@ -33,6 +33,8 @@ def as_dictionary_style(env: Any) -> Any:
 
 
 def _find(name: str, objects: Objects) -> Any:
+    if not is_name(name):
+        search_working_folder()
     try:
         function = objects.decode(name) if is_name(name) else pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:

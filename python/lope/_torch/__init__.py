@@ -5,7 +5,7 @@ import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from lope._host import Host
-from lope._objects import is_name
+from lope._objects import is_name, search_working_folder
 from lope.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def _find(host: Host, name: str) -> Any:
             f"model.custom_model {name!r} is not registered (registered: {known}): call "
             f"ModelCatalog.register_custom_model({name!r}, YourModel) first, or give module:Class"
         )
+    search_working_folder()
     try:
         found = importlib.import_module(module_name)
     except ModuleNotFoundError as error:

@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 from typing import Any, NamedTuple, Protocol
 
-from lope._objects import Objects, is_name
+from lope._objects import Objects, is_name, search_working_folder
 from lope._tuning import reports
 from lope.agents._session import old_arguments
 from lope.errors import ConfigError
@@ -40,6 +40,7 @@ def _import(name: str) -> Any:
     module, colon, member = name.partition(":")
     if not colon or not all(part.isidentifier() for part in f"{module}.{member}".split(".")):
         raise ConfigError(f"trainable is {name!r}, but must be module:name")
+    search_working_folder()
     try:
         imported = pkgutil.resolve_name(f"{module}:")
     except ModuleNotFoundError as error:
