@@ -33,6 +33,10 @@ static bool is_width(const json_t *value) {
     return !json_is_array(value) && is_between(value, 1, LOPE_MAX_WIDTH);
 }
 
+static bool is_cell_size(const json_t *value) {
+    return !json_is_array(value) && is_between(value, 1, LOPE_MAX_CELL_SIZE);
+}
+
 static bool is_pair(const json_t *value) {
     return are_sizes(value, 1, 2);
 }
@@ -63,6 +67,7 @@ static bool is_list(const json_t *value) {
 }
 
 #define WIDTH is_width, "an integer from 1 to 65536"
+#define CELLS is_cell_size, "an integer from 1 to 8192"
 #define PAIR is_pair, "an integer from 1 to 256, or [down, across]"
 #define FLAG is_flag, "true or false"
 
@@ -76,8 +81,8 @@ static const struct {
     {"conv", WIDTH, "kernel stride padding activation bias channels"},
     {"max_pool", PAIR, "stride padding channels"},
     {"mean_pool", PAIR, "stride padding channels"},
-    {"lstm", WIDTH, ""},
-    {"gru", WIDTH, ""},
+    {"lstm", CELLS, ""},
+    {"gru", CELLS, ""},
     {"layer_norm", FLAG, "activation epsilon"},
     {"residual", is_list, "a list of layers", "activation"},
     {"embedding", WIDTH, ""},

@@ -115,7 +115,7 @@ static const lope_option model_options[] = {
      .shapes_weights = true,
      .help = "Put a GRU after the hidden layers."},
     {"config.model.lstm_cell_size", LOPE_OPTION_INTEGER, CONFIG(model.lstm_cell_size),
-     FROM(1, LOPE_MAX_WIDTH), .fallback = "256", .shapes_weights = true,
+     FROM(1, LOPE_MAX_CELL_SIZE), .fallback = "256", .shapes_weights = true,
      .help = "The units of that LSTM or GRU."},
     {"config.model.layers", LOPE_OPTION_NETWORK, JSON(training.config.model.layers),
      .null_means = "lope chooses", .fallback = "null", .shapes_weights = true,

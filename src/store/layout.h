@@ -14,7 +14,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the file formats are 
 #define LOPE_HEADER_CHECKSUM_KEY "header_checksum"
 
 enum {
-    LOPE_MAX_HEADER_BYTES = 100000000 // the format's own limit
+    LOPE_MAX_HEADER_BYTES = 16 << 20 // the format allows 100 MB, which parsed could take 8 GB
 };
 
 bool lope_dtype_from_name(const char *name, lope_dtype *dtype);

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LONGEST_IN_FORMAT = 100000000 // bytes of any safetensors header
+};
+
 typedef struct reader {
     const char *path;
     lope_file *file;
@@ -44,7 +48,7 @@ static lope_status read_header_length(const reader *from, uint64_t *length, lope
     LOPE_TRY(read_exactly(from, 0, start, sizeof start, error));
     memcpy(length, start, sizeof *length);
     bool opens_object = start[sizeof *length] == '{';
-    bool fits = *length >= 2 && *length <= LOPE_MAX_HEADER_BYTES;
+    bool fits = *length >= 2 && *length <= LONGEST_IN_FORMAT;
     if (!opens_object || !fits)
         return lope_fail(error, LOPE_INVALID,
                          "%s is not a lope checkpoint: it is not a safetensors file, or its first "
@@ -53,6 +57,10 @@ static lope_status read_header_length(const reader *from, uint64_t *length, lope
     if (*length > size - sizeof *length)
         return lope_fail(error, LOPE_INVALID, "%s is truncated: it ends within its header",
                          from->path);
+    if (*length > LOPE_MAX_HEADER_BYTES)
+        return lope_fail(error, LOPE_INVALID,
+                         "%s is not a lope checkpoint: its header is longer than %s", from->path,
+                         lope_format_size(LOPE_MAX_HEADER_BYTES).text);
     return LOPE_OK;
 }
 

@@ -68,8 +68,9 @@ static lope_status write_header(lope_file *file, const json_t *header, lope_erro
     lope_status status =
         length > LOPE_MAX_HEADER_BYTES
             ? lope_fail(error, LOPE_INVALID,
-                        "a checkpoint's metadata takes %s, and safetensors allows 100 MB",
-                        lope_format_size((double)length).text)
+                        "a checkpoint's header would take %s, but may take at most %s",
+                        lope_format_size((double)length).text,
+                        lope_format_size(LOPE_MAX_HEADER_BYTES).text)
             : lope_buffer_flush(&buffer, file, error);
     lope_buffer_release(&buffer);
     return status;

@@ -14,7 +14,8 @@
 
 enum {
     BLOCK = 16384,
-    MAX_REPORT_BYTES = 1 << 20
+    MAX_REPORT_BYTES = 1 << 20,
+    MAX_CONFIG_BYTES = 127 << 10 // Linux allows a variable 128 KiB, with its name
 };
 
 // For each of: ending when it is told to, and ending on SIGTERM.
@@ -60,6 +61,13 @@ static lope_status launch(lope_program *self, const lope_job *job, const places 
     lope_format(seed, sizeof seed, "%" PRIu64, training->seed);
     lope_format(threads, sizeof threads, "%d", job->threads > 1 ? job->threads : 1);
     char *config = lope_json_text(training->options, 0);
+    if (config && strlen(config) > MAX_CONFIG_BYTES) {
+        free(config);
+        return lope_fail(error, LOPE_INVALID,
+                         "config is too large for LOPE_CONFIG, which holds at most %s; keep large "
+                         "data in a file, and give its path",
+                         lope_format_size(MAX_CONFIG_BYTES).text);
+    }
     const char **arguments = calloc(json_array_size(command) + 1, sizeof *arguments);
     for (size_t i = 0; arguments && i < json_array_size(command); i++)
         arguments[i] = json_string_value(json_array_get(command, i));
