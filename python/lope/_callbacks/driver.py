@@ -80,7 +80,7 @@ class Driver:
     def add_sampled(self, logged: list[Any]) -> None:
         """Takes what was logged in another learner's environments."""
         for entries in logged:
-            self._sampled[False].replay(entries)
+            self._sampled[False]._replay(entries)
 
     def _gather(self, evaluates: bool) -> Result:
         logger = self._sampled[evaluates]
@@ -88,7 +88,7 @@ class Driver:
         for batch in sources if self.hooks.names & IN_RUNNERS else ():
             if batch and batch.evaluates == evaluates:
                 for entries in batch.take_logged():
-                    logger.replay(entries)
+                    logger._replay(entries)
         return logger.reduce()
 
     def _amend(self, name: str, algorithm: Algorithm, keyword: str, result: Result) -> None:

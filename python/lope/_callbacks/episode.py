@@ -117,7 +117,7 @@ class MultiAgentEpisode(Episode):
 
     policy_for = module_for
 
-    def forget(self, agent_id: Any) -> None:
+    def _forget(self, agent_id: Any) -> None:
         self._policies.pop(agent_id, None)
 
     def add_env_reset(self, observation: Any, infos: Any) -> None:

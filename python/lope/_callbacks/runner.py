@@ -41,25 +41,25 @@ class _Runner:
         self.worker_index = worker_index
         self.in_evaluation = evaluates
         self.env = _Copies()
-        self.logged: list[Entry] = []
-        self.metrics = MetricsLogger(self.logged.append)
-        self.hooks = Hooks(objects, options)
+        self._logged: list[Entry] = []
+        self.metrics = MetricsLogger(self._logged.append)
+        self._hooks = Hooks(objects, options)
         self.env_config = objects.decode(options["env_config"])
         self._options = options
-        self.is_announced = False
+        self._is_announced = False
 
-    def context(self, vector_index: int) -> EnvContext:
+    def _context(self, vector_index: int) -> EnvContext:
         runners, copies = self._options["num_env_runners"], self._options["num_envs_per_env_runner"]
         return EnvContext(
             self.env_config, self.worker_index, vector_index, num_workers=runners, num_envs=copies
         )
 
-    def call(self, name: str, **arguments: Any) -> None:
-        self.hooks.call(
+    def _call(self, name: str, **arguments: Any) -> None:
+        self._hooks.call(
             name, env_runner=self, metrics_logger=self.metrics, env=self.env, **arguments
         )
 
-    def log_episode(self, episode: Episode) -> None:
+    def _log_episode(self, episode: Episode) -> None:
         window = self._options["metrics_num_episodes_for_smoothing"]
         for name, value in episode.custom_metrics.items():
             for reduce in ("mean", "min", "max"):
@@ -82,17 +82,17 @@ class _Observed(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def _call(self, name: str, **more: Any) -> None:
         runner = self._runner
-        if name in runner.hooks.names:
+        if name in runner._hooks.names:
             older = {"worker": runner, "base_env": runner.env, "policies": None}
-            runner.call(
+            runner._call(
                 name, episode=self._episode, env_index=self._index, rl_module=None, **older, **more
             )
 
     def reset(self, **arguments: Any) -> Any:
         runner = self._runner
-        if not runner.is_announced:  # by now it has all its copies
-            runner.is_announced = True
-            runner.call("on_environment_created", env_context=runner.context(0))
+        if not runner._is_announced:  # by now it has all its copies
+            runner._is_announced = True
+            runner._call("on_environment_created", env_context=runner._context(0))
         self._episode = self.new_episode()
         self._call("on_episode_created")
         outcome = self.env.reset(**arguments)
@@ -114,7 +114,7 @@ class _Observed(gymnasium.Wrapper[Any, Any, Any, Any]):
         """With several agents, whoever steps it says when."""
         self._episode.is_terminated = is_terminated
         self._call("on_episode_end", prev_episode_chunks=[])
-        self._runner.log_episode(self._episode)
+        self._runner._log_episode(self._episode)
 
     def _is_whole(self, outcome: object, length: int) -> bool:
         """An outcome of another form is passed on, for lope._envs to report."""
@@ -124,8 +124,8 @@ class _Observed(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def take_logged(self) -> list[Entry]:
         """All that the runner's hooks have logged since any of its copies was last asked."""
-        entries = self._runner.logged.copy()
-        self._runner.logged.clear()
+        entries = self._runner._logged.copy()
+        self._runner._logged.clear()
         self._runner.metrics.reduce()
         return entries
 
@@ -152,11 +152,11 @@ def wrap(
     runner = _filling.get(key)
     if runner is None or vector_index == 0:
         runner = _filling[key] = _Runner(objects, options, worker_index, evaluates)
-    runner.hooks.call(
+    runner._hooks.call(
         "on_sub_environment_created",
         worker=runner,
         sub_environment=env,
-        env_context=runner.context(vector_index),
+        env_context=runner._context(vector_index),
         env_index=vector_index,
     )
     return _Observed(env, runner)

@@ -160,7 +160,7 @@ class Table(Stepper):
         self._left[agent] = None
         if len(self._left) > _REMEMBERED:
             del self._left[earliest := next(iter(self._left))]
-            self._episode.forget(earliest)
+            self._episode._forget(earliest)
 
     def _show(self, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
         """Makes these agents the ones that are due."""

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lope.algorithms._live_policy import LivePolicy
     from lope.tune.checkpoint import Checkpoint
 
-__all__ = ["Algorithm"]
+__all__ = ["Algorithm", "SavedCheckpoint"]
 
 
 class SavedCheckpoint(str):

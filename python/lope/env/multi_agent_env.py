@@ -7,6 +7,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+__all__ = ["MultiAgentEnv", "make_multi_agent"]
+
 ALL = "__all__"
 
 ByAgent = dict[Any, Any]

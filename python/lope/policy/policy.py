@@ -18,7 +18,7 @@ from lope._objects import is_name, recall
 from lope.errors import ConfigError, EnvError
 from lope.policy._export import Exporter
 
-__all__ = ["Policy"]
+__all__ = ["Policy", "PolicySpec"]
 
 _NOT_WANTED = bytearray()
 

@@ -25,7 +25,7 @@ def _is_grid(value: Any) -> bool:
 
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, Domain):
-        return list(value.form().values())
+        return list(value._form().values())
     if isinstance(value, Mapping):
         return list(value.values())
     return list(value) if isinstance(value, list | tuple) else []
@@ -48,7 +48,7 @@ def encode(value: Any, objects: Objects, *, is_users: bool) -> Any:
     if isinstance(value, Function):
         return {"sample_from": objects.name(value.func)}
     if isinstance(value, Domain) or _is_grid(value):
-        ((keyword, argument),) = (value.form() if isinstance(value, Domain) else value).items()
+        ((keyword, argument),) = (value._form() if isinstance(value, Domain) else value).items()
         if keyword == "grid_search" and not isinstance(argument, str):
             argument = list(argument)
         return {keyword: encode(argument, objects, is_users=is_users)}

@@ -10,13 +10,33 @@ import numpy as np
 
 from lope.errors import ConfigError
 
+__all__ = [
+    "Categorical",
+    "Domain",
+    "Function",
+    "choice",
+    "grid_search",
+    "lograndint",
+    "loguniform",
+    "qlograndint",
+    "qloguniform",
+    "qrandint",
+    "qrandn",
+    "quniform",
+    "randint",
+    "randn",
+    "repeat",
+    "sample_from",
+    "uniform",
+]
+
 Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 class Domain:
     """A search space."""
 
-    def form(self) -> dict[str, Any]:
+    def _form(self) -> dict[str, Any]:
         """As an experiment file has it. Its parts may be other spaces, or any object."""
         raise NotImplementedError
 
@@ -70,7 +90,7 @@ class Range(Domain):
         first, last = (float(f"{end / step:.15g}") for end in (self.lower, self.upper))
         return range(math.ceil(first), math.floor(last) + 1)
 
-    def form(self) -> dict[str, Any]:
+    def _form(self) -> dict[str, Any]:
         if self.lower == self.upper:
             return {"choice": [self.lower]}
         keyword = "loguniform" if self.is_logarithmic else "uniform"
@@ -104,7 +124,7 @@ class Normal(Domain):
         if not self.sd > 0 or (self.step is not None and not self.step > 0):
             raise ConfigError(f"the deviation and the step of {self} must be above 0")
 
-    def form(self) -> dict[str, Any]:
+    def _form(self) -> dict[str, Any]:
         if self.step is None:
             return {"randn": [self.mean, self.sd]}
         return {"qrandn": [self.mean, self.sd, self.step]}
@@ -122,7 +142,7 @@ class Categorical(Domain):
         if not self.categories:
             raise ConfigError("choice takes one value or more")
 
-    def form(self) -> dict[str, Any]:
+    def _form(self) -> dict[str, Any]:
         return {"choice": self.categories}
 
     def _draw(self, random: np.random.Generator, config: Any) -> Any:
@@ -134,7 +154,7 @@ class Repeat(Domain):
     count: Any
     of: Any
 
-    def form(self) -> dict[str, Any]:
+    def _form(self) -> dict[str, Any]:
         return {"repeat": {"count": self.count, "of": self.of}}
 
     def _draw(self, random: np.random.Generator, config: Any) -> list[Any]:
@@ -145,7 +165,7 @@ class Repeat(Domain):
 class Function(Domain):
     func: Callable[..., Any]
 
-    def form(self) -> dict[str, Any]:
+    def _form(self) -> dict[str, Any]:
         return {"sample_from": self.func}
 
     def _draw(self, random: np.random.Generator, config: Any) -> Any:

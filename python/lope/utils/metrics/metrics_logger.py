@@ -100,7 +100,7 @@ class MetricsLogger:
         else:
             rule = self._make_rule(key, reduce, window, ema_coeff, clear_on_reduce)
         entry = (path, value if rule.reduce.startswith("item") else _number(key, value), rule)
-        self.replay([entry])
+        self._replay([entry])
         if self._on_entry:
             self._on_entry(entry)
 
@@ -130,7 +130,7 @@ class MetricsLogger:
             else:
                 self.log_value(path, value, **rule)
 
-    def replay(self, entries: Iterable[Entry]) -> None:
+    def _replay(self, entries: Iterable[Entry]) -> None:
         """Takes what another logger was given."""
         for path, value, rule in entries:
             if path not in self._series:
