@@ -123,6 +123,7 @@ lope_programs(bench bench lope_compute)
 target_link_libraries(bench_acting PRIVATE lope_shared)
 target_link_libraries(bench_replay PRIVATE lope_algo)
 target_link_libraries(bench_search PRIVATE lope_tune)
+target_link_libraries(bench_span PRIVATE lope_cli -Wl,--wrap=lope_team_run,--wrap=lope_team_barrier)
 target_link_libraries(bench_atari_update PRIVATE lope_env lope_nn)
 
 if(LOPE_PYTHON)

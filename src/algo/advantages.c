@@ -97,7 +97,7 @@ static void record_advantages(lope_actor_critic *self, bool corrects) {
 
 void lope_record_on_policy_estimate(lope_actor_critic *self) {
     const lope_batch *batch = self->context->batch;
-    if (!batch->has_values)
+    if (!batch->has_values && !batch->is_followed)
         record_values(self, lope_batch_source(batch, LOPE_NONE), batch->samples, batch->values);
     record_advantages(self, false);
 }

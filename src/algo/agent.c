@@ -108,8 +108,9 @@ lope_status lope_agent_create(lope_agent *agent, const lope_training *training, 
     if (lope_device_precision(agent->device) != config->hardware.precision)
         lope_say(listener, LOPE_WARNING,
                  "%s computes in fp32: precision: %s needs CUDA and a card of compute capability "
-                 "8.0 or newer",
-                 lope_device_name(agent->device), lope_precision_name(config->hardware.precision));
+                 "8.0 or newer%s",
+                 lope_device_name(agent->device), lope_precision_name(config->hardware.precision),
+                 config->hardware.precision == LOPE_BF16 ? ", or a CPU with AVX512-BF16" : "");
     attach(agent);
     return LOPE_OK;
 }

@@ -26,6 +26,7 @@ typedef struct lope_batch {
     // The sampler fills `values`: a critic that remembers sees each step anyway, and one that
     // shares the actor's layers costs little more.
     bool has_values;
+    bool is_followed; // or it fills them beside its steps, with a critic of its own
 
     // By sample
     lope_address observations;

@@ -10,6 +10,7 @@ typedef struct rollout {
     const lope_policy *policy;
     // For each part of the environments. Where they step inside it, `act` is the whole step.
     lope_program act[LOPE_MAX_PARTS], file[LOPE_MAX_PARTS];
+    lope_program value; // the critic, if the batch `is_followed`
     lope_program gather; // the finished episodes
     word gathers;        // the samples that it was recorded for
     lope_address key;
@@ -62,6 +63,13 @@ static void record_programs(rollout *self) {
         envs->kind->record_step(envs, self->act);
         record_filing(self, self->act);
     }
+    if (batch->is_followed) {
+        begin_part(&self->value, envs->device, 0, batch->samples.count);
+        lope_forward forward;
+        lope_policy_record(self->policy, &self->value, LOPE_CRITIC,
+                           lope_batch_source(batch, LOPE_NONE), &forward);
+        LOPE_ADD_OP(&self->value, LOPE_OP_KEEP, keep, {forward.value, LOPE_NONE, batch->values});
+    }
     for (word part = 0; part < envs->parts; part++) {
         const word *bounds = envs->part_first + part;
         begin_part(&self->act[part], envs->device, bounds[0], bounds[1]);
@@ -74,6 +82,8 @@ static void record_programs(rollout *self) {
 // While one part's environments step, the device files another's step and chooses its next actions.
 static lope_status take_steps(rollout *self, word first, word steps, lope_error *error) {
     lope_envs *envs = self->base.envs;
+    if (self->batch.is_followed) // and so takes all its steps at once
+        return lope_program_run_followed(self->act, steps, &self->value, error);
     if (envs->kind->record_step)
         return lope_program_run(self->act, first, steps, error);
     for (word step = first; step <= first + steps; step++) {
@@ -120,6 +130,8 @@ static lope_status restart(lope_sampler *base, lope_key key, lope_error *error) 
     LOPE_TRY(lope_device_fill(envs->device, self->states, 0,
                               (size_t)envs->copies * self->policy->state_words, error));
     LOPE_TRY(lope_program_prepare(self->act, error));
+    if (self->batch.is_followed)
+        LOPE_TRY(lope_program_prepare(&self->value, error));
     return envs->kind->reset(envs, key, error);
 }
 
@@ -259,6 +271,7 @@ static void destroy(lope_sampler *base) {
         lope_program_release(&self->act[part]);
         lope_program_release(&self->file[part]);
     }
+    lope_program_release(&self->value);
     lope_program_release(&self->gather);
     free(self->by_copy);
     free(self->sample_list);
@@ -303,6 +316,16 @@ static void reserve_books(rollout *self, lope_state *state) {
         lope_envs_register(envs, state, "policy_state", LOPE_U32, state_words, self->states, NULL);
 }
 
+// Whether a separate critic can value each step as soon as it is taken, on threads that would wait.
+static bool can_be_followed(const rollout *self) {
+    const lope_policy *policy = self->policy;
+    const lope_envs *envs = self->base.envs;
+    return lope_device_overlaps(envs->device) && envs->kind->record_step &&
+           self->base.plan.keeps_samples && !self->batch.has_list && !self->batch.has_values &&
+           policy->form == LOPE_STOCHASTIC && !policy->foreign && policy->state_words == 0 &&
+           !self->base.agent->players->training.config.is_asynchronous;
+}
+
 lope_status lope_rollout_create(const lope_sampler *base, lope_state *state, lope_sampler **made,
                                 lope_error *error) {
     rollout *self = calloc(1, sizeof *self);
@@ -329,6 +352,7 @@ lope_status lope_rollout_create(const lope_sampler *base, lope_state *state, lop
                      .samples = {LOPE_NONE, base->plan.steps * envs->copies},
                      .trajectories = {envs->copies, self->record.steps_taken, LOPE_NONE, LOPE_NONE},
                      .cuts = (envs->truncates_itself ? 1 : most_cuts(base)) * envs->copies};
+    self->batch.is_followed = can_be_followed(self);
     LOPE_TRY(make_room(self, base->plan.steps, 0, error));
     self->batch.in_order = (lope_selection){self->batch.order, self->batch.samples.count};
     return LOPE_OK;

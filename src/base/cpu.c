@@ -93,6 +93,8 @@ lope_cpu_features lope_probe_cpu(void) {
     features.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     features.avx512 = features.avx2 && __builtin_cpu_supports("avx512f") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    features.bf16 = features.avx512 && __builtin_cpu_supports("avx512bw") &&
+                    __builtin_cpu_supports("avx512bf16");
 #elif defined(__aarch64__)
     features.neon = true;
 #endif

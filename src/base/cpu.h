@@ -25,6 +25,7 @@ lope_machine lope_describe_machine(void);
 typedef struct lope_cpu_features {
     bool avx2;   // with FMA
     bool avx512; // F, DQ and VL
+    bool bf16;   // AVX512-BF16, with those and BW
     bool neon;
 } lope_cpu_features;
 

@@ -3,38 +3,45 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 // Waking a sleeping thread costs as much as a small minibatch. So a waiting thread first spins,
 // then offers its core to other processes, and only then sleeps.
 enum {
-    SPINS = 400
+    SPINS = 400,
+    GROUP = 8 // the most threads that count themselves in on one cache line
 };
 static const double yielding_seconds = 1e-3;
+static const double taken_seconds = 10e-6; // a yield that lasts longer gave the core to another
 
 typedef struct worker {
-    lope_team *team;
+    alignas(128) lope_team *team;
     int number;
     pthread_t handle;
     atomic_int core;   // where it was at its latest barrier
-    double moved_when; // its own
+    double moved_when; // these two are its own
+    bool is_crowded;   // at its latest wait, another thread took its core
+    alignas(128) atomic_int arrived; // of the group that it is the first of
 } worker;
 
 struct lope_team {
-    alignas(128) atomic_int arrived;
-    atomic_uint round; // barriers passed
+    alignas(128) atomic_int arrived; // if it is one group
+    atomic_uint round;               // barriers passed
     atomic_int sleepers;
-    alignas(128) atomic_int size;
-    int capacity;
+    alignas(128) atomic_int groups_arrived; // otherwise
+    alignas(128) int size;
+    int started;
     void (*work)(void *context, int thread); // NULL: leave
     void *context;
-    pthread_mutex_t mutex;
-    pthread_cond_t woken;
     worker workers[];
 };
 
@@ -65,52 +72,67 @@ static void leave_shared_core(lope_team *team, worker *self) {
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return;
     cpu_set_t unused = allowed;
-    for (int other = 0; other < atomic_load(&team->size); other++)
+    for (int other = 0; other < team->size; other++)
         CPU_CLR((size_t)atomic_load(&team->workers[other].core), &unused);
     if (CPU_COUNT(&unused) > 0 && sched_setaffinity(0, sizeof unused, &unused) == 0)
         sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
+// Spinning on a core that another thread wants only delays that one, which may be the one awaited.
 static void await_round_after(lope_team *team, worker *self, unsigned round) {
-    for (int spin = 0; spin < SPINS; spin++) {
+    for (int spin = 0; spin < SPINS && !self->is_crowded; spin++) {
         if (atomic_load(&team->round) != round)
             return;
         pause_briefly();
     }
     leave_shared_core(team, self);
-    double deadline = lope_seconds() + yielding_seconds;
-    while (lope_seconds() < deadline) {
+    self->is_crowded = false;
+    for (double now = lope_seconds(), deadline = now + yielding_seconds; now < deadline;) {
         if (atomic_load(&team->round) != round)
             return;
+        double before = now;
         sched_yield();
+        now = lope_seconds();
+        self->is_crowded |= now - before > taken_seconds;
     }
-    pthread_mutex_lock(&team->mutex);
     atomic_fetch_add(&team->sleepers, 1);
-    while (atomic_load(&team->round) == round)
-        pthread_cond_wait(&team->woken, &team->mutex);
+    while (atomic_load(&team->round) == round) // with no mutex, for which the woken would queue
+        syscall(SYS_futex, &team->round, FUTEX_WAIT_PRIVATE, round, NULL, NULL, 0);
     atomic_fetch_sub(&team->sleepers, 1);
-    pthread_mutex_unlock(&team->mutex);
+}
+
+// True for the last of `count`, which leaves the counter ready for the next barrier.
+static bool is_last_of(atomic_int *arrived, int count) {
+    if (atomic_fetch_add(arrived, 1) + 1 < count)
+        return false;
+    atomic_store_explicit(arrived, 0, memory_order_relaxed);
+    return true;
+}
+
+// Counts a thread in. True for the last of the team.
+static bool arrive(lope_team *team, int thread) {
+    if (team->size <= GROUP)
+        return is_last_of(&team->arrived, team->size);
+    int first = thread - thread % GROUP, left = team->size - first;
+    return is_last_of(&team->workers[first].arrived, left < GROUP ? left : GROUP) &&
+           is_last_of(&team->groups_arrived, (team->size + GROUP - 1) / GROUP);
 }
 
 void lope_team_barrier(lope_team *team, int thread) {
-    if (team->capacity == 1)
+    if (team->size == 1)
         return;
     worker *self = &team->workers[thread];
     int core = sched_getcpu();
     if (core != atomic_load_explicit(&self->core, memory_order_relaxed))
         atomic_store(&self->core, core);
     unsigned round = atomic_load(&team->round);
-    if (atomic_fetch_add(&team->arrived, 1) + 1 < atomic_load(&team->size)) {
+    if (!arrive(team, thread)) {
         await_round_after(team, self, round);
         return;
     }
-    atomic_store_explicit(&team->arrived, 0, memory_order_relaxed);
     atomic_store(&team->round, round + 1);
-    if (atomic_load(&team->sleepers) > 0) {
-        pthread_mutex_lock(&team->mutex);
-        pthread_cond_broadcast(&team->woken);
-        pthread_mutex_unlock(&team->mutex);
-    }
+    if (atomic_load(&team->sleepers) > 0)
+        syscall(SYS_futex, &team->round, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
 static void *serve(void *argument) {
@@ -129,11 +151,8 @@ lope_status lope_team_create(int size, lope_team **created, lope_error *error) {
     lope_team *team = lope_allocate_pages(team_bytes(size));
     if (!team)
         return lope_out_of_memory(error);
-    team->capacity = size;
+    team->size = size;
     atomic_store(&team->workers[0].core, sched_getcpu());
-    atomic_store(&team->size, size);
-    pthread_mutex_init(&team->mutex, NULL);
-    pthread_cond_init(&team->woken, NULL);
 
     // Workers inherit this mask, so the host's signals go to the host's threads.
     sigset_t all, previous;
@@ -149,8 +168,8 @@ lope_status lope_team_create(int size, lope_team **created, lope_error *error) {
             break;
     }
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    team->started = started;
     if (failure) {
-        atomic_store(&team->size, started);
         lope_team_destroy(team);
         return lope_fail(error, LOPE_DEVICE, "cannot start %d threads (%s): lower `threads`", size,
                          strerror(failure));
@@ -163,12 +182,12 @@ void lope_team_destroy(lope_team *team) {
     if (!team)
         return;
     team->work = NULL;
+    for (int number = team->started; number < team->size; number++)
+        arrive(team, number);
     lope_team_barrier(team, 0);
-    for (int number = 1; number < atomic_load(&team->size); number++)
+    for (int number = 1; number < team->started; number++)
         pthread_join(team->workers[number].handle, NULL);
-    pthread_cond_destroy(&team->woken);
-    pthread_mutex_destroy(&team->mutex);
-    lope_free_pages(team, team_bytes(team->capacity));
+    lope_free_pages(team, team_bytes(team->size));
 }
 
 void lope_team_run(lope_team *team, void (*work)(void *context, int thread), void *context) {

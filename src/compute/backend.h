@@ -16,6 +16,9 @@ typedef struct lope_backend {
     lope_status (*plan)(lope_program *program, lope_error *error);
     void (*forget)(lope_program *program);
     lope_status (*run)(lope_program *program, word first_step, word steps, lope_error *error);
+    // As lope_program_run_followed, for prepared programs with no interlude. Needs `overlaps`.
+    lope_status (*run_followed)(lope_program *program, word steps, lope_program *follower,
+                                lope_error *error);
 } lope_backend;
 
 struct lope_device {
@@ -23,7 +26,7 @@ struct lope_device {
     char name[32];
     char description[640];
     lope_precision precision;
-    bool has_doubles;
+    bool has_doubles, overlaps;
     lope_peers *peers; // borrowed, or NULL
     size_t words;      // obtained
     size_t reserved;   // promised

@@ -250,6 +250,7 @@ lope_status lope_device_open(const lope_hardware *hardware, lope_workload worklo
         return LOPE_OK;
     }
     LOPE_TRY(lope_cpu_open(getenv("LOPE_INSTRUCTION_SET"), threads, device, error));
+    lope_cpu_ask_for_precision(*device, hardware->precision);
     if (is_auto)
         add_reason(*device, reason.message);
     return LOPE_OK;

@@ -22,6 +22,10 @@ const char *lope_device_description(const lope_device *device) {
     return device->description;
 }
 
+bool lope_device_overlaps(const lope_device *device) {
+    return device->overlaps;
+}
+
 lope_precision lope_device_precision(const lope_device *device) {
     return device->precision;
 }

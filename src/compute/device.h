@@ -24,6 +24,9 @@ const char *lope_precision_name(lope_precision precision);
 // Whether it can run the operations that compute in double precision: the built-in environments.
 bool lope_device_has_doubles(const lope_device *device);
 
+// Whether it can gain from lope_program_run_followed.
+bool lope_device_overlaps(const lope_device *device);
+
 // Makes it one of several learners' devices, before any program is recorded. `peers` may be NULL.
 void lope_device_join(lope_device *device, lope_peers *peers);
 lope_peers *lope_device_peers(const lope_device *device);

@@ -195,3 +195,13 @@ lope_status lope_program_run(lope_program *program, word first_step, word steps,
     }
     return LOPE_OK;
 }
+
+lope_status lope_program_run_followed(lope_program *program, word steps, lope_program *follower,
+                                      lope_error *error) {
+    LOPE_TRY(lope_program_prepare(program, error));
+    LOPE_TRY(lope_program_prepare(follower, error));
+    if (program->device->overlaps && !program->rest && !follower->rest)
+        return program->device->backend->run_followed(program, steps, follower, error);
+    LOPE_TRY(lope_program_run(program, 0, steps, error));
+    return lope_program_run(follower, 0, 1, error);
+}

@@ -119,4 +119,10 @@ lope_status lope_program_prepare(lope_program *program, lope_error *error);
 // done; a read waits for it.
 lope_status lope_program_run(lope_program *program, word first_step, word steps, lope_error *error);
 
+// Runs `program` from step 0, and then `follower` once. Each is one pass that does not learn. The
+// follower has as many rows for each step, which need no later step and disturb none. So threads
+// that the program leaves idle may start on them early.
+lope_status lope_program_run_followed(lope_program *program, word steps, lope_program *follower,
+                                      lope_error *error);
+
 #endif

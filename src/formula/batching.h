@@ -30,6 +30,10 @@ FORMULA float clamp_standard(float value) {
     return value < -STANDARD_LIMIT ? -STANDARD_LIMIT : value;
 }
 
+FORMULA lanes standard_score(lanes value, lanes mean, lanes scale) {
+    return lanes_clamp((value - mean) * scale, -STANDARD_LIMIT, STANDARD_LIMIT);
+}
+
 // Here the lanes run along one row, not across rows.
 FORMULA void copy_floats(GLOBAL float *to, const GLOBAL float *from, word count) {
     for (word i = 0; i < count; i += LANES) {
@@ -81,8 +85,7 @@ FORMULA void observe(const lope_block *block, const lope_observe_op *op, word ro
             const GLOBAL float *mean = floats_at(block, op->moments + LOPE_MOMENT_MEAN * size + i);
             const GLOBAL float *scale =
                 floats_at(block, op->moments + LOPE_MOMENT_SCALE * size + i);
-            value = (value - lanes_load_first(mean, live)) * lanes_load_first(scale, live);
-            value = lanes_clamp(value, -STANDARD_LIMIT, STANDARD_LIMIT);
+            value = standard_score(value, lanes_load_first(mean, live), lanes_load_first(scale, live));
         }
         lanes_store(x + i, value);
     }

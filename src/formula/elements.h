@@ -74,8 +74,7 @@ FORMULA lanes standardise(const lope_block *block, const lope_encode_op *op, wor
                           lanes value) {
     const GLOBAL float *mean = floats_at(block, op->moments + column);
     const GLOBAL float *scale = mean + (long_word)LOPE_MOMENT_SCALE * op->moment_columns;
-    value = (value - lanes_load_first(mean, live)) * lanes_load_first(scale, live);
-    return lanes_clamp(value, -STANDARD_LIMIT, STANDARD_LIMIT);
+    return standard_score(value, lanes_load_first(mean, live), lanes_load_first(scale, live));
 }
 
 FORMULA void encode_elements(const lope_block *block, const lope_encode_op *op, word row, word at) {

@@ -4,6 +4,10 @@
 #include "base/memory.h"
 #include "compute/cpu/executor.h"
 
+enum {
+    MOST_THREADS_TO_OVERLAP = 4 // more finish a follower so soon that its barriers are not repaid
+};
+
 static const lope_cpu_kernels *usable_kernels(int index) {
     lope_cpu_features features = lope_probe_cpu();
     const struct {
@@ -30,11 +34,26 @@ const char *lope_cpu_instruction_set(int index) {
     return kernels ? kernels->name : NULL;
 }
 
+// NULL if none go with those kernels.
+static const lope_cpu_bf16_kernels *find_bf16(const lope_cpu_kernels *kernels, bool emulates) {
+#if defined(__x86_64__)
+    if (kernels == &lope_avx512_kernels && emulates)
+        return &lope_emulated_bf16_kernels;
+    if (kernels == &lope_avx512_kernels && lope_probe_cpu().bf16)
+        return &lope_bf16_kernels;
+#endif
+    (void)kernels, (void)emulates;
+    return NULL;
+}
+
 static lope_status find_kernels(const char *name, const lope_cpu_kernels **kernels,
-                                lope_error *error) {
-    for (int index = 0; (*kernels = usable_kernels(index)); index++)
-        if (!name || !*name || strcmp(name, (*kernels)->name) == 0)
+                                const lope_cpu_bf16_kernels **bf16, lope_error *error) {
+    bool emulates = name && strcmp(name, LOPE_EMULATED_BF16) == 0;
+    for (int index = 0; (*kernels = usable_kernels(index)); index++) {
+        *bf16 = find_bf16(*kernels, emulates);
+        if (!name || !*name || strcmp(name, (*kernels)->name) == 0 || (emulates && *bf16))
             return LOPE_OK;
+    }
     lope_set_error(error, LOPE_DEVICE, "LOPE_INSTRUCTION_SET is '%.40s', and this machine has",
                    name);
     for (int index = 0; usable_kernels(index); index++)
@@ -93,20 +112,31 @@ static const lope_backend cpu_backend = {
     .plan = lope_cpu_plan,
     .forget = lope_cpu_forget,
     .run = lope_cpu_run,
+    .run_followed = lope_cpu_run_followed,
 };
+
+static void describe(lope_cpu_device *device) {
+    bool rounds = device->base.precision == LOPE_BF16;
+    lope_format(device->base.description, sizeof device->base.description,
+                "cpu (%s%s%s, %d thread%s)", device->kernels->name, rounds ? ", " : "",
+                rounds ? device->bf16->name : "", device->thread_count,
+                device->thread_count == 1 ? "" : "s");
+}
 
 lope_status lope_cpu_open(const char *instruction_set, int threads, lope_device **opened,
                           lope_error *error) {
     const lope_cpu_kernels *kernels = NULL;
-    LOPE_TRY(find_kernels(instruction_set, &kernels, error));
+    const lope_cpu_bf16_kernels *bf16 = NULL;
+    LOPE_TRY(find_kernels(instruction_set, &kernels, &bf16, error));
     lope_cpu_device *device = lope_allocate_pages(device_bytes(threads));
     if (!device)
         return lope_out_of_memory(error);
     device->base = (lope_device){.backend = &cpu_backend, .name = "cpu", .has_doubles = true};
-    lope_format(device->base.description, sizeof device->base.description, "cpu (%s, %d thread%s)",
-                kernels->name, threads, threads == 1 ? "" : "s");
+    device->base.overlaps = threads > 1 && threads <= MOST_THREADS_TO_OVERLAP;
     device->kernels = kernels;
+    device->bf16 = bf16;
     device->thread_count = threads;
+    describe(device);
     lope_status status = lope_team_create(threads, &device->team, error);
     if (status != LOPE_OK) {
         close_cpu(&device->base);
@@ -114,6 +144,12 @@ lope_status lope_cpu_open(const char *instruction_set, int threads, lope_device 
     }
     *opened = &device->base;
     return LOPE_OK;
+}
+
+void lope_cpu_ask_for_precision(lope_device *device, lope_precision precision) {
+    lope_cpu_device *cpu = (lope_cpu_device *)device;
+    device->precision = precision == LOPE_BF16 && cpu->bf16 ? LOPE_BF16 : LOPE_FP32;
+    describe(cpu);
 }
 
 lope_status lope_cpu_freeze(lope_device *device, lope_address end, lope_error *error) {

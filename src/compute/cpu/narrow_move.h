@@ -1,8 +1,9 @@
-// MOVE where it has no activation, with each row's place found by a step and not afresh. Narrow
-// rows, such as an action's, would otherwise cost more than the layers that take them.
+// MOVE where it has no activation, and OBSERVE, with each row's place found by a step and not
+// afresh. Narrow rows, such as an action's, would otherwise cost more than the layers that take them.
 #ifndef LOPE_COMPUTE_CPU_NARROW_MOVE_H
 #define LOPE_COMPUTE_CPU_NARROW_MOVE_H
 
+#include "formula/batching.h"
 #include "formula/elements.h"
 
 typedef struct walker {
@@ -46,6 +47,34 @@ static bool move_narrow_rows(const lope_block *block, lope_move_op op) {
         for (size_t row = 0; row < rows; row++)
             memcpy(to.first + row * to.by_row + at * to.by_element,
                    from.first + row * from.by_row + at * from.by_element, sizeof(float));
+    return true;
+}
+
+// False if the formula must do it. Here a row fits one vector, whose other lanes are its padding.
+static bool observe_narrow_rows(const lope_block *block, const lope_observe_op *op) {
+    const word size = op->size, rows = block->rows, stride = op->x_stride;
+    if (LANES == 1 || size == 0 || size > LANES || op->padded_size > LANES)
+        return false;
+    const float *raw = floats_at(block, op->observations);
+    const word *samples = op->samples == LOPE_NONE ? NULL : word_column_at(block, op->samples);
+    if (op->archive != LOPE_NONE && samples)
+        return false;
+    if (!samples)
+        raw += (size_t)block->first * size;
+    if (op->archive != LOPE_NONE)
+        copy_floats(floats_at(block, op->archive + (block->step * op->copies + block->first) * size),
+                    raw, rows * size);
+    const bool filters = op->moments != LOPE_NONE;
+    lanes mean = lanes_of(0.0f), scale = mean;
+    if (filters) {
+        mean = lanes_load_first(floats_at(block, op->moments + LOPE_MOMENT_MEAN * size), size);
+        scale = lanes_load_first(floats_at(block, op->moments + LOPE_MOMENT_SCALE * size), size);
+    }
+    float *x = column_at(block, op->x);
+    for (size_t row = 0; row < rows; row++, x += stride) {
+        lanes value = lanes_load_first(raw + (samples ? samples[row] : row) * size, size);
+        lanes_store(x, filters ? standard_score(value, mean, scale) : value);
+    }
     return true;
 }
 

@@ -1,110 +1,11 @@
-// The matrix product behind the vector kernels, in register tiles of up to TILE_ROWS rows by
-// TILE_VECTORS vectors. The file that includes this sets TILE_VECTORS to suit its registers.
+// The matrix product behind the vector kernels: how it is cut into tiles, strips and parts.
 #ifndef LOPE_COMPUTE_CPU_PRODUCT_H
 #define LOPE_COMPUTE_CPU_PRODUCT_H
 
-#include "formula/elementary.h"
+#include "compute/cpu/tile.h"
 
-#define TILE_ROWS 6
 #define STRIP_VECTORS 8  // two multipliers, each with four sums under way
 #define PANEL_WORDS 6144 // of b, that the first cache keeps while the rows go by
-#define UNROLLED _Pragma("GCC unroll 16")
-
-// c = start + a b. The columns of b, c and start run on into their padding, to a whole vector.
-typedef struct product {
-    const float *a; // a[row * a_row + k * a_step], so that either way round will do
-    size_t a_row, a_step;
-    const float *b; // [depth][b_stride]
-    size_t b_stride;
-    float *c; // [rows][c_stride]
-    size_t c_stride;
-    size_t rows, columns, depth;
-    const float *start; // NULL: zero
-    size_t start_stride;
-    const float *kept; // unless NULL, c is a gradient, and is taken back through `activation`
-    word activation;
-} product;
-
-typedef struct tile {
-    lanes sums[TILE_ROWS][TILE_VECTORS];
-} tile;
-
-FORMULA void store_tile(const tile *sums, float *c, size_t stride, const float *kept,
-                        word activation, size_t rows, size_t vectors) {
-    UNROLLED for (size_t i = 0; i < rows; i++) {
-        UNROLLED for (size_t j = 0; j < vectors; j++) {
-            lanes value = sums->sums[i][j];
-            if (activation != LOPE_LINEAR)
-                value = lanes_activation_gradient(activation, value,
-                                                  lanes_load(kept + i * stride + j * LANES));
-            lanes_store(c + i * stride + j * LANES, value);
-        }
-    }
-}
-
-// `rows` and `vectors` are constants wherever this is inlined, so the sums stay in registers.
-FORMULA void multiply_tile(const product *p, size_t row, size_t column, size_t rows,
-                           size_t vectors) {
-    tile t;
-    const float *start = p->start ? p->start + row * p->start_stride + column : NULL;
-    UNROLLED for (size_t i = 0; i < rows; i++) {
-        UNROLLED for (size_t j = 0; j < vectors; j++) {
-            t.sums[i][j] =
-                start ? lanes_load(start + i * p->start_stride + j * LANES) : lanes_of(0.0f);
-        }
-    }
-    const size_t a_row = p->a_row, a_step = p->a_step, b_stride = p->b_stride;
-    const float *a = p->a + row * a_row, *b = p->b + column;
-    size_t depth = p->depth;
-    do {
-        lanes across[TILE_VECTORS];
-        UNROLLED for (size_t j = 0; j < vectors; j++) {
-            across[j] = lanes_load(b + j * LANES);
-#if LANES == 16 // GCC would otherwise load it again for each of so few rows, which halves the speed
-            if (rows == 2 || rows == 3)
-                __asm__("" : "+v"(across[j]));
-#endif
-        }
-        UNROLLED for (size_t i = 0; i < rows; i++) {
-            lanes factor = lanes_of(a[i * a_row]);
-            UNROLLED for (size_t j = 0; j < vectors; j++) {
-                t.sums[i][j] += factor * across[j];
-            }
-        }
-        a += a_step;
-        b += b_stride;
-    } while (--depth);
-
-    size_t stride = p->c_stride, corner = row * stride + column;
-    if (!p->kept || p->activation == LOPE_LINEAR)
-        store_tile(&t, p->c + corner, stride, NULL, LOPE_LINEAR, rows, vectors);
-    else if (p->activation == LOPE_TANH)
-        store_tile(&t, p->c + corner, stride, p->kept + corner, LOPE_TANH, rows, vectors);
-    else if (p->activation == LOPE_RELU)
-        store_tile(&t, p->c + corner, stride, p->kept + corner, LOPE_RELU, rows, vectors);
-    else
-        store_tile(&t, p->c + corner, stride, p->kept + corner, LOPE_GELU, rows, vectors);
-}
-
-// Multiplies `count` tiles, one below the other.
-typedef void tile_function(const product *p, size_t row, size_t column, size_t count);
-
-#define DEFINE_TILE(rows, vectors)                                                                 \
-    static void multiply_##rows##x##vectors(const product *p, size_t row, size_t column,           \
-                                            size_t count) {                                        \
-        for (; count > 0; count--, row += (rows))                                                  \
-            multiply_tile(p, row, column, rows, vectors);                                          \
-    }
-#define NAME_TILE(rows, vectors) multiply_##rows##x##vectors,
-#define EACH_HEIGHT(X, vectors)                                                                    \
-    X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
-#if TILE_VECTORS == 4
-#define EACH_TILE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
-#else
-#define EACH_TILE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2)
-#endif
-EACH_TILE(DEFINE_TILE)
-static tile_function *const tile_functions[] = {EACH_TILE(NAME_TILE)};
 
 // The size of the next of the pieces that `left` is cut into. The last two are made even, since a
 // sliver has too few sums to keep the multipliers busy.
@@ -125,7 +26,7 @@ FORMULA void multiply_strip(const product *p, size_t column, size_t vectors) {
     for (size_t left = p->depth; left > 0; left--, a += p->a_step, b += p->b_stride) {
         lanes factor = lanes_of(*a);
         UNROLLED for (size_t j = 0; j < vectors; j++) {
-            sums[j] += factor * lanes_load(b + j * LANES);
+            sums[j] = MULTIPLY_ADD(sums[j], factor, lanes_load(b + j * LANES));
         }
     }
     UNROLLED for (size_t j = 0; j < vectors; j++) {
@@ -229,7 +130,7 @@ static product part_of(const product *whole, size_t columns, size_t depth, size_
 static void multiply_in_parts(const product *whole) {
     bool keeps = whole->kept && whole->activation != LOPE_LINEAR; // which may lie where c does
     size_t depth = keeps ? whole->depth : PART_DEPTH;
-    size_t columns = keeps ? (size_t)TILE_VECTORS * LANES : PART_COLUMNS;
+    size_t columns = keeps ? TILE_COLUMNS : PART_COLUMNS;
     size_t count = parts_in(whole->rows, PART_ROWS) * parts_in(whole->columns, columns) *
                    parts_in(whole->depth, depth);
     for (size_t number = 0; number < count; number++) {
@@ -239,15 +140,25 @@ static void multiply_in_parts(const product *whole) {
         if (after.b == p.b)
             next = (lookahead){after.c, after.rows, after.columns, after.c_stride, 0, 0};
         size_t tiles =
-            parts_in(p.rows, TILE_ROWS) * parts_in(p.columns, (size_t)TILE_VECTORS * LANES);
+            parts_in(p.rows, TILE_ROWS) * parts_in(p.columns, TILE_COLUMNS);
         next.lines_a_tile = parts_in(next.rows * parts_in(next.columns, 16), tiles);
         multiply_panels(&p, &next);
     }
 }
 
+FORMULA bool needs_parts(const product *p) {
+    return (p->depth > p->rows ? p->depth : p->rows) * p->columns > CACHED_WORDS;
+}
+
+// Whether tiles of the full width finish every sum, and have the registers to spare for tanh.
+FORMULA bool has_whole_tiles(const product *p) {
+    return PAIRS_TANH && p->rows > 1 && parts_in(p->columns, LANES) % TILE_VECTORS == 0 &&
+           !needs_parts(p);
+}
+
 // `depth` is at least 1.
 static void multiply(const product *p) {
-    if ((p->depth > p->rows ? p->depth : p->rows) * p->columns > CACHED_WORDS)
+    if (needs_parts(p))
         multiply_in_parts(p);
     else if (p->rows == 1 && !p->kept)
         multiply_row(p);

@@ -61,7 +61,7 @@ static void multiply_back(const lope_cpu_block *shared, const lope_recurrent_op 
     multiply(&(product){.a = gate_at(block, op, hidden->y, units_at(op, 0, time, 0), 0),
                         .a_row = (size_t)op->sequence * hidden->y_stride,
                         .a_step = 1,
-                        .b = shared->transposed,
+                        .b = shared->weights,
                         .b_stride = hidden->x_stride,
                         .c = unit_at(block, op, op->y, time, 0),
                         .c_stride = (size_t)op->sequence * hidden->x_stride,

@@ -115,12 +115,15 @@ static void no_thread_passes_a_barrier_early(void **state) {
     for (int size = 1; size <= 4; size++)
         march_in_step(size, 500, false);
     march_in_step(more_than_the_cores(), 100, false);
+    march_in_step(9, 50, false); // these count themselves in by groups
+    march_in_step(MOST_THREADS, 20, false);
 }
 
 static void a_barrier_waits_for_a_thread_that_is_late(void **state) {
     (void)state;
     march_in_step(2, 6, true);
     march_in_step(5, 10, true);
+    march_in_step(17, 17, true);
 }
 
 static void a_team_can_be_destroyed_before_its_threads_have_begun(void **state) {

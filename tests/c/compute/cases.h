@@ -58,7 +58,7 @@ void draw_moments(rig *self, const lope_adam_op *adam);
 void move_table(rig *self, lope_address table, lope_column matrix, word stride, word width,
                 bool to_matrix);
 
-// In network_cases.c, and played only for GPUs, at sizes of their own.
+// In network_cases.c, and played only at sizes of their own.
 case_function wide_layers, many_rows;
 
 #endif

@@ -5,6 +5,7 @@
 // simulators, and --tiny fewer still, for Oclgrind.
 #include "cases.h"
 
+#include "base/cpu.h"
 #include "compute/cpu/cpu.h"
 #include "compute/gpu/gpu.h"
 
@@ -45,9 +46,10 @@ static lope_status add_device(comparison *all, lope_device *device, lope_error *
 }
 
 static lope_status add_cpu(comparison *all, const char *instruction_set, int threads,
-                           lope_error *error) {
+                           lope_precision precision, lope_error *error) {
     lope_device *device = NULL;
     LOPE_TRY(lope_cpu_open(instruction_set, threads, &device, error));
+    lope_cpu_ask_for_precision(device, precision);
     return add_device(all, device, error);
 }
 
@@ -55,7 +57,11 @@ static lope_status add_cpus(comparison *all, lope_error *error) {
     const char *name = NULL;
     for (int index = 0; (name = lope_cpu_instruction_set(index)); index++)
         for (int threads = strcmp(name, "plain") == 0 ? 2 : 1; threads <= MAX_THREADS; threads++)
-            LOPE_TRY(add_cpu(all, name, threads, error));
+            LOPE_TRY(add_cpu(all, name, threads, LOPE_FP32, error));
+    if (lope_probe_cpu().avx512)
+        LOPE_TRY(add_cpu(all, LOPE_EMULATED_BF16, 2, LOPE_BF16, error));
+    if (lope_probe_cpu().bf16)
+        LOPE_TRY(add_cpu(all, NULL, 2, LOPE_BF16, error));
     return LOPE_OK;
 }
 
@@ -83,7 +89,7 @@ static lope_status add_gpus(comparison *all, lope_device_kind kind, lope_error *
 
 // The one place that knows the back ends.
 static lope_status open_devices(comparison *all, lope_error *error) {
-    LOPE_TRY(add_cpu(all, "plain", 1, error));
+    LOPE_TRY(add_cpu(all, "plain", 1, LOPE_FP32, error));
     bool is_cuda = strncmp(all->filter, "cuda", 4) == 0;
     all->has_gpus = is_cuda || strncmp(all->filter, "opencl", 6) == 0;
     if (all->has_gpus)
@@ -112,7 +118,7 @@ static void compare_once(comparison *all, const char *name, case_function *play,
     rig *reference = &all->subjects[0].rig;
     for (int i = 0; i < all->count; i++) {
         rig *tested = &all->subjects[i].rig;
-        // Tensor cores round so much that samples cross the kinks which the other cases avoid.
+        // tf32 and bf16 round so much that samples cross the kinks which the other cases avoid.
         if (lope_device_precision(tested->program.device) != LOPE_FP32 && play != wide_layers &&
             play != many_rows)
             continue;
@@ -183,6 +189,8 @@ static bool compare_all(comparison *all) {
     EACH_CASE(COMPARE_CASE)
     if (all->has_gpus)
         compare_large_cases(all);
+    for (word shape = 0; !all->has_gpus && shape < (all->quick ? 1u : 4u); shape++)
+        compare_once(all, "wide_layers", wide_layers, all->quick ? 37 : 230, shape);
     check_coverage(&all->subjects[0]);
     int passed = 0, failed = 0;
     for (int i = 0; i < all->count; i++) {
