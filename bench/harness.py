@@ -125,10 +125,13 @@ class Harness:
         folder: Path | None = None,
         watcher: Watcher | None = None,
         device: str = "cpu",
+        variables: dict[str, str] | None = None,
     ) -> Run:
         """`lope train`. Its speed is taken over the whole process."""
         folder = folder or self.new_folder()
         command = [*self.lope(), "train", *arguments, f"--device={device}"]
+        if variables:
+            command = ["env", *map("=".join, variables.items()), *command]
         _, seconds = execute([*command, f"--seed={seed}", f"--out={folder}", "--json"], watcher)
         steps, returns = 0, {}
         with result_file(folder).open() as lines:

@@ -94,10 +94,10 @@ def share_of_peak(harness: Harness) -> list[Row]:
     w1_one, w1_two, w2_one, w2_two = Series(w1, 1), Series(w1, 2), Series(w2, 1), Series(w2, 2)
     interleave(harness, [w1_one, w1_two, w2_one, w2_two])
     return [
-        share_row(w1_one, 0.55),
-        share_row(w2_one, 0.70),
-        scaling_row(w1_one, w1_two, 1.6),
-        scaling_row(w2_one, w2_two, 1.6),
+        share_row(w1_one, 0.65),
+        share_row(w2_one, 0.78),
+        scaling_row(w1_one, w1_two, 1.75),
+        scaling_row(w2_one, w2_two, 1.75),
     ]
 
 

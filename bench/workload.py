@@ -56,13 +56,13 @@ class Workload:
         rows: int = self.config["training_intensity"]
         return actor + rows * (targets + critics_step + actors_step)
 
-    def arguments(self, steps: int, threads: int) -> list[str]:
-        """What follows `lope train`."""
+    def arguments(self, steps: int, threads: int | None) -> list[str]:
+        """What follows `lope train`. With no `threads`, lope chooses."""
         return [
             str(self.file),
             f"--set=config.model.fcnet_hiddens={list(self.widths)}",
             f"--set=stop.{STEPS}={steps}",
-            f"--threads={threads}",
+            *([f"--threads={threads}"] if threads else []),
         ]
 
 

@@ -21,7 +21,9 @@ enum {
     GROUP = 8 // the most threads that count themselves in on one cache line
 };
 static const double yielding_seconds = 1e-3;
-static const double taken_seconds = 10e-6; // a yield that lasts longer gave the core to another
+// A wait that outlasts that often means that other work has a teammate's core. A yield does not
+// reach work in another scheduling group, so for a while afterwards the thread sleeps much sooner.
+static const double wary_yielding_seconds = 40e-6, wary_seconds = 30e-3;
 
 typedef struct worker {
     alignas(128) lope_team *team;
@@ -29,7 +31,7 @@ typedef struct worker {
     pthread_t handle;
     atomic_int core;   // where it was at its latest barrier
     double moved_when; // these two are its own
-    bool is_crowded;   // at its latest wait, another thread took its core
+    double wary_until;
     alignas(128) atomic_int arrived; // of the group that it is the first of
 } worker;
 
@@ -78,27 +80,27 @@ static void leave_shared_core(lope_team *team, worker *self) {
         sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
-// Spinning on a core that another thread wants only delays that one, which may be the one awaited.
 static void await_round_after(lope_team *team, worker *self, unsigned round) {
-    for (int spin = 0; spin < SPINS && !self->is_crowded; spin++) {
+    for (int spin = 0; spin < SPINS; spin++) {
         if (atomic_load(&team->round) != round)
             return;
         pause_briefly();
     }
     leave_shared_core(team, self);
-    self->is_crowded = false;
-    for (double now = lope_seconds(), deadline = now + yielding_seconds; now < deadline;) {
+    double start = lope_seconds();
+    double deadline = start + (start < self->wary_until ? wary_yielding_seconds : yielding_seconds);
+    while (lope_seconds() < deadline) {
         if (atomic_load(&team->round) != round)
             return;
-        double before = now;
         sched_yield();
-        now = lope_seconds();
-        self->is_crowded |= now - before > taken_seconds;
     }
     atomic_fetch_add(&team->sleepers, 1);
     while (atomic_load(&team->round) == round) // with no mutex, for which the woken would queue
         syscall(SYS_futex, &team->round, FUTEX_WAIT_PRIVATE, round, NULL, NULL, 0);
     atomic_fetch_sub(&team->sleepers, 1);
+    double end = lope_seconds();
+    if (end - start > yielding_seconds)
+        self->wary_until = end + wary_seconds;
 }
 
 // True for the last of `count`, which leaves the counter ready for the next barrier.

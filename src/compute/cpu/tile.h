@@ -98,8 +98,10 @@ FORMULA void multiply_tile(const product *p, size_t row, size_t column, size_t r
             STEP_ON(start, p->start_stride);
         }
     } else {
-        UNROLLED for (size_t i = 0; i < rows * vectors; i++) {
-            t.sums[i / vectors][i % vectors] = lanes_of(0.0f);
+        UNROLLED for (size_t i = 0; i < rows; i++) {
+            UNROLLED for (size_t j = 0; j < vectors; j++) {
+                t.sums[i][j] = lanes_of(0.0f);
+            }
         }
     }
     const size_t a_row = p->a_row, a_step = p->a_step, b_stride = p->b_stride;
