@@ -165,6 +165,22 @@ def test_replay_buffers_resume_exactly_and_are_copied_for_a_new_learner(lope, tm
     assert held() == 54 + 40
 
 
+def test_recurrent_policies_that_learners_see_by_turns_resume_exactly(lope, tmp_path):
+    """An agent that has fallen leaves its learner with no samples until the other falls too."""
+    config = {"num_learners": 2, "train_batch_size": 8, "learning_starts": 20, "threads": 1}
+    config |= {"min_sample_timesteps_per_iteration": 40, "num_envs_per_env_runner": 1}
+    config |= {"env_config": {"num_agents": 2}, "policies": ["agent_0", "agent_1"]}
+    config |= {"training_intensity": 1, "observation_filter": "MeanStdFilter"}
+    config["model"] = {"fcnet_hiddens": [], "use_lstm": True, "lstm_cell_size": 4, "max_seq_len": 2}
+    words = ["train", "--run", "DQN", "--env", "MultiAgentCartPole", "--config", config]
+    lope(*words, "--seed", 1, "--out", "whole", *runs.stop_at(4))
+    lope(*words, "--seed", 1, "--out", "parts", *runs.stop_at(2))
+    lope("resume", "parts", *runs.stop_at(4))
+    runs.assert_same_run(tmp_path / "parts", tmp_path / "whole")
+    seen = runs.rows(tmp_path / "whole")[-1]["learners"].values()
+    assert min(policy["replay_buffer_size"] for policy in seen) < 150
+
+
 def rank_among(folder, rank):
     for process in processes_in(folder):
         with contextlib.suppress(OSError):
@@ -191,6 +207,7 @@ def assert_nothing_is_left(folder):
 @pytest.mark.parametrize("rank", [0, 1])
 def test_a_killed_rank_ends_the_run_with_one_message_and_a_checkpoint(lope, tmp_path, rank):
     process = start_endless(lope, tmp_path, "checkpoint.frequency=1")
+    assert os.sched_getaffinity(rank_among(tmp_path, rank)) == os.sched_getaffinity(process.pid)
     os.kill(rank_among(tmp_path, rank), signal.SIGKILL)
     message = process.communicate(timeout=60)[1]
     assert process.returncode == 1
