@@ -20,7 +20,10 @@ def has_flags(*flags: str) -> bool:
 
 
 def train(harness: Harness, steps: int, seed: int, precision: str, emulates: bool = False) -> Run:
-    arguments = [*load("W2").arguments(harness.shorten(steps), 1), f"--set=config.precision={precision}"]
+    arguments = [
+        *load("W2").arguments(harness.shorten(steps), 1),
+        f"--set=config.precision={precision}",
+    ]
     instruction_set = "avx512-emulated-bf16" if emulates else ""
     return harness.train(arguments, seed, variables={"LOPE_INSTRUCTION_SET": instruction_set})
 
@@ -79,7 +82,7 @@ def learning_row(harness: Harness, emulates: bool) -> Row:
         return f"{fmean(last):.0f} (from {min(last):.0f} to {max(last):.0f})"
 
     return Row(
-        f"W2's learning curves in {'emulated ' if emulates else ''}bf16 and fp32, {len(seeds)} seeds",
+        f"W2's curves in {'emulated ' if emulates else ''}bf16 and fp32, {len(seeds)} seeds",
         f"p above {LEVEL}",
         f"p = {chance:.2f}",
         chance > LEVEL and half != single,  # equal curves would mean that nothing was rounded

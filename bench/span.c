@@ -18,9 +18,7 @@ void timed_run(lope_team *team, task *work, void *context) __asm__("__wrap_lope_
 void real_barrier(lope_team *team, int thread) __asm__("__real_lope_team_barrier");
 void timed_barrier(lope_team *team, int thread) __asm__("__wrap_lope_team_barrier");
 
-static struct {
-    double began, took;
-} threads[LOPE_MAX_THREADS];
+static struct { double began, took; } threads[LOPE_MAX_THREADS];
 
 static struct {
     long barriers;

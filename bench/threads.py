@@ -11,7 +11,9 @@ from bench.workload import Workload, load
 THREADS = (1, 2, 8, 64)
 
 
-def updates_of(harness: Harness, workload: Workload, threads: int, updates: int) -> dict[str, float]:
+def updates_of(
+    harness: Harness, workload: Workload, threads: int, updates: int
+) -> dict[str, float]:
     """What bench/span.c reports of a run."""
     folder = harness.new_folder()
     report = folder.with_name("span.json")
@@ -21,10 +23,16 @@ def updates_of(harness: Harness, workload: Workload, threads: int, updates: int)
     return dict(json.loads(report.read_text()))
 
 
-def one_update(harness: Harness, workload: Workload, threads: int, updates: int) -> dict[str, float]:
+def one_update(
+    harness: Harness, workload: Workload, threads: int, updates: int
+) -> dict[str, float]:
     """The difference from a run of one update, which leaves out the start and the end."""
     short, long = (updates_of(harness, workload, threads, count) for count in (1, 1 + updates))
     return {key: (long[key] - short[key]) / updates for key in long}
+
+
+def as_share(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"  # which noise hides
 
 
 def rows_of(harness: Harness, workload: Workload, updates: int) -> list[Row]:
@@ -44,7 +52,7 @@ def rows_of(harness: Harness, workload: Workload, updates: int) -> list[Row]:
             f"{alone / middle(threads, 'span_seconds'):.2f}x at most",
             None,
             f"an update takes one thread {alone * 1e3:.1f} ms; "
-            f"{middle(threads, 'serial_seconds') / alone:.2%} of that is serial; "
+            f"{as_share(middle(threads, 'serial_seconds') / alone)} of that is serial; "
             f"{middle(threads, 'barriers'):.0f} barriers; "
             f"the work grows {middle(threads, 'work_seconds') / alone:.2f}x",
             {key: [each[threads][key] for each in rounds] for key in rounds[0][threads]},
@@ -55,5 +63,5 @@ def rows_of(harness: Harness, workload: Workload, updates: int) -> list[Row]:
 
 def measure(harness: Harness) -> list[Row]:
     large = replace(load("W3"), name="W3 on the CPU")
-    plans = ((load("W1"), 100), (load("W2"), 8), (large, 1))
+    plans = ((load("W1"), 100), (load("W2"), 8), (large, 2))
     return [row for workload, updates in plans for row in rows_of(harness, workload, updates)]

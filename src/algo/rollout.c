@@ -10,7 +10,7 @@ typedef struct rollout {
     const lope_policy *policy;
     // For each part of the environments. Where they step inside it, `act` is the whole step.
     lope_program act[LOPE_MAX_PARTS], file[LOPE_MAX_PARTS];
-    lope_program value; // the critic, if the batch `is_followed`
+    lope_program value;  // the critic, if the batch `is_followed`
     lope_program gather; // the finished episodes
     word gathers;        // the samples that it was recorded for
     lope_address key;

@@ -85,7 +85,8 @@ FORMULA void observe(const lope_block *block, const lope_observe_op *op, word ro
             const GLOBAL float *mean = floats_at(block, op->moments + LOPE_MOMENT_MEAN * size + i);
             const GLOBAL float *scale =
                 floats_at(block, op->moments + LOPE_MOMENT_SCALE * size + i);
-            value = standard_score(value, lanes_load_first(mean, live), lanes_load_first(scale, live));
+            value =
+                standard_score(value, lanes_load_first(mean, live), lanes_load_first(scale, live));
         }
         lanes_store(x + i, value);
     }

@@ -136,5 +136,6 @@ def test_a_lack_of_device_memory_gives_the_size_and_the_options(lope, no_gpu):
 
 @pytest.mark.parametrize("device", [CPU, OPENCL], ids=str)
 def test_a_precision_that_the_device_lacks_is_warned_of(lope, device):
-    done = lope(*runs.train("run", 1, "config.precision=bf16"), *on(device), "--quiet")
+    plain = {"LOPE_INSTRUCTION_SET": "plain"}  # since some processors have bf16
+    done = lope(*runs.train("run", 1, "config.precision=bf16"), *on(device), "--quiet", env=plain)
     assert f"warning: {device.name} computes in fp32: precision: bf16 needs CUDA" in done.stderr

@@ -1,5 +1,5 @@
-// Dense layers whose products take operands rounded to bf16, and sum in fp32. The file that includes
-// this defines the two instructions first:
+// Dense layers whose products take operands rounded to bf16, and sum in fp32. The file that
+// includes this defines the two instructions first:
 //   round_two(high, low)  vcvtne2ps2bf16: the 32 numbers of `low` and then `high`, rounded
 //   dot_pairs(sum, a, b)  vdpbf16ps: adds to each lane the products of its two numbers in a and b
 #ifndef LOPE_COMPUTE_CPU_BF16_KERNELS_H
@@ -58,9 +58,10 @@ static void pack_weights(const float *memory, const lope_op *any, float *packed)
         for (size_t output = 0; output < op.outputs; output += (size_t)2 * LANES) {
             lanes square[LANES];
             UNROLLED for (size_t i = 0; i < LANES; i++) {
-                square[i] = input + i < op.inputs
-                                ? pair_neighbours(weights + (input + i) * op.y_stride, output, op.outputs)
-                                : lanes_of(0.0f);
+                square[i] =
+                    input + i < op.inputs
+                        ? pair_neighbours(weights + (input + i) * op.y_stride, output, op.outputs)
+                        : lanes_of(0.0f);
             }
             store_transposed(packed + output / 2 * op.x_stride + input, op.x_stride, square);
         }
@@ -95,6 +96,7 @@ static void run_dense_backward(const lope_cpu_block *shared, const lope_op *any)
     }
 }
 
-#define BF16_TABLE(table_name) {(table_name), pack_weights, run_dense, run_dense_backward}
+#define BF16_TABLE(table_name)                                                                     \
+    { (table_name), pack_weights, run_dense, run_dense_backward }
 
 #endif

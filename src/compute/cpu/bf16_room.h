@@ -33,7 +33,8 @@ static inline size_t bf16_weight_words(const lope_op *op) {
     const lope_linear_op *linear = &op->as.linear;
     if (op->kind == LOPE_OP_DENSE)
         return pairs_in(linear->inputs) * linear->y_stride;
-    return linear->kept == LOPE_NONE ? 0 : LOPE_PADDED(pairs_in(linear->outputs)) * linear->x_stride;
+    return linear->kept == LOPE_NONE ? 0
+                                     : LOPE_PADDED(pairs_in(linear->outputs)) * linear->x_stride;
 }
 
 // For the other operands of a block of at most `pitch` rows, which is even.

@@ -58,7 +58,6 @@ FORMULA void activate(const lope_block *block, const lope_linear_op *op) {
         activate_rows(block, op, LOPE_GELU);
 }
 
-
 // y = x W + bias
 FORMULA product forward_product(const lope_block *block, const lope_linear_op *op) {
     return (product){.a = column_at(block, op->x),

@@ -62,7 +62,8 @@ static void run_block(const run *work, const lope_pass *pass, const pass_plan *p
         if (op->kind == LOPE_OP_HOST_CALL)
             call_host(work, &pass->host, &block->block);
         else if (rounds)
-            (op->kind == LOPE_OP_DENSE ? device->bf16->dense : device->bf16->dense_backward)(block, op);
+            (op->kind == LOPE_OP_DENSE ? device->bf16->dense : device->bf16->dense_backward)(block,
+                                                                                             op);
         else
             kernels->run[op->kind](block, op);
     }
@@ -244,8 +245,8 @@ lope_status lope_cpu_run_followed(lope_program *program, word steps, lope_progra
     lope_cpu_device *device = (lope_cpu_device *)program->device;
     run work[2] = {{program, device, 0, steps, 0}, {follower, device, 0, 1, 0}};
     // Only the threads of the follower's plan have room for it.
-    if (uses_team(program) || steps < STAGES || plan_of(&work[1], 0)->threads < device->thread_count ||
-        follower->passes->group > 1) {
+    if (uses_team(program) || steps < STAGES ||
+        plan_of(&work[1], 0)->threads < device->thread_count || follower->passes->group > 1) {
         LOPE_TRY(lope_cpu_run(program, 0, steps, error));
         return lope_cpu_run(follower, 0, 1, error);
     }

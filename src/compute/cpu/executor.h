@@ -31,6 +31,6 @@ lope_status lope_cpu_plan(lope_program *program, lope_error *error);
 void lope_cpu_forget(lope_program *program);
 lope_status lope_cpu_run(lope_program *program, word first_step, word steps, lope_error *error);
 lope_status lope_cpu_run_followed(lope_program *program, word steps, lope_program *follower,
- lope_error *error);
+                                  lope_error *error);
 
 #endif

@@ -11,8 +11,9 @@
 // The copies tell the compiler that no store can change the operation or the block.
 #define DEFINE_KERNEL(kind, function, member, rows_a_call)                                         \
     static void run_##function(const lope_cpu_block *shared, const lope_op *op) {                  \
-        if (LOPE_OP_##kind == LOPE_OP_OBSERVE && observe_narrow_rows(&shared->block, &op->as.observe)) \
-            return; \
+        if (LOPE_OP_##kind == LOPE_OP_OBSERVE &&                                                   \
+            observe_narrow_rows(&shared->block, &op->as.observe))                                  \
+            return;                                                                                \
         const lope_block block = shared->block;                                                    \
         const lope_##member##_op arguments = op->as.member;                                        \
         for (word row = 0; row < block.rows; row += (rows_a_call))                                 \

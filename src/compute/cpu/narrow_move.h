@@ -1,5 +1,6 @@
 // MOVE where it has no activation, and OBSERVE, with each row's place found by a step and not
-// afresh. Narrow rows, such as an action's, would otherwise cost more than the layers that take them.
+// afresh. Narrow rows, such as an action's, would otherwise cost more than the layers that take
+// them.
 #ifndef LOPE_COMPUTE_CPU_NARROW_MOVE_H
 #define LOPE_COMPUTE_CPU_NARROW_MOVE_H
 
@@ -62,8 +63,9 @@ static bool observe_narrow_rows(const lope_block *block, const lope_observe_op *
     if (!samples)
         raw += (size_t)block->first * size;
     if (op->archive != LOPE_NONE)
-        copy_floats(floats_at(block, op->archive + (block->step * op->copies + block->first) * size),
-                    raw, rows * size);
+        copy_floats(
+            floats_at(block, op->archive + (block->step * op->copies + block->first) * size), raw,
+            rows * size);
     const bool filters = op->moments != LOPE_NONE;
     lanes mean = lanes_of(0.0f), scale = mean;
     if (filters) {

@@ -64,8 +64,9 @@ static pass_plan plan_pass(const lope_program *program, size_t index, int thread
         plan.threads = (number + 1) * threads / passes - plan.first_thread;
     } else if (pass->host.call && pass->rows < 16u * (word)threads) {
         plan.grain = 1; // the user's environment may be slow enough to repay sharing cache lines
-    } else if (pass->rows < 16u * (word)threads && is_heavy_rollout(program, pass)) {
-        plan.grain = 4;
+    } else if (pass->rows < 16u * (word)threads && !program->device->overlaps &&
+               is_heavy_rollout(program, pass)) {
+        plan.grain = 4; // a small team leaves its other threads to a follower
     } else if (pass->columns == 0) {
         plan.grain = 64; // bookkeeping
     }

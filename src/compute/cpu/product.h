@@ -139,8 +139,7 @@ static void multiply_in_parts(const product *whole) {
         lookahead next = {after.b, after.depth, after.columns, after.b_stride, 0, 0};
         if (after.b == p.b)
             next = (lookahead){after.c, after.rows, after.columns, after.c_stride, 0, 0};
-        size_t tiles =
-            parts_in(p.rows, TILE_ROWS) * parts_in(p.columns, TILE_COLUMNS);
+        size_t tiles = parts_in(p.rows, TILE_ROWS) * parts_in(p.columns, TILE_COLUMNS);
         next.lines_a_tile = parts_in(next.rows * parts_in(next.columns, 16), tiles);
         multiply_panels(&p, &next);
     }

@@ -19,7 +19,6 @@ FORMULA lanes sum_lanes(lanes terms) {
     return terms;
 }
 
-
 enum {
     HEAD_GROUP = 4, // rows that are summed together,
     HEAD_PAIR = 2   // for so many outputs

@@ -136,8 +136,8 @@ static void check_gradients(const shape *layer, const matrix *all, size_t step) 
         for (size_t input = output % step; input < layer->inputs; input += step) {
             double sum = 0;
             for (size_t i = 0; i < layer->rows; i++)
-                sum += operand(layer, &all[X], i, input) *
-                       operand(layer, &all[Y_GRADIENT], i, output);
+                sum +=
+                    operand(layer, &all[X], i, input) * operand(layer, &all[Y_GRADIENT], i, output);
             assert_near(number(&all[WEIGHT_GRADIENT], input, output), sum, tolerance);
         }
     }
