@@ -49,7 +49,7 @@ def rows_of(harness: Harness, workload: Workload, updates: int) -> list[Row]:
         Row(
             f"{workload.name}, {threads} threads, with a core for each",
             "",
-            f"{alone / middle(threads, 'span_seconds'):.2f}x at most",
+            f"about {alone / middle(threads, 'span_seconds'):.1f}x",
             None,
             f"an update takes one thread {alone * 1e3:.1f} ms; "
             f"{as_share(middle(threads, 'serial_seconds') / alone)} of that is serial; "
