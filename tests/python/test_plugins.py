@@ -227,4 +227,4 @@ def test_an_endless_episode_is_an_error_where_its_end_is_awaited(lope, faulty, s
     tiny = ["num_envs_per_env_runner=1", "model.fcnet_hiddens=[]", setting]
     arguments = train("run", 1, *(f"config.{each}" for each in tiny), env=faulty)
     (error,) = lines(lope(*arguments, env=having("no limit"), status=1), "error")
-    assert f"{need} needs it to: set max_episode_steps" in error
+    assert f"{need} needs it to: set config.horizon, or max_episode_steps" in error
