@@ -12,6 +12,7 @@ struct lope_file {
     bool temporary;
     uint64_t size;
     lope_path path;
+    lope_path name; // in messages: `path`, or the one that it was opened beside
 };
 
 static int open_descriptor(const char *path, int flags) {
@@ -77,22 +78,23 @@ lope_status lope_replace_file(const char *path, const void *data, size_t size,
 }
 
 static lope_status open_in_mode(lope_file *file, lope_file_mode mode, lope_error *error) {
-    const char *path = file->path.text;
+    const char *path = file->path.text, *name = file->name.text;
     const char *action = mode == LOPE_FILE_READ ? "read" : "write";
     int flags = mode == LOPE_FILE_READ ? O_RDONLY : O_RDWR | O_CREAT | O_APPEND;
     if (mode == LOPE_FILE_CREATE || mode == LOPE_FILE_TEMPORARY) {
         // Not O_TRUNC, which would write through a link, and into a backup made with hard links.
-        if (unlink(path) != 0 && errno != ENOENT)
-            return lope_fail_on_path(error, action, path);
+        if (unlink(path) != 0 && errno != ENOENT) // EISDIR and EPERM: something is in the way
+            return lope_fail_on_path(error, action,
+                                     errno == EISDIR || errno == EPERM ? path : name);
         flags |= O_EXCL;
     }
     file->descriptor = open_descriptor(path, flags | O_NONBLOCK); // a pipe must not hang
     if (file->descriptor < 0)
-        return lope_fail_on_path(error, action, path);
+        return lope_fail_on_path(error, action, name);
     file->temporary = mode == LOPE_FILE_TEMPORARY;
     struct stat facts;
     if (fstat(file->descriptor, &facts) != 0)
-        return lope_fail_on_path(error, action, path);
+        return lope_fail_on_path(error, action, name);
     if (!S_ISREG(facts.st_mode))
         return lope_fail(error, LOPE_STORAGE, "cannot %s %s: it is not a regular file", action,
                          path);
@@ -100,13 +102,15 @@ static lope_status open_in_mode(lope_file *file, lope_file_mode mode, lope_error
     return LOPE_OK;
 }
 
-lope_status lope_file_open(const char *path, lope_file_mode mode, lope_file **file,
-                           lope_error *error) {
+static lope_status open_named(const char *name, const char *suffix, lope_file_mode mode,
+                              lope_file **file, lope_error *error) {
     *file = calloc(1, sizeof **file);
     if (!*file)
         return lope_out_of_memory(error);
     (*file)->descriptor = -1;
-    lope_status status = lope_path_set(&(*file)->path, path, error);
+    lope_status status = lope_path_set(&(*file)->name, name, error);
+    if (status == LOPE_OK)
+        status = lope_path_extend(&(*file)->path, name, suffix, error);
     if (status == LOPE_OK)
         status = open_in_mode(*file, mode, error);
     if (status != LOPE_OK) {
@@ -116,11 +120,13 @@ lope_status lope_file_open(const char *path, lope_file_mode mode, lope_file **fi
     return status;
 }
 
+lope_status lope_file_open(const char *path, lope_file_mode mode, lope_file **file,
+                           lope_error *error) {
+    return open_named(path, "", mode, file, error);
+}
+
 lope_status lope_file_open_beside(const char *path, lope_file **file, lope_error *error) {
-    lope_path temporary;
-    *file = NULL;
-    LOPE_TRY(lope_path_extend(&temporary, path, LOPE_TEMPORARY_SUFFIX, error));
-    return lope_file_open(temporary.text, LOPE_FILE_TEMPORARY, file, error);
+    return open_named(path, LOPE_TEMPORARY_SUFFIX, LOPE_FILE_TEMPORARY, file, error);
 }
 
 void lope_file_close(lope_file *file) {
@@ -151,7 +157,7 @@ lope_status lope_file_read(lope_file *file, uint64_t offset, void *data, size_t 
         if (count > 0)
             *got += (size_t)count;
         else if (errno != EINTR)
-            return lope_fail_on_path(error, "read", file->path.text);
+            return lope_fail_on_path(error, "read", file->name.text);
     }
     return LOPE_OK;
 }
@@ -163,7 +169,7 @@ lope_status lope_file_append(lope_file *file, const void *data, size_t size, lop
             done += (size_t)count;
         } else if (errno != EINTR) {
             lope_error later; // the first failure is the one to report
-            lope_set_path_error(error, "write", file->path.text);
+            lope_set_path_error(error, "write", file->name.text);
             lope_file_truncate(file, file->size, &later);
             return LOPE_STORAGE;
         }
@@ -175,7 +181,7 @@ lope_status lope_file_append(lope_file *file, const void *data, size_t size, lop
 lope_status lope_file_truncate(lope_file *file, uint64_t size, lope_error *error) {
     while (ftruncate(file->descriptor, (off_t)size) != 0)
         if (errno != EINTR)
-            return lope_fail_on_path(error, "shorten", file->path.text);
+            return lope_fail_on_path(error, "shorten", file->name.text);
     file->size = size;
     return LOPE_OK;
 }
@@ -183,7 +189,7 @@ lope_status lope_file_truncate(lope_file *file, uint64_t size, lope_error *error
 lope_status lope_file_sync(lope_file *file, lope_error *error) {
     while (fsync(file->descriptor) != 0)
         if (errno != EINTR)
-            return lope_fail_on_path(error, "write", file->path.text);
+            return lope_fail_on_path(error, "write", file->name.text);
     return LOPE_OK;
 }
 
@@ -194,7 +200,7 @@ lope_status lope_file_publish(lope_file *file, const char *path, lope_durability
     if (durability == LOPE_SURVIVES_POWER_CUT)
         LOPE_TRY(lope_file_sync(file, error));
     LOPE_TRY(lope_rename(file->path.text, target.text, error));
-    file->path = target;
+    file->path = file->name = target;
     file->temporary = false;
     return durability == LOPE_SURVIVES_POWER_CUT ? lope_sync_parent(target.text, error) : LOPE_OK;
 }

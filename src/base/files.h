@@ -32,7 +32,7 @@ typedef enum lope_file_mode {
 lope_status lope_file_open(const char *path, lope_file_mode mode, lope_file **file,
                            lope_error *error);
 
-// Opens PATH.tmp as a temporary file, to be published as `path`.
+// Opens PATH.tmp as a temporary file, to be published as `path`, which its errors name.
 lope_status lope_file_open_beside(const char *path, lope_file **file, lope_error *error);
 
 // Accepts NULL.
