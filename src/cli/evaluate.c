@@ -3,6 +3,7 @@
 #include "cli/amounts.h"
 #include "cli/command.h"
 #include "cli/handover.h"
+#include "cli/untrained.h"
 #include "config/listing.h"
 #include "config/options.h"
 #include "config/scalar.h"
@@ -120,6 +121,7 @@ static lope_status play(const lope_arguments *arguments, lope_console *console,
                                     arguments->values[LOPE_FLAG_TRUST] != NULL, &listener,
                                     &experiment, error));
     report_idle_settings(&experiment, &listener);
+    lope_warn_if_untrained(snapshot, file.text, &listener);
     lope_catch_stop_signals();
     lope_film film = {0};
     lope_status status = film_and_score(arguments->values[LOPE_FLAG_RENDER], &experiment.training,

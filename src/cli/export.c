@@ -1,6 +1,7 @@
 #include "export/export.h"
 #include "cli/command.h"
 #include "cli/handover.h"
+#include "cli/untrained.h"
 #include "config/show.h"
 #include "tune/stored.h"
 
@@ -64,6 +65,7 @@ static lope_status export_stored(const lope_arguments *arguments, lope_console *
                           checkpoint.text);
     lope_training_release(&training);
     LOPE_TRY(status);
+    lope_warn_if_untrained(snapshot, checkpoint.text, &listener);
     LOPE_TRY(lope_path_absolute(&file, request.file, error));
     LOPE_TRY(lope_path_absolute(&checkpoint, checkpoint.text, error));
     bool failed = json_object_set_new(*summary, "file", json_string_nocheck(file.text)) ||

@@ -1,14 +1,16 @@
 """lope export as a command. What it writes is run in extras/test_export.py."""
 
+import resource
+
 from runs import contents
 
 
-def train(lope, env, model):
+def train(lope, env, model, *more, out="run"):
     config = {"model": model, "train_batch_size": 40, "minibatch_size": 20, "num_epochs": 1}
     config |= {"num_envs_per_env_runner": 1, "min_sample_timesteps_per_iteration": 1}
     flags = ["--config", config, "--stop", {"training_iteration": 1}, "--threads", 1]
-    lope("train", "--run", "PPO", "--env", env, *flags, "--out", "run")
-    return "run"
+    lope("train", "--run", "PPO", "--env", env, *flags, *more, "--out", out)
+    return out
 
 
 def test_a_mistake_gets_one_message_and_changes_no_file(lope, tmp_path):
@@ -42,6 +44,42 @@ def test_no_command_writes_over_a_file_of_the_run(lope, tmp_path):
         for command in ("export --onnx", "export --c", "report --out", "evaluate --render"):
             assert " in ." in lope.refuses(*command.split(), path, run)
     assert contents(tmp_path) == before
+
+
+def test_a_file_that_cannot_be_written_is_named_as_the_user_named_it(lope, tmp_path):
+    run = train(lope, "CartPole-v1", {"fcnet_hiddens": [4]})
+    before = contents(tmp_path)
+
+    def allow_only_tiny_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (16, 16))
+
+    for command, flag, name in [
+        ("export", "--onnx", "a.onnx"),
+        ("export", "--c", "a.c"),
+        ("report", "--out", "a.html"),
+        ("evaluate", "--render", "a.gif"),
+    ]:
+        unopened = lope.refuses(command, run, flag, f"missing/{name}")
+        assert f"missing/{name}: No such file" in unopened
+        unwritten = lope.refuses(command, run, flag, name, preexec_fn=allow_only_tiny_files)
+        assert f"{name}: File too large" in unwritten
+    assert contents(tmp_path) == before
+    (tmp_path / "a.c.tmp").mkdir()
+    assert "a.c.tmp: Is a directory" in lope.refuses("export", run, "--c", "a.c")
+
+
+def test_a_policy_from_before_any_training_draws_a_warning(lope):
+    for is_trained in (False, True):
+        at_end = f"checkpoint.at_end={is_trained}"
+        run = f"trained-{is_trained}"
+        train(lope, "CartPole-v1", {"fcnet_hiddens": [4]}, "--set", at_end, out=run)
+        for words in (["evaluate", "--episodes", 1], ["export", "--onnx", "a.onnx"]):
+            said = lope(*words, run, "--quiet").stderr
+            if is_trained:
+                assert said == ""
+            else:
+                assert said.count("warning: this policy is untrained") == 1
+                assert "checkpoint_000000" in said
 
 
 def test_json_describes_the_file(lope, tmp_path):
