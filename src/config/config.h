@@ -182,8 +182,8 @@ typedef struct lope_config {
     int broadcast_interval; // updates between publications of the weights
 
     // Target networks
-    int target_network_update_freq; // environment steps, and 0 for each gradient step; APPO:
-                                    // updates
+    // Environment steps, and 0 for each gradient step. For APPO, updates.
+    int target_network_update_freq;
     double tau;
 
     // Learning from a replay buffer
