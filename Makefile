@@ -183,7 +183,7 @@ format: .venv/installed
 # For example: make bench BENCH='--quick speed memory'
 bench: all .venv-bench/installed
 	$(CONFIGURE) $(BUILD) $(call WITH_PYTHON,.venv-bench)
-	$(call COMPILE,$(BUILD)) --target bench_acting bench_peak bench_replay bench_search lope_native
+	$(call COMPILE,$(BUILD)) --target bench_acting bench_peak bench_replay bench_search bench_span lope_native
 	.venv-bench/bin/python -m bench --build $(BUILD) $(BENCH)
 
 clean:

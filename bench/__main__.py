@@ -23,15 +23,18 @@ from bench import (
     off_policy,
     overhead,
     package,
+    precision,
     ray_runner,
     ray_trials,
     recurrent,
     replay,
     report_page,
     schedulers,
+    sharing,
     soak,
     speed,
     spread,
+    threads,
     tpe,
 )
 from bench.harness import CommandFailed, Harness
@@ -40,6 +43,9 @@ from bench.report import LeftOut, Row, markdown
 SECTIONS: dict[str, Callable[[Harness], list[Row]]] = {
     "speed": speed.share_of_peak,
     "widths": speed.odd_widths,
+    "bf16": precision.measure,
+    "sharing": sharing.measure,
+    "threads": threads.measure,
     "peer": speed.against_the_peer,
     "solve": speed.time_to_solve,
     "sac": off_policy.sac,
