@@ -50,6 +50,15 @@ def test_a_critic_that_follows_the_rollout_changes_no_bit(lope, tmp_path, env):
     runs.assert_same_run(tmp_path / "on-2", tmp_path / "on-1")
 
 
+def test_it_follows_a_plugin_and_resumes_exactly(lope, tmp_path, build_dir):
+    """With more copies than one, the plugin would have both threads."""
+    one_copy, boat = "config.num_envs_per_env_runner=1", build_dir / "plugins" / "boat.so"
+    lope(*runs.train("alone", 2, one_copy, env=boat), *CPU)
+    lope(*runs.train("followed", 1, one_copy, env=boat, threads=2), *CPU)
+    lope("resume", "followed", "--trust", *runs.stop_at(2))
+    runs.assert_same_run(tmp_path / "followed", tmp_path / "alone")
+
+
 def test_sixty_four_threads_learn_what_one_does(lope, tmp_path):
     config = {"num_envs_per_env_runner": 32, "train_batch_size": 512, "minibatch_size": 512}
     config |= {"num_epochs": 2, "model": {"fcnet_hiddens": [256, 256]}}
