@@ -102,7 +102,8 @@ static lope_status define_own(lope_actor *actor, lope_player_request request, co
 
 static lope_status load(lope_actor *actor, lope_player_request request, uint64_t seed,
                         lope_error *error) {
-    json_t *spaces = lope_snapshot_get(request.stored, "spaces");
+    json_t *spaces = NULL;
+    LOPE_TRY(lope_snapshot_read(request.stored, "spaces", &spaces, error));
     lope_status status = define_own(actor, request, spaces, error);
     json_decref(spaces);
     LOPE_TRY(status);

@@ -209,7 +209,7 @@ static lope_status check_space(const char *key, const json_t *stored, const json
     stored = json_object_get(stored, key);
     if (json_equal(stored, present))
         return LOPE_OK;
-    char *was = json_dumps(stored, 0), *is = json_dumps(present, 0);
+    char *was = lope_json_text(stored, 0), *is = lope_json_text(present, 0);
     lope_set_error(error, LOPE_INVALID, "the checkpoint's %s space is %.300s, and %s's is %.300s",
                    key, was ? was : "missing", env, is ? is : "another");
     free(was);
@@ -228,7 +228,8 @@ static lope_status check_policy(const json_t *all, const char *name, const lope_
 lope_status lope_agent_check_spaces(const lope_agent *agent, const lope_snapshot *snapshot,
                                     bool *same_env, lope_error *error) {
     const lope_envs *envs = agent->envs;
-    json_t *stored = lope_snapshot_get(snapshot, "spaces");
+    json_t *stored = NULL;
+    LOPE_TRY(lope_snapshot_read(snapshot, "spaces", &stored, error));
     lope_status status =
         envs->seats ? LOPE_OK
                     : check_policy(stored, LOPE_POLICY_NAME, &envs->spaces, envs->name, error);

@@ -4,6 +4,8 @@
 #include "algo/learner_hook.h"
 #include "algo/streams.h"
 #include "compute/choice.h"
+#include "config/json.h"
+#include "config/show.h"
 
 #include <stdlib.h>
 
@@ -55,7 +57,7 @@ lope_status lope_cohort_enrol(lope_learner *learner, lope_peers *peers, lope_err
         return lope_peers_abandon(peers, lope_out_of_memory(error), error);
     cohort->peers = learner->agent.peers = peers;
     lope_training *training = &learner->training;
-    training->options = cohort->options = json_copy((json_t *)training->options);
+    training->options = cohort->options = lope_json_copy(training->options);
     if (json_object_set_new(cohort->options, "num_env_runners",
                             json_integer(training->config.num_env_runners)) != 0)
         return lope_out_of_memory(error);
@@ -104,7 +106,8 @@ static lope_status pass_opening(lope_peers *peers, opening *start, lope_buffer *
 // With a seed of its own, from which all its streams follow.
 static lope_status read_training(const lope_buffer *text, int rank, lope_training *training,
                                  lope_error *error) {
-    json_t *document = json_loadb(text->data, text->size, JSON_ALLOW_NUL, NULL);
+    json_t *document = NULL;
+    LOPE_TRY(lope_json_parse(text->data, text->size, JSON_ALLOW_NUL, &document, error));
     uint64_t seed = (uint64_t)json_integer_value(json_object_get(document, "seed"));
     lope_key key = lope_stream(seed, LOPE_FOR_LEARNERS, rank);
     uint64_t own = ((uint64_t)key.high << 32 | key.low) >> 1;
@@ -219,7 +222,7 @@ static lope_status tell_opening(lope_peers *peers, const lope_training *training
     if (training->plugin_copy)
         lope_format(start.plugin_copy.text, sizeof start.plugin_copy.text, "%s",
                     training->plugin_copy);
-    char *text = json_dumps(training->document, JSON_COMPACT);
+    char *text = lope_json_text(training->document, JSON_COMPACT);
     lope_buffer document = {.data = text, .size = text ? strlen(text) : 0, .failed = !text};
     lope_status status = pass_opening(peers, &start, &document, parcel, error);
     free(text);

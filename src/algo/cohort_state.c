@@ -4,6 +4,8 @@
 
 #include "algo/transfer.h"
 #include "base/memory.h"
+#include "config/json.h"
+#include "config/show.h"
 #include "store/layout.h"
 
 #include <stdlib.h>
@@ -236,7 +238,7 @@ static lope_status deal(lope_peers *peers, const lope_snapshot *sent, lope_snaps
     }
     bytes->size = 0;
     if (sent && sent->metadata) {
-        char *text = json_dumps(sent->metadata, JSON_COMPACT);
+        char *text = lope_json_text(sent->metadata, JSON_COMPACT);
         lope_buffer_add_text(bytes, text ? text : "");
         bytes->failed |= !text;
         free(text);
@@ -244,8 +246,7 @@ static lope_status deal(lope_peers *peers, const lope_snapshot *sent, lope_snaps
     LOPE_TRY(lope_carry_buffer(peers, 0, LOPE_EVERY_RANK, bytes, error));
     if (!received || bytes->size == 0)
         return LOPE_OK;
-    received->metadata = json_loadb(bytes->data, bytes->size, 0, NULL);
-    return received->metadata ? LOPE_OK : lope_out_of_memory(error);
+    return lope_json_parse(bytes->data, bytes->size, 0, &received->metadata, error);
 }
 
 static lope_status pass_snapshot(lope_learner *learner, const lope_snapshot *sent,
@@ -260,10 +261,10 @@ lope_status lope_cohort_receive(lope_learner *learner, lope_snapshot *snapshot, 
     return pass_snapshot(learner, NULL, snapshot, error);
 }
 
+// Read without allocating, so that it cannot fail.
 static int learners_in(const lope_snapshot *snapshot) {
-    json_t *count = lope_snapshot_get(snapshot, COUNT_KEY);
-    json_int_t value = json_integer_value(count);
-    json_decref(count);
+    const char *count = json_string_value(json_object_get(snapshot->metadata, COUNT_KEY));
+    long value = count ? strtol(count, NULL, 10) : 1;
     return value > 1 && value <= LOPE_MAX_LEARNERS ? (int)value : 1;
 }
 

@@ -3,6 +3,7 @@
 #include "algo/architecture.h"
 #include "algo/reshape.h"
 #include "algo/streams.h"
+#include "config/json.h"
 
 #define PROGRESS "progress/"
 
@@ -268,7 +269,7 @@ lope_status lope_make_heir(const lope_agent *agent, uint64_t seed, const lope_sn
                            const lope_snapshot *own, lope_snapshot *heir, lope_error *error) {
     bool same_env = false;
     LOPE_TRY(lope_agent_check_spaces(agent, donor, &same_env, error));
-    heir->metadata = json_copy(donor->metadata);
+    heir->metadata = lope_json_copy(donor->metadata);
     json_t *progress = json_object_get(own->metadata, "progress");
     if (!progress)
         return lope_fail(error, LOPE_INVALID, "the trial's own checkpoint records no progress");

@@ -52,8 +52,8 @@ typedef struct recasting {
     bool differs;                     // one does, or self-play starts or stops
 } recasting;
 
-static recasting recasting_of(const lope_agent *agent, const lope_snapshot *snapshot) {
-    json_t *training = lope_snapshot_get(snapshot, "training");
+static recasting recasting_of(const lope_agent *agent, const lope_snapshot *snapshot,
+                              const json_t *training) {
     lope_training stored = {.options = json_object_get(training, "config")};
     bool had_pool = lope_snapshot_find(snapshot, LOPE_POOL_ADDITIONS) != NULL;
     recasting found = {agent, .differs = had_pool != (agent->pool_size > 0)};
@@ -62,7 +62,6 @@ static recasting recasting_of(const lope_agent *agent, const lope_snapshot *snap
         found.switches[i] = player->trains != lope_policy_is_trained(&stored, player->policy.name);
         found.differs |= found.switches[i];
     }
-    json_decref(training);
     return found;
 }
 
@@ -130,14 +129,12 @@ static lope_status restore_recast(const recasting *change, const lope_snapshot *
 
 // Why the episodes in the snapshot cannot go on, or NULL if they can.
 static const char *reason_to_restart(const lope_learner *learner, const lope_snapshot *snapshot,
-                                     bool same_env) {
-    json_t *training = lope_snapshot_get(snapshot, "training");
+                                     const json_t *training, bool same_env) {
     bool same_config =
         json_equal(json_object_get(json_object_get(training, "config"), "env_config"),
                    learner->training.env_config);
     bool same_policies =
         lope_policies_agree(json_object_get(training, "config"), learner->training.options);
-    json_decref(training);
     if (!same_env || !same_config)
         return "the environment or its env_config has changed";
     if (learner->agent.envs->seats && !same_policies)
@@ -155,12 +152,15 @@ static lope_status restore(lope_learner *learner, const lope_snapshot *snapshot,
     lope_agent *agent = &learner->agent;
     bool same_env = false;
     LOPE_TRY(lope_agent_check_spaces(agent, snapshot, &same_env, error));
-    recasting change = recasting_of(agent, snapshot);
+    json_t *training = NULL;
+    LOPE_TRY(lope_snapshot_read(snapshot, "training", &training, error));
+    recasting change = recasting_of(agent, snapshot, training);
     const char *reason =
-        !change.differs ? reason_to_restart(learner, snapshot, same_env)
+        !change.differs ? reason_to_restart(learner, snapshot, training, same_env)
         : agent->pool_size
             ? "policies_to_train or self_play has changed; so does the pool of past versions"
             : "policies_to_train or self_play has changed";
+    json_decref(training);
     LOPE_TRY(change.differs
                  ? restore_recast(&change, snapshot, error)
                  : lope_restore_state(agent->device, &agent->state, snapshot, !reason, "", error));
@@ -172,7 +172,8 @@ static lope_status restore(lope_learner *learner, const lope_snapshot *snapshot,
         agent->envs->kind->load(agent->envs);
     }
 
-    json_t *progress = lope_snapshot_get(snapshot, "progress");
+    json_t *progress = NULL;
+    LOPE_TRY(lope_snapshot_read(snapshot, "progress", &progress, error));
     learner->pending_seconds = json_number_value(json_object_get(progress, "time_this_iter_s"));
     learner->seconds =
         json_number_value(json_object_get(progress, "time_total_s")) - learner->pending_seconds;

@@ -234,7 +234,9 @@ lope_status lope_model_create(lope_policy *policy, const lope_training *training
     const lope_config *config = &training->config;
     LOPE_TRY(check_actions(&policy->spaces->action, training, error));
     bool is_custom = config->model.custom_model != NULL;
-    json_t *graphs = is_custom && stored ? lope_snapshot_get(stored, LOPE_GRAPHS_KEY) : NULL;
+    json_t *graphs = NULL;
+    if (is_custom && stored)
+        LOPE_TRY(lope_snapshot_read(stored, LOPE_GRAPHS_KEY, &graphs, error));
     json_t *graph = json_incref(json_object_get(graphs, policy->name));
     json_decref(graphs);
     if (is_custom && !graph)

@@ -2,6 +2,7 @@
 
 #include "algo/learner.h"
 #include "algo/policy.h"
+#include "config/json.h"
 
 #include <string.h>
 
@@ -22,7 +23,8 @@ typedef struct update {
 
 static lope_status create_learner(const char *device, int threads, lope_learner **learner,
                                   lope_error *error) {
-    json_t *document = json_loads(experiment, 0, NULL);
+    json_t *document = NULL;
+    LOPE_TRY(lope_json_try(experiment, 0, &document, error));
     json_t *hardware = json_pack("{s:s, s:i}", "device", device, "threads", threads);
     lope_training training;
     lope_status status = json_object_update(json_object_get(document, "config"), hardware) == 0

@@ -64,7 +64,8 @@ static lope_status open_actor(const lope_snapshot *snapshot, const char *file, c
                               lope_actor **actor, lope_error *error) {
     static const lope_model_source models = {refuse_model};
     static const lope_host host = {.models = &models};
-    json_t *settings = lope_snapshot_get(snapshot, "training");
+    json_t *settings = NULL;
+    LOPE_TRY(lope_snapshot_read(snapshot, "training", &settings, error));
     if (!settings)
         return lope_fail(error, LOPE_INVALID, "%s is damaged: its metadata holds no settings",
                          file);

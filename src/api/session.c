@@ -32,7 +32,8 @@ lope_status lope_session_create(lope_session *session, const lope_sources *sourc
 
 static lope_status take_state(lope_session *session, const lope_snapshot *snapshot,
                               const char *file, lope_error *error) {
-    json_t *trained = lope_snapshot_get(snapshot, "training");
+    json_t *trained = NULL;
+    LOPE_TRY(lope_snapshot_read(snapshot, "training", &trained, error));
     lope_status status = lope_experiment_fit_weights(&session->experiment, trained, error);
     json_decref(trained);
     if (status == LOPE_OK)

@@ -2,6 +2,7 @@
 
 #include "api/calls.h"
 #include "api/session.h"
+#include "config/json.h"
 #include "config/show.h"
 #include "store/json_text.h"
 
@@ -89,11 +90,12 @@ static const char *as_text(lope_buffer *buffer, const json_t *value, lope_json_s
 }
 
 static lope_status read_overrides(const char *overrides, amendments *read, lope_error *error) {
-    json_error_t problem;
-    read->document = json_loads(overrides, JSON_REJECT_DUPLICATES, &problem);
+    if (lope_json_parse(overrides, strlen(overrides), JSON_REJECT_DUPLICATES, &read->document,
+                        error) == LOPE_MEMORY)
+        return LOPE_MEMORY;
     if (!json_is_object(read->document))
         return lope_fail(error, LOPE_INVALID, "overrides: must be a JSON object%s%s",
-                         read->document ? "" : ": ", read->document ? "" : problem.text);
+                         read->document ? "" : ": ", read->document ? "" : error->message);
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(read->document, key, value) {

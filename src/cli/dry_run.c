@@ -3,6 +3,7 @@
 
 #include "base/folders.h"
 #include "compute/choice.h"
+#include "config/json.h"
 #include "tune/plugins.h"
 #include "tune/trial.h"
 
@@ -46,7 +47,7 @@ static lope_status try_learner(const lope_experiment *experiment, const lope_lis
                                lope_error *error) {
     lope_experiment sample = *experiment; // borrows all that it points to
     lope_config *config = &sample.training.config;
-    json_t *options = json_copy((json_t *)sample.training.options);
+    json_t *options = lope_json_copy(sample.training.options);
     sample.training.options = options;
     config->hardware = (lope_hardware){.kind = LOPE_DEVICE_CPU, .threads = 1};
     config->num_learners = 0;

@@ -1,5 +1,6 @@
 #include "cli/parameters.h"
 
+#include "config/json.h"
 #include "store/buffer.h"
 
 // A new string: the last `count` keys, joined by dots.
@@ -20,7 +21,7 @@ static bool collect(const json_t *node, json_t *keys, json_t *list) {
     if (!json_is_object(node) || lope_space_keyword(node)) {
         json_t *parameter = json_object();
         return json_array_append_new(list, parameter) == 0 &&
-               json_object_set_new(parameter, "keys", json_copy(keys)) == 0 &&
+               json_object_set_new(parameter, "keys", lope_json_copy(keys)) == 0 &&
                json_object_set_new(parameter, "path", join(keys, json_array_size(keys))) == 0;
     }
     const char *key = NULL;

@@ -1,6 +1,7 @@
 #include "cli/table.h"
 
 #include "cli/parameters.h"
+#include "config/json.h"
 #include "tune/folder.h"
 #include "tune/overview.h"
 
@@ -121,7 +122,9 @@ static lope_amount show_cell(const layout *plan, int trial, const json_t *values
 
 static json_t *read_values(const layout *plan, int trial) {
     const char *text = trial < 0 ? NULL : plan->table->trials->records[trial].parameters;
-    return text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
+    json_t *values = NULL;
+    lope_json_try(text, JSON_ALLOW_NUL, &values, &(lope_error){0});
+    return values;
 }
 
 // Adds the best of the trials that are running, or of the others, until there are `most` rows.

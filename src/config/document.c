@@ -1,6 +1,7 @@
 #include "config/document.h"
 
 #include "config/experiment.h"
+#include "config/json.h"
 
 #include <string.h>
 
@@ -118,7 +119,10 @@ lope_status lope_document_parse(lope_document *document, const char *text, size_
                                   lope_format_size(LOPE_MAX_FILE_BYTES).text);
     // libyaml refuses some valid JSON: surrogate pairs, and tabs around the outer braces.
     size_t mark = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    json_t *value = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, NULL);
+    json_t *value = NULL;
+    if (lope_json_parse(text + mark, size - mark, JSON_REJECT_DUPLICATES, &value, error) ==
+        LOPE_MEMORY)
+        return LOPE_MEMORY;
     if (!value)
         return lope_document_parse_yaml(document, text, size, error);
     document->root = (lope_node){value, NULL, 1};

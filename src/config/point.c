@@ -1,4 +1,5 @@
 // From a space's coordinates to a trial's values.
+#include "config/json.h"
 #include "config/scalar.h"
 #include "config/space.h"
 
@@ -131,7 +132,7 @@ static json_t *realise(cursor *at, const json_t *node) {
         return realise_mapping(at, node);
     if (json_is_array(node))
         return realise_list(at, node, NULL, json_array_size(node));
-    return json_copy((json_t *)node);
+    return lope_json_copy(node);
 }
 
 json_t *lope_space_realise(const lope_space *space, const double *point) {

@@ -1,5 +1,6 @@
 #include "config/values.h"
 
+#include "config/json.h"
 #include "config/listing.h"
 #include "config/network.h"
 #include "config/scalar.h"
@@ -359,6 +360,8 @@ lope_status lope_option_read(const lope_option *option, lope_node node, lope_exp
 
 lope_status lope_option_default(const lope_option *option, json_t **value, lope_error *error) {
     const char *text = option->fallback;
-    *value = strchr("[{", *text) ? json_loads(text, 0, NULL) : lope_plain_scalar(text);
+    if (strchr("[{", *text))
+        return lope_json_parse(text, strlen(text), 0, value, error);
+    *value = lope_plain_scalar(text);
     return *value ? LOPE_OK : lope_out_of_memory(error);
 }

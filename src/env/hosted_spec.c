@@ -2,6 +2,7 @@
 #include "env/hosted_parts.h"
 
 #include "base/memory.h"
+#include "config/json.h"
 #include "config/show.h"
 #include "env/external.h"
 
@@ -52,11 +53,11 @@ static lope_status read_space(json_t *spaces, const char *role, const char *text
                               lope_error *error) {
     if (!text)
         return LOPE_OK;
-    json_error_t problem;
-    json_t *space = json_loads(text, 0, &problem);
-    if (!space)
-        return lope_fail(error, LOPE_INVALID, "%s_space is not JSON, at byte %d: %s", role,
-                         problem.position, lope_show_text(problem.text).text);
+    json_t *space = NULL;
+    lope_status status = lope_json_parse(text, strlen(text), 0, &space, error);
+    if (status != LOPE_OK)
+        return status == LOPE_MEMORY ? status
+                                     : lope_prefix_error(error, "%s_space is not JSON: ", role);
     return json_object_set_new(spaces, role, space) ? lope_out_of_memory(error) : LOPE_OK;
 }
 

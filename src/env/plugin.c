@@ -1,5 +1,6 @@
 #include "env/plugin.h"
 
+#include "config/show.h"
 #include "env/hosted.h"
 
 #include <stdlib.h>
@@ -48,7 +49,7 @@ static lope_status load(const lope_envs_request *request, const char *config, lo
 lope_status lope_plugin_envs_create(const lope_envs_request *request, lope_envs **envs,
                                     lope_error *error) {
     const json_t *config = request->training->env_config;
-    char *text = config ? json_dumps(config, JSON_COMPACT) : lope_copy_text("{}");
+    char *text = config ? lope_json_text(config, JSON_COMPACT) : lope_copy_text("{}");
     if (!text)
         return lope_out_of_memory(error);
     lope_status status = load(request, text, envs, error);

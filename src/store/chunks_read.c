@@ -1,9 +1,9 @@
 #include "store/chunks.h"
 
 #include "base/memory.h"
+#include "config/json.h"
 #include "store/checkpoint.h"
 
-#include <errno.h>
 #include <string.h>
 
 // One bulk, as a state file lists it.
@@ -205,11 +205,8 @@ static lope_status get_listings(const lope_snapshot *snapshot, json_t **all, lop
     const char *text = json_string_value(json_object_get(snapshot->metadata, LOPE_CHUNKS_KEY));
     if (!snapshot->origin || !text)
         return LOPE_OK;
-    errno = 0; // Jansson may report a lack of memory as bad syntax
-    *all = json_loads(text, 0, NULL);
-    if (*all)
-        return LOPE_OK;
-    return errno == ENOMEM ? lope_out_of_memory(error) : bad_listing(snapshot->origin, error);
+    LOPE_TRY(lope_json_try(text, 0, all, error));
+    return *all ? LOPE_OK : bad_listing(snapshot->origin, error);
 }
 
 lope_status lope_read_bulks(const lope_snapshot *snapshot, lope_bulk *const *bulks, size_t count,

@@ -1,6 +1,7 @@
 #include "store/chunks.h"
 
 #include "base/memory.h"
+#include "config/json.h"
 #include "store/checkpoint.h"
 
 #include <string.h>
@@ -130,7 +131,7 @@ lope_status lope_write_state(const char *folder, lope_file *file, const lope_sna
     if (snapshot->bulk_count == 0)
         return lope_safetensors_write(file, snapshot, error);
     lope_snapshot whole = *snapshot;
-    whole.metadata = snapshot->metadata ? json_copy(snapshot->metadata) : json_object();
+    whole.metadata = snapshot->metadata ? lope_json_copy(snapshot->metadata) : json_object();
     json_t *listed = json_object();
     lope_status status = json_object_size(whole.metadata) == json_object_size(snapshot->metadata)
                              ? write_bulks(folder, snapshot, listed, error)

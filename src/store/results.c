@@ -1,8 +1,8 @@
 #include "store/results.h"
 
+#include "config/json.h"
 #include "store/buffer.h"
 
-#include <errno.h>
 #include <string.h>
 
 enum {
@@ -16,23 +16,14 @@ int64_t lope_row_iteration(const json_t *row) {
                : -1;
 }
 
-// No proper beginning of a JSON object is itself JSON, so a torn line never parses. Short of
-// memory, Jansson may misread a line without saying why, and resuming would then cut off a good
-// row: hence errno, and the second attempt.
+// No proper beginning of a JSON object is itself JSON, so a torn line never parses.
 static lope_status parse_row(const char *line, size_t size, json_t **row, lope_error *error) {
-    *row = NULL;
-    if (memchr(line, '\0', size))
-        return LOPE_OK;
-    for (int attempt = 0; attempt < 2; attempt++) {
-        errno = 0;
-        json_t *parsed = json_loadb(line, size, JSON_ALLOW_NUL, NULL);
-        if (lope_row_iteration(parsed) >= 0) {
-            *row = parsed;
-            break;
-        }
-        if (!parsed && errno == ENOMEM)
-            return lope_out_of_memory(error);
-        json_decref(parsed);
+    lope_error reason;
+    if (lope_json_parse(line, size, JSON_ALLOW_NUL, row, &reason) == LOPE_MEMORY)
+        return lope_out_of_memory(error);
+    if (lope_row_iteration(*row) < 0) {
+        json_decref(*row);
+        *row = NULL;
     }
     return LOPE_OK;
 }

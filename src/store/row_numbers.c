@@ -2,8 +2,8 @@
 #include "store/row_numbers.h"
 
 #include "base/memory.h"
+#include "config/json.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,7 +66,9 @@ static bool read_key(scanner *self) {
         lope_buffer_add(&self->numbers->path, start, size);
         return true;
     }
-    json_t *key = json_loadb(start - 1, size + 2, JSON_DECODE_ANY, NULL);
+    json_t *key = NULL;
+    self->out_of_memory = lope_json_parse(start - 1, size + 2, JSON_DECODE_ANY, &key,
+                                          &(lope_error){0}) == LOPE_MEMORY;
     if (!key)
         return false;
     lope_buffer_add_text(&self->numbers->path, json_string_value(key));

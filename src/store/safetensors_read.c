@@ -1,5 +1,7 @@
 #include "store/layout.h"
 
+#include "config/json.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,9 +66,9 @@ static lope_status read_header(reader *from, lope_error *error) {
     if (!text)
         return lope_out_of_memory(error);
     lope_status status = read_exactly(from, sizeof length, text, length, error);
-    // Jansson takes a NUL for the end of its input.
-    if (status == LOPE_OK && !memchr(text, '\0', length))
-        from->header = json_loadb(text, length, JSON_REJECT_DUPLICATES, NULL);
+    if (status == LOPE_OK &&
+        lope_json_parse(text, length, JSON_REJECT_DUPLICATES, &from->header, error) == LOPE_MEMORY)
+        status = LOPE_MEMORY;
     free(text);
     LOPE_TRY(status);
     return from->header ? LOPE_OK : damaged(from, "its header is not valid JSON", error);
@@ -81,7 +83,8 @@ static lope_status check_format(const reader *from, const lope_snapshot *snapsho
                          "%s is not a lope checkpoint: it is a safetensors file without lope's "
                          "metadata",
                          from->path);
-    json_t *value = lope_snapshot_get(snapshot, LOPE_FORMAT_KEY);
+    json_t *value = NULL;
+    LOPE_TRY(lope_snapshot_read(snapshot, LOPE_FORMAT_KEY, &value, error));
     long long format = json_integer_value(value);
     json_decref(value);
     if (format > LOPE_CHECKPOINT_FORMAT)
@@ -100,7 +103,8 @@ static bool matches(const json_t *stored, lope_checksum computed) {
 static lope_status take_metadata(reader *from, lope_snapshot *snapshot, lope_error *error) {
     snapshot->metadata = json_incref(json_object_get(from->header, LOPE_METADATA_KEY));
     LOPE_TRY(check_format(from, snapshot, error));
-    json_t *stored = lope_snapshot_get(snapshot, LOPE_HEADER_CHECKSUM_KEY);
+    json_t *stored = NULL;
+    LOPE_TRY(lope_snapshot_read(snapshot, LOPE_HEADER_CHECKSUM_KEY, &stored, error));
     json_object_del(snapshot->metadata, LOPE_HEADER_CHECKSUM_KEY);
     lope_status status = lope_checksum_header(from->header, &from->checksum, error);
     if (status == LOPE_OK && !matches(stored, from->checksum))
@@ -114,7 +118,7 @@ static lope_status take_metadata(reader *from, lope_snapshot *snapshot, lope_err
         if (!json_is_string(value))
             return damaged(from, "its metadata is not all text", error);
     }
-    from->checksums = lope_snapshot_get(snapshot, LOPE_CHECKSUMS_KEY);
+    LOPE_TRY(lope_snapshot_read(snapshot, LOPE_CHECKSUMS_KEY, &from->checksums, error));
     json_object_del(snapshot->metadata, LOPE_CHECKSUMS_KEY);
     json_object_del(from->header, LOPE_METADATA_KEY);
     if (json_object_size(from->checksums) != json_object_size(from->header))

@@ -95,7 +95,11 @@ static lope_status read_entry(const char *file, lope_checkpoint_entry *entry, js
     lope_snapshot stored = {0};
     lope_error reason; // whoever loads this checkpoint will be told
     lope_status status = lope_safetensors_read_metadata(file, &stored, &reason);
-    json_t *kind = lope_snapshot_get(&stored, KIND_KEY);
+    json_t *kind = NULL;
+    *result = NULL;
+    bool starved = status == LOPE_MEMORY ||
+                   lope_snapshot_read(&stored, KIND_KEY, &kind, &reason) != LOPE_OK ||
+                   lope_snapshot_read(&stored, RESULT_KEY, result, &reason) != LOPE_OK;
     if (status != LOPE_OK)
         entry->kind = LOPE_CHECKPOINT_UNREADABLE;
     else if (json_is_string(kind) &&
@@ -103,15 +107,9 @@ static lope_status read_entry(const char *file, lope_checkpoint_entry *entry, js
         entry->kind = LOPE_CHECKPOINT_SAFETY;
     else
         entry->kind = LOPE_CHECKPOINT_SCHEDULED;
-    *result = lope_snapshot_get(&stored, RESULT_KEY);
-    bool starved = status == LOPE_MEMORY || (!kind && json_object_get(stored.metadata, KIND_KEY)) ||
-                   (!*result && json_object_get(stored.metadata, RESULT_KEY));
     json_decref(kind);
     lope_snapshot_release(&stored);
-    if (!starved)
-        return LOPE_OK;
-    json_decref(*result);
-    return lope_out_of_memory(error);
+    return starved ? lope_out_of_memory(error) : LOPE_OK;
 }
 
 // `vanished` is set if the state file is not there, as when another process has just removed it.

@@ -1,6 +1,7 @@
 #include "store/snapshot.h"
 
 #include "base/memory.h"
+#include "config/json.h"
 #include "config/show.h"
 
 #include <stdlib.h>
@@ -45,9 +46,16 @@ lope_status lope_snapshot_put(lope_snapshot *snapshot, const char *key, json_t *
     return stored ? LOPE_OK : lope_out_of_memory(error);
 }
 
-json_t *lope_snapshot_get(const lope_snapshot *snapshot, const char *key) {
+lope_status lope_snapshot_read(const lope_snapshot *snapshot, const char *key, json_t **value,
+                               lope_error *error) {
     const char *text = json_string_value(json_object_get(snapshot->metadata, key));
-    return text ? json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL) : NULL;
+    return lope_json_try(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, value, error);
+}
+
+json_t *lope_snapshot_get(const lope_snapshot *snapshot, const char *key) {
+    json_t *value = NULL;
+    lope_snapshot_read(snapshot, key, &value, &(lope_error){0});
+    return value;
 }
 
 void lope_snapshot_release(lope_snapshot *snapshot) {

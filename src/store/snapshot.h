@@ -46,9 +46,13 @@ lope_status lope_snapshot_add(lope_snapshot *snapshot, const char *name, lope_dt
 const lope_tensor *lope_snapshot_find(const lope_snapshot *snapshot, const char *name);
 
 // Metadata holds JSON values as text. `put` takes over the reference to `value`, and reports NULL
-// as a lack of memory. `get` returns a new reference, or NULL if the key is missing or not JSON.
+// as a lack of memory. `read` gives a new reference, or NULL if the key is missing or not JSON.
 lope_status lope_snapshot_put(lope_snapshot *snapshot, const char *key, json_t *value,
                               lope_error *error);
+lope_status lope_snapshot_read(const lope_snapshot *snapshot, const char *key, json_t **value,
+                               lope_error *error);
+
+// The same for a value that is only shown, since NULL may also mean that memory ran out.
 json_t *lope_snapshot_get(const lope_snapshot *snapshot, const char *key);
 
 // Leaves it as {0}.

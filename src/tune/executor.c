@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/mpi.h"
 #include "base/process.h"
+#include "config/json.h"
 #include "tune/cluster.h"
 #include "tune/link.h"
 #include "tune/output.h"
@@ -258,9 +259,9 @@ static lope_status give_message(lope_executor *executor, seat *self, const lope_
     if (kind == LOPE_EVENT_SAVED || kind == LOPE_EVENT_WARNING) {
         event->text = message->text;
     } else if (message->size > 0) {
-        event->row = executor->row = json_loadb(message->text, message->size, JSON_ALLOW_NUL, NULL);
-        if (!event->row)
-            return lope_out_of_memory(error);
+        LOPE_TRY(
+            lope_json_parse(message->text, message->size, JSON_ALLOW_NUL, &executor->row, error));
+        event->row = executor->row;
     }
     return LOPE_OK;
 }

@@ -2,6 +2,8 @@
 #include "tune/ledger.h"
 
 #include "base/memory.h"
+#include "config/json.h"
+#include "config/show.h"
 #include "tune/sql.h"
 
 #include <math.h>
@@ -24,7 +26,7 @@ lope_status lope_ledger_commit(lope_database *database, lope_durability durabili
     if (durability == LOPE_SURVIVES_POWER_CUT)
         sqlite3_file_control(database->handle, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&log);
     if (log && log->pMethods && log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK)
-        return lope_fail(error, LOPE_STORAGE, "cannot sync %s", database->path.text);
+        return lope_fail_on_path(error, "write", database->path.text);
     return LOPE_OK;
 }
 
@@ -62,7 +64,7 @@ lope_status lope_ledger_put_record(lope_database *database, int trial,
 
 static lope_status put_json(lope_database *database, const char *sql, int trial, json_t *value,
                             lope_error *error) {
-    char *text = value ? json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+    char *text = value ? lope_json_text(value, JSON_COMPACT) : NULL;
     lope_status status = text ? put(database, sql, json_pack("[s i]", text, trial), error)
                               : lope_out_of_memory(error);
     free(text);
@@ -92,7 +94,7 @@ static json_int_t integer_in(const json_t *row, const char *column) {
 static lope_status parse_column(const lope_database *database, const json_t *row,
                                 const char *column, json_t **value, lope_error *error) {
     const char *text = text_in(row, column);
-    *value = text ? json_loads(text, JSON_DECODE_ANY, NULL) : NULL;
+    LOPE_TRY(lope_json_try(text, JSON_DECODE_ANY, value, error));
     return text && !*value ? lope_sql_damaged(database, "a value is not JSON", error) : LOPE_OK;
 }
 

@@ -1,6 +1,8 @@
 // Messages are framed in binary, since paths and users' errors need not be UTF-8.
 #include "tune/link.h"
 
+#include "config/json.h"
+#include "config/show.h"
 #include "store/json_text.h"
 #include "tune/slots.h"
 
@@ -33,11 +35,23 @@ static lope_status send_message(lope_link *link, int kind, int number, lope_erro
     return LOPE_OK;
 }
 
+// In pieces, so it needs no memory.
+static void send_uncopied(lope_link *link, header start, const char *text) {
+    lope_channel_write(&link->channel, &start, sizeof start);
+    lope_channel_write(&link->channel, text, start.size);
+    lope_channel_write(&link->channel, "", 1);
+}
+
 lope_status lope_link_send(lope_link *link, int kind, int number, const char *text,
                            lope_error *error) {
     open_message(link);
     lope_buffer_add_text(&link->sending, text);
     return send_message(link, kind, number, error);
+}
+
+void lope_link_send_failure(lope_link *link, const lope_error *failure) {
+    send_uncopied(link, (header){LOPE_EVENT_FAILED, (int)failure->status, strlen(failure->message)},
+                  failure->message);
 }
 
 lope_status lope_link_send_row(lope_link *link, int kind, int number, const json_t *row,
@@ -57,7 +71,7 @@ static void add_field(lope_buffer *bytes, const char *text) {
 lope_status lope_link_send_job(lope_link *link, const lope_job *job, lope_error *error) {
     lope_buffer *bytes = &link->sending;
     json_t *parts = json_pack("[OO?]", job->experiment->document, job->experiment->origins);
-    char *text = parts ? json_dumps(parts, JSON_COMPACT) : NULL;
+    char *text = parts ? lope_json_text(parts, JSON_COMPACT) : NULL;
     json_decref(parts);
     if (!text)
         return lope_out_of_memory(error);
@@ -75,10 +89,7 @@ lope_status lope_link_send_job(lope_link *link, const lope_job *job, lope_error 
 
 // It may be large, so it is not copied.
 void lope_link_send_parcel(lope_link *link, const lope_buffer *parcel) {
-    header start = {LOPE_COMMAND_PARCEL, 0, parcel->size};
-    lope_channel_write(&link->channel, &start, sizeof start);
-    lope_channel_write(&link->channel, parcel->data, parcel->size);
-    lope_channel_write(&link->channel, "", 1);
+    send_uncopied(link, (header){LOPE_COMMAND_PARCEL, 0, parcel->size}, parcel->data);
 }
 
 static void take_field(const char **field, const char **rest) {
@@ -113,9 +124,8 @@ lope_status lope_job_unpack(const lope_message *message, lope_received_job *rece
     take_field(&job->restore, &rest);
     take_field(&job->plugin, &rest);
     job->experiment = &received->experiment;
-    json_t *parts = json_loads(rest, JSON_ALLOW_NUL, NULL);
-    if (!parts)
-        return lope_out_of_memory(error);
+    json_t *parts = NULL;
+    LOPE_TRY(lope_json_parse(rest, strlen(rest), JSON_ALLOW_NUL, &parts, error));
     lope_sources sources = {.file = "the trial's settings", .json = json_array_get(parts, 0)};
     lope_status status = lope_experiment_load(&sources, NULL, &received->experiment, error);
     // Messages name the places in the user's own file. The keys stay, since the stops borrow them.

@@ -42,6 +42,7 @@ lope_status lope_link_send(lope_link *link, int kind, int number, const char *te
 lope_status lope_link_send_row(lope_link *link, int kind, int number, const json_t *row,
                                lope_error *error);
 lope_status lope_link_send_job(lope_link *link, const lope_job *job, lope_error *error);
+void lope_link_send_failure(lope_link *link, const lope_error *failure); // needs no memory
 void lope_link_send_parcel(lope_link *link, const lope_buffer *parcel);
 
 // Waits for more bytes.

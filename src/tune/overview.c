@@ -1,6 +1,7 @@
 #include "tune/overview.h"
 
 #include "base/files.h"
+#include "config/json.h"
 #include "store/results.h"
 #include "store/shelf.h"
 #include "tune/folder.h"
@@ -130,9 +131,8 @@ lope_status lope_overview_lineage(lope_overview *overview, const json_t **lineag
 json_t *lope_overview_parameters(const lope_overview *overview, size_t number) {
     const char *text =
         number < overview->trials.count ? overview->trials.records[number].parameters : NULL;
-    json_error_t problem;
-    json_t *parameters = text ? json_loads(text, JSON_ALLOW_NUL, &problem) : NULL;
-    if (parameters || (text && json_error_code(&problem) == json_error_out_of_memory))
+    json_t *parameters = NULL;
+    if (lope_json_try(text, JSON_ALLOW_NUL, &parameters, &(lope_error){0}) != LOPE_OK || parameters)
         return parameters;
     return json_null();
 }
@@ -190,7 +190,8 @@ static json_t *stored_config(const lope_overview *overview, const char *folder) 
     if (lope_path_join(&path, folder, "params.json", &unused) != LOPE_OK ||
         lope_read_file(path.text, LOPE_MAX_FILE_BYTES, &text, &size, &unused) != LOPE_OK)
         return NULL;
-    json_t *config = json_loadb(text, size, 0, NULL);
+    json_t *config = NULL;
+    lope_json_parse(text, size, 0, &config, &unused);
     free(text);
     static const char *const outside[] = {"run", "env", "seed", "defaults"};
     for (size_t i = 0; !overview->experiment.tuning.user_code && i < LOPE_COUNT(outside); i++)

@@ -1,6 +1,7 @@
 // Reading one line that a program has printed for lope.
 #include "tune/program.h"
 
+#include "config/json.h"
 #include "config/show.h"
 #include "store/buffer.h"
 
@@ -44,14 +45,12 @@ static lope_status parse_report(const char *text, size_t size, json_t **report, 
     if (*text != '{')
         return refuse(text, "it is not a JSON object", error);
     lope_buffer strict = {0};
-    json_error_t problem;
     add_as_strict_json(&strict, text, size);
     lope_status status = strict.failed ? lope_out_of_memory(error) : LOPE_OK;
-    if (status == LOPE_OK) {
-        *report = json_loadb(strict.data, strict.size, 0, &problem);
-        if (!*report)
-            status = refuse(text, problem.text, error);
-    }
+    if (status == LOPE_OK)
+        status = lope_json_parse(strict.data, strict.size, 0, report, error);
+    if (status == LOPE_INVALID)
+        status = refuse(text, error->message, error);
     lope_buffer_release(&strict);
     return status;
 }

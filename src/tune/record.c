@@ -37,7 +37,7 @@ lope_status lope_record_load(lope_record *record, lope_snapshot *snapshot, lope_
     if (lope_checkpoint_load(path->text, snapshot, error) != LOPE_OK)
         return error->status == LOPE_MEMORY ? LOPE_MEMORY
                                             : lope_record_name_way_back(record, error);
-    record->row = lope_snapshot_get(snapshot, "result");
+    LOPE_TRY(lope_snapshot_read(snapshot, "result", &record->row, error));
     if (!json_is_object(record->row)) {
         json_decref(record->row);
         record->row = NULL;

@@ -1,6 +1,7 @@
 #include "tune/reporter.h"
 
 #include "base/clock.h"
+#include "config/json.h"
 #include "store/json_text.h"
 #include "store/results.h"
 
@@ -57,8 +58,9 @@ static lope_status recall_exit(lope_record *record, lope_error *error) {
     char *text = NULL;
     size_t size = 0;
     LOPE_TRY(lope_read_file(path.text, SIZE_MAX, &text, &size, error));
-    record->row = json_loadb(text, size, 0, NULL);
+    lope_status status = lope_json_try(text, 0, &record->row, error);
     free(text);
+    LOPE_TRY(status);
     if (iterations_of(record) < 1)
         return lope_fail(error, LOPE_INVALID, "%s is damaged; remove it to run the trial again",
                          path.text);

@@ -1,6 +1,8 @@
 #include "tune/sql.h"
 
+#include <errno.h>
 #include <math.h>
+#include <string.h>
 
 lope_status lope_sql_damaged(const lope_database *database, const char *reason, lope_error *error) {
     return lope_fail(error, LOPE_INVALID,
@@ -13,9 +15,16 @@ lope_status lope_sql_check(const lope_database *database, int code, lope_error *
         return LOPE_OK;
     if (code == SQLITE_NOMEM)
         return lope_out_of_memory(error);
+    int cause = sqlite3_system_errno(database->handle);
     const char *reason = sqlite3_errmsg(database->handle);
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
         return lope_sql_damaged(database, reason, error);
+    // SQLite tries again to open a file just for reading, which hides why it could not write.
+    if (code == SQLITE_CANTOPEN || code == SQLITE_READONLY)
+        reason = "it or its journal cannot be opened for writing; check the disk's free space and "
+                 "the folder's permissions";
+    else if (code == SQLITE_IOERR && cause != 0 && cause != ENOENT)
+        reason = strerror(cause);
     return lope_fail(error, LOPE_STORAGE, "cannot use %s: %s", database->path.text, reason);
 }
 

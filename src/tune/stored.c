@@ -94,7 +94,8 @@ lope_status lope_stored_experiment(const lope_snapshot *snapshot, const char *fi
                                    const lope_sources *amendments, bool trust,
                                    const lope_listener *listener, lope_experiment *experiment,
                                    lope_error *error) {
-    json_t *training = lope_snapshot_get(snapshot, "training");
+    json_t *training = NULL;
+    LOPE_TRY(lope_snapshot_read(snapshot, "training", &training, error));
     const char *stored_env = json_string_value(json_object_get(training, "env"));
     if (!stored_env) {
         json_decref(training);

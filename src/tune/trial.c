@@ -79,7 +79,8 @@ static bool is_saved(const lope_trial *trial) {
 
 static lope_status take_own(lope_trial *trial, const lope_snapshot *own, const char *path,
                             lope_error *error) {
-    json_t *trained = lope_snapshot_get(own, "training");
+    json_t *trained = NULL;
+    LOPE_TRY(lope_snapshot_read(own, "training", &trained, error));
     lope_status status = lope_experiment_fit_weights(trial->record.experiment, trained, error);
     json_decref(trained);
     if (status == LOPE_OK)

@@ -2,8 +2,10 @@
 #include "tune/tuner_parts.h"
 
 #include "base/clock.h"
+#include "config/json.h"
 #include "config/show.h"
 #include "store/results.h"
+#include "store/shelf.h"
 #include "tune/plugins.h"
 #include "tune/trial.h"
 
@@ -56,7 +58,7 @@ static lope_status check_with_learner(lope_tuner *tuner, lope_error *error) {
     lope_host host = *lope_host_of(&tuner->home.listener);
     host.remotes = NULL;
     lope_listener silent = {.host = &host};
-    json_t *options = json_copy((json_t *)sample.training.options);
+    json_t *options = lope_json_copy(sample.training.options);
     lope_status status =
         options && (!lope_is_on_cluster(tuner) || keep_one_of_each(&sample.training, options))
             ? lope_prepare_learner(&sample, &silent, &learner, &goal, error)
@@ -217,6 +219,18 @@ static lope_status is_extended(lope_tuner *tuner, int trial, const json_t *chang
     return *extended && is_asha ? asha_allows(tuner, trial, extended, error) : LOPE_OK;
 }
 
+// No worker will open a trial that has ended, and so none clears what could not be removed then.
+// Scheduled checkpoints all stay, since retention may have changed.
+static void tidy_ended_trial(const lope_tuner *tuner, int trial) {
+    lope_path folder;
+    lope_shelf *shelf = NULL;
+    lope_error unused; // nothing depends on it, and the user may have removed the folder
+    if (lope_tuner_trial_folder(tuner, trial, &folder, &unused) == LOPE_OK &&
+        lope_shelf_open(folder.text, NULL, &tuner->home.listener, &shelf, &unused) == LOPE_OK)
+        lope_shelf_tidy(shelf, &unused);
+    lope_shelf_close(shelf);
+}
+
 static lope_status restore_trial(lope_tuner *tuner, int trial, const json_t *changes,
                                  lope_error *error) {
     lope_trial_record *record = &tuner->trials.records[trial];
@@ -225,8 +239,10 @@ static lope_status restore_trial(lope_tuner *tuner, int trial, const json_t *cha
     if (!was_single_run &&
         (record->state == LOPE_TRIAL_STOPPED || record->state == LOPE_TRIAL_FINISHED)) {
         LOPE_TRY(is_extended(tuner, trial, changes, &extended, error));
-        if (!extended)
+        if (!extended) {
+            tidy_ended_trial(tuner, trial);
             return lope_tuner_retire(tuner, trial, error);
+        }
         record->stops_at = 0;
     }
     if (was_single_run && !(record->parameters = lope_copy_text("{}")))
@@ -263,13 +279,9 @@ static lope_status require_trust_in_trials(const lope_tuner *tuner, const lope_s
     lope_experiment tuned = tuner->home.experiment; // borrowed
     lope_status status = LOPE_OK;
     for (size_t trial = 0; trial < tuner->trials.count && status == LOPE_OK; trial++) {
-        const char *text = tuner->trials.records[trial].parameters;
-        json_error_t problem;
-        tuned.document = json_loads(text ? text : "{}", 0, &problem);
+        status = lope_json_try(tuner->trials.records[trial].parameters, 0, &tuned.document, error);
         if (tuned.document) // damage is reported when the trial starts
             status = lope_require_trust(&tuned, NULL, amendments, trust, error);
-        else if (json_error_code(&problem) == json_error_out_of_memory)
-            status = lope_out_of_memory(error);
         json_decref(tuned.document);
     }
     return status;

@@ -3,6 +3,7 @@
 #include "tune/tuner_parts.h"
 
 #include "base/links.h"
+#include "config/json.h"
 #include "config/show.h"
 #include "tune/folder.h"
 
@@ -60,29 +61,36 @@ lope_status lope_tuner_donate(lope_tuner *tuner, int trial, const char *checkpoi
 }
 
 // Each mutated value is legal by itself, but two may not go together.
-static bool can_run(const lope_tuner *tuner, int trial, const json_t *parameters) {
+static lope_status try_out(const lope_tuner *tuner, int trial, const json_t *parameters,
+                           bool *can_run, lope_error *error) {
     lope_experiment experiment;
-    lope_error refusal;
-    if (lope_experiment_of_trial(&tuner->home.experiment, trial, parameters, NULL, 0, &experiment,
-                                 &refusal) == LOPE_OK) {
+    lope_status status = lope_experiment_of_trial(&tuner->home.experiment, trial, parameters, NULL,
+                                                  0, &experiment, error);
+    *can_run = status == LOPE_OK;
+    if (*can_run)
         lope_experiment_release(&experiment);
-        return true;
-    }
+    if (*can_run || status == LOPE_MEMORY)
+        return status;
     lope_say(&tuner->home.listener, LOPE_WARNING,
              "%s takes its donor's values without mutation: %s", lope_name_trial(trial).text,
-             refusal.message);
-    return false;
+             error->message);
+    return LOPE_OK;
 }
 
 static lope_status mutated_parameters(const lope_tuner *tuner, int trial, int donor, char **text,
                                       lope_error *error) {
     const char *stored = tuner->trials.records[donor].parameters;
-    json_t *parameters = stored ? json_loads(stored, 0, NULL) : NULL;
+    json_t *parameters = NULL;
+    LOPE_TRY(lope_json_try(stored, 0, &parameters, error));
     json_t *mutated =
         parameters ? lope_scheduler_explore(tuner->scheduler, trial, parameters) : NULL;
     lope_status status = lope_tuner_compute(tuner, &mutated, true, error);
+    bool can_run = false;
     if (status == LOPE_OK)
-        *text = lope_json_text(can_run(tuner, trial, mutated) ? mutated : parameters, JSON_COMPACT);
+        status =
+            mutated ? try_out(tuner, trial, mutated, &can_run, error) : lope_out_of_memory(error);
+    if (status == LOPE_OK)
+        *text = lope_json_text(can_run ? mutated : parameters, JSON_COMPACT);
     json_decref(parameters);
     json_decref(mutated);
     return *text || status != LOPE_OK ? status : lope_out_of_memory(error);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "config/json.h"
 #include "config/show.h"
 #include "env/catalog.h"
 #include "tune/folder.h"
@@ -54,6 +55,16 @@ lope_status lope_tuner_retire(lope_tuner *tuner, int trial, lope_error *error) {
     return status;
 }
 
+// Under PBT it keeps its turn, so that the population is compared as if it had never failed.
+static lope_status queue_again(lope_tuner *tuner, int trial, lope_error *error) {
+    LOPE_TRY(lope_tuner_queue(tuner, trial, LOPE_TRIAL_PENDING, error));
+    if (lope_tuning_of(tuner)->scheduler.kind == LOPE_SCHEDULER_PBT) {
+        memmove(tuner->waiting + 1, tuner->waiting, (tuner->waiting_count - 1) * sizeof(int));
+        tuner->waiting[0] = trial;
+    }
+    return LOPE_OK;
+}
+
 lope_status lope_tuner_fail_trial(lope_tuner *tuner, int trial, lope_status status,
                                   const char *message, lope_error *error) {
     lope_trial_record *record = &tuner->trials.records[trial];
@@ -71,7 +82,7 @@ lope_status lope_tuner_fail_trial(lope_tuner *tuner, int trial, lope_status stat
              retry, message);
     lope_tuner_tell(tuner, trial, (lope_news){.kind = "failed", .failure = message});
     if (retries)
-        return lope_tuner_queue(tuner, trial, LOPE_TRIAL_PENDING, error);
+        return queue_again(tuner, trial, error);
     record->state = LOPE_TRIAL_FAILED;
     LOPE_TRY(lope_tuner_store(tuner, trial, error));
     return lope_tuner_retire(tuner, trial, error);
@@ -190,7 +201,8 @@ static lope_status send_job(lope_tuner *tuner, int trial, const lope_experiment 
 
 static lope_status start_trial(lope_tuner *tuner, int trial, lope_slot *slot, lope_error *error) {
     const char *text = tuner->trials.records[trial].parameters;
-    json_t *parameters = json_loads(text ? text : "{}", 0, NULL); // a single run had none
+    json_t *parameters = NULL;
+    LOPE_TRY(lope_json_try(text ? text : "{}", 0, &parameters, error)); // a single run had none
     if (!parameters)
         return lope_fail(error, LOPE_INVALID,
                          "the parameters of %s in " LOPE_DATABASE_FILE " are damaged",
@@ -203,6 +215,8 @@ static lope_status start_trial(lope_tuner *tuner, int trial, lope_slot *slot, lo
         &tuner->home.experiment, trial, parameters, names_device ? slot->device : NULL,
         is_users ? 0 : tuner->slots.threads, &experiment, &refusal);
     json_decref(parameters);
+    if (status == LOPE_MEMORY) // the tuner's trouble, not the trial's
+        return lope_out_of_memory(error);
     if (status != LOPE_OK)
         return lope_tuner_fail_trial(tuner, trial, status, refusal.message, error);
     status = send_job(tuner, trial, &experiment, slot, error);

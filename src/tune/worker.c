@@ -192,12 +192,14 @@ static lope_status run_job(worker *self, const lope_message *message, lope_error
     if (status == LOPE_OK)
         status = run_trial(self, &received.job, &end, &row, &failure);
     lope_job_release(&received);
-    if (status == LOPE_OK || status == LOPE_INTERRUPTED)
+    bool has_ended = status == LOPE_OK || status == LOPE_INTERRUPTED;
+    failure.status = status;
+    if (has_ended)
         status = lope_link_send_row(&self->link, end, false, row, error);
     else
-        status = lope_link_send(&self->link, LOPE_EVENT_FAILED, status, failure.message, error);
+        lope_link_send_failure(&self->link, &failure);
     json_decref(row);
-    return status;
+    return has_ended ? status : LOPE_OK;
 }
 
 lope_status lope_worker_serve(const lope_host *host, lope_error *error) {
@@ -209,6 +211,8 @@ lope_status lope_worker_serve(const lope_host *host, lope_error *error) {
         if (status == LOPE_OK)
             status = run_job(&self, &message, error);
     }
+    if (status == LOPE_MEMORY) // or the tuner would know only that its worker had ended
+        lope_link_send_failure(&self.link, error);
     lope_link_close(&self.link);
-    return status == LOPE_INTERRUPTED ? LOPE_OK : status;
+    return status == LOPE_INTERRUPTED || status == LOPE_MEMORY ? LOPE_OK : status;
 }

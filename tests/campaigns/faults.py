@@ -18,8 +18,9 @@ from tests.campaigns.faults_folders import Contents, contents, differences
 SUBJECTS = ["run", "replay", "pbt"]
 KINDS = {"disk": ["error", "full", "short", "kill"], "memory": ["once", "lasting"]}
 CAUSES = {
-    "error": "Input/output error|disk I/O error",
-    "full": "No space left|disk is full",
+    "error": "Input/output error|disk I/O error|cannot be opened for writing",
+    "full": "No space left|disk is full|cannot be opened for writing",
+    "kill": "killed by signal 9",
     "once": "out of memory|Cannot allocate memory",
     "lasting": "out of memory|Cannot allocate memory",
 }
@@ -54,7 +55,7 @@ class Campaign:
             shutil.copytree(self.killed, self.bench.folder)
         with self.board.open("wb") as board:
             board.truncate(BOARD_BYTES)
-        # A sanitizer's own start must not be counted, and it reports leaks in failing libraries.
+        # Leaks are not sought, since libraries have some of their own on these paths.
         sanitizer = os.getenv("ASAN_OPTIONS", "") + ":verify_asan_link_order=0:detect_leaks=0"
         variables = {
             "LD_PRELOAD": str(self.bench.build / "plugins" / f"{case.library}_faults.so"),
@@ -103,12 +104,13 @@ class Campaign:
         if not self.read_board(2)[1]:
             return "not reached"
         left = contents(self.bench.folder)
-        if case.kind == "kill":
+        if (case.kind, case.role, status) == ("kill", "command", -signal.SIGKILL):
             ending = "killed"
-            if status != (-signal.SIGKILL if case.role == "command" else 0):
-                raise Fault(f"status {status}:\n{told}")
         elif status == 0:
-            ending = "success"
+            retry = re.search("is tried again.*", told)
+            ending = "retried" if retry else "success"
+            if retry:
+                require_cause(case, retry[0])
             if wrong := [*filter(RESULTS.match, differences(left, self.bench.unbroken))]:
                 raise Fault(f"a success with other results: {', '.join(wrong)}\n{told}")
         else:
@@ -118,12 +120,16 @@ class Campaign:
         return ending
 
 
+def require_cause(case: Case, message: str) -> None:
+    if case.kind not in CAUSES or not re.search(CAUSES[case.kind], message):
+        raise Fault(f"the message hides the cause: {message}")
+
+
 def require_clear_error(case: Case, status: int, told: str, left: Contents) -> None:
-    errors = re.findall(r"^(?:error: |.* failed: ).*", told, re.MULTILINE)
-    if status not in (1, 2) or len({error.partition("failed: ")[2] or error for error in errors}) != 1:
+    errors = re.findall(r"^error: .*", told, re.MULTILINE)
+    if status not in (1, 2) or len(errors) != 1:
         raise Fault(f"status {status}, with {len(errors)} errors:\n{told}")
-    if case.kind not in CAUSES or not re.search(CAUSES[case.kind], errors[0]):
-        raise Fault(f"the message hides the cause: {errors[0]}")
+    require_cause(case, errors[0])
     # A resume may stop before it has cleared what the kill left, and removing a folder takes memory.
     partial = [name for name in left if ".tmp" in name and "removing.tmp" not in name]
     if partial and case.stage == "train" and case.kind != "lasting":

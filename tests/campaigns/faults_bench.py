@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import marshal
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -18,6 +19,7 @@ from tests.campaigns.faults_folders import Contents, contents, differences
 from tests.campaigns.faults_subjects import SUBJECTS
 
 PATIENCE_S = 60
+KEPT = ["PATH", "HOME", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "FAULT_TRACE"]
 
 
 class Fault(AssertionError):
@@ -27,9 +29,10 @@ class Fault(AssertionError):
 class Bench:
     def __init__(self, build: Path, subject: str, place: Path) -> None:
         self.build, self.subject, self.place = build, subject, place
-        self.folder = place / "out"
+        self.folder, self.messages = place / "out", place / "messages"
+        self.has_children = subject not in ("run", "replay")
         self.command = [str(build / "lope")]
-        self.environment = dict(os.environ)
+        self.environment = {name: os.environ[name] for name in KEPT if name in os.environ}
         if subject == "runners":
             self.command = [sys.executable, "-P", "-m", "lope"]
             self.environment["PYTHONPATH"] = str(build / "python")
@@ -50,32 +53,33 @@ class Bench:
         words = ["train", "subject.yaml", "--out", "out"]
         if (self.folder / "experiment.json").exists():
             words = ["resume", "out"]
-        return subprocess.Popen(
+        with self.messages.open("wb") as messages:
+          return subprocess.Popen(
             [*self.command, *words],
             cwd=self.place,
             env=self.environment | (variables or {}),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
+            stderr=messages,
         )
 
     def wait(self, process: "subprocess.Popen[bytes]") -> tuple[int, str]:
         """The exit status and the messages, once no process of the experiment is left."""
-        try:
-            told = process.communicate(timeout=PATIENCE_S)[1].decode(errors="replace")
-        except subprocess.TimeoutExpired:
-            process.kill()
-            told = None
+        ending = os.pidfd_open(process.pid)
+        has_hung = not select.select([ending], [], [], PATIENCE_S)[0]
+        os.close(ending)
+        process.kill()
+        process.wait()
         deadline = time.monotonic() + PATIENCE_S
-        while left := self.processes():
+        while left := self.has_children and self.processes():
             if time.monotonic() > deadline:
                 for number in left:
                     os.kill(number, signal.SIGKILL)
                 raise Fault("a process was left behind")
             time.sleep(0.002)
-        if told is None:
+        if has_hung:
             raise Fault("it hung")
-        return process.returncode, told
+        return process.returncode, self.messages.read_text(errors="replace")
 
     def processes(self) -> list[int]:
         """Those that work in this bench's folder."""

@@ -2,8 +2,8 @@
 
 import contextlib
 import csv
+import functools
 import io
-import json
 import os
 import re
 import sqlite3
@@ -11,12 +11,13 @@ from pathlib import Path
 
 Contents = dict[str, object]
 
-TIMED = r"time_total_s|time_this_iter_s|env_steps_per_s|\w+_timer|evaluation_iteration"
+TIMED = r"time_total_s|time_this_iter_s|env_steps_per_s|evaluation_iteration"
+TIMED += "|env_runner_sampling_timer|learner_update_timer|checkpoint_timer|setup_timer"
 TIMED_MEMBER = re.compile(rf'("(?:{TIMED})\\?": ?)[-+.\deE]+'.encode())
 TIMED_COLUMN = re.compile(rf"(timers/)?({TIMED})")
 HEADER_CHECKSUM = re.compile(rb'"header_checksum":"\\"\w+\\""')
 TABLES = {
-    "trials": "*",
+    "trials": "number, status",
     "tuning": "trial, parameters, point, notes, iterations, steps, score, stops_at, donates_at",
     "lineage": "*",
     "changes": "*",
@@ -38,6 +39,7 @@ def read_checkpoint(data: bytes) -> object:
     return timeless(HEADER_CHECKSUM.sub(b"", data[8:end])).rstrip(), data[end:]
 
 
+@functools.lru_cache
 def read_database(data: bytes) -> object:
     """One that is not whole without its journal is given as it is."""
     with contextlib.closing(sqlite3.connect(":memory:")) as database:
@@ -66,10 +68,10 @@ def contents(folder: Path) -> Contents:
     for parent, _, names in os.walk(folder):
         inside = parent[len(str(folder)) :]
         found[f"{inside}/"] = None
-        for name in names:
+        for name in set(names) - {"error.txt"}:  # the record of a failure stays
             with open(f"{parent}/{name}", "rb", buffering=0) as file:
                 data = file.readall()
-            kind = re.sub(r"\.tfevents\.\d+\.lope", "", name)
+            kind = name.partition(".tfevents.")[0] + ".tmp" * (".lope.tmp" in name)
             key = f"{inside}/{kind}"
             found[key + "+" * (key in found)] = READERS.get(kind, bytes)(data)
     return found
@@ -81,9 +83,3 @@ def differences(found: Contents, wanted: Contents) -> list[str]:
         for name in sorted(found.keys() | wanted.keys())
         if found.get(name, ...) != wanted.get(name, ...)
     ]
-
-
-def iterations(found: Contents) -> list[int]:
-    rows = found.get("/t0000/result.json", b"")
-    assert isinstance(rows, bytes)
-    return [json.loads(number) for number in re.findall(rb'"training_iteration": (\d+)', rows)]

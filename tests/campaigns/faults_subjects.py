@@ -45,12 +45,14 @@ stop: {training_iteration: 2}
 checkpoint: {frequency: 1, num_to_keep: 1}
 """
 
-# One worker, so that the trials take turns in a fixed order, and one replaces the other.
+# One worker, so that the trials take turns in a fixed order, and one replaces the other. A trial
+# that is not tried again leaves the population, which then goes another way.
 PBT = f"""{PPO}
   lr: {{loguniform: [1e-3, 1e-1]}}
 stop: {{training_iteration: 2}}
 num_samples: 2
 max_concurrent_trials: 1
+max_failures: 1
 scheduler: {{type: pbt, perturbation_interval: 1}}
 """
 
