@@ -41,7 +41,7 @@ C_FILES = $(shell find bench cmake examples include python src tests \
 
 .PHONY: all demo install venv test test-all test-asan test-tsan test-neon test-oclgrind
 .PHONY: test-extras test-wheel test-release test-without-gpus
-.PHONY: wheel release gpu-kit gpu-check lint format bench clean
+.PHONY: wheel release gpu-kit gpu-check lint format bench campaigns clean
 .NOTPARALLEL:
 
 all:
@@ -183,6 +183,14 @@ bench: all .venv-bench/installed
 	$(CONFIGURE) $(BUILD) $(call WITH_PYTHON,.venv-bench)
 	$(call COMPILE,$(BUILD)) --target bench_acting bench_peak bench_replay bench_search lope_native
 	.venv-bench/bin/python -m bench --build $(BUILD) $(BENCH)
+
+# Every fault, then the kills. For example: make campaigns FAULTS=--stacks KILLS='--kills 100'
+campaigns: .venv/installed
+	$(NEED) build python test
+	$(call CONFIGURE_TESTS,$(BUILD)) $(call WITH_PYTHON,.venv)
+	$(call COMPILE,$(BUILD)) --target lope lope_native plugins_disk_faults plugins_memory_faults
+	.venv/bin/python -m tests.campaigns faults --build $(BUILD) $(FAULTS)
+	.venv/bin/python -m tests.campaigns kills --build $(BUILD) $(KILLS)
 
 clean:
 	rm -rf $(BUILD)

@@ -312,12 +312,17 @@ static bool is_plain(const json_t *layers) {
     return true;
 }
 
+// Not with "s*", which also leaves out a string that there is no memory for.
+static json_t *empty_graph(const char *policy, const char *value) {
+    return json_pack(value ? "{s[] s[s] ss}" : "{s[] s[s]}", "layers", "policy", policy, "value",
+                     value);
+}
+
 lope_status lope_architecture(lope_design design, json_t **graph, lope_summary *summary,
                               lope_error *error) {
     const lope_model_config *model = design.model;
     *summary = (lope_summary){""};
-    *graph = json_pack("{s[] s[s] ss*}", "layers", "policy", "policy_head", "value",
-                       design.has_value ? "value_head" : NULL);
+    *graph = empty_graph("policy_head", design.has_value ? "value_head" : NULL);
     json_t *chosen = model->layers ? NULL : lope_default_network(design);
     lope_builder self = {design, json_object_get(*graph, "layers"), summary, .error = error};
     lope_builder_check(&self, *graph && (chosen || model->layers));
@@ -353,8 +358,7 @@ static void add_critics(lope_builder *self, const json_t *network, bool has_twin
 
 lope_status lope_critic_architecture(lope_design design, bool has_twin, json_t **graph,
                                      lope_error *error) {
-    *graph = json_pack("{s[] s[s] ss*}", "layers", "policy", "q1_head", "value",
-                       has_twin ? "q2_head" : NULL);
+    *graph = empty_graph("q1_head", has_twin ? "q2_head" : NULL);
     json_t *network = design.model->layers ? json_incref((json_t *)design.model->layers)
                                            : lope_default_network(design);
     lope_builder self = {design, json_object_get(*graph, "layers"), .error = error,

@@ -3,6 +3,7 @@
 #include "algo/cohort.h"
 
 #include "algo/learner_hook.h"
+#include "config/json.h"
 #include "store/json_text.h"
 
 #include <stdlib.h>
@@ -167,10 +168,8 @@ static lope_status pass_statistics(lope_learner *learner, lope_pupil *pupil, int
         json_decref(statistics);
     }
     lope_status status = lope_carry_buffer(peers, from, 0, &text, error);
-    if (status == LOPE_OK && peers->place.rank == 0) {
-        pupil->heard = json_loadb(text.data, text.size, 0, NULL);
-        status = pupil->heard ? LOPE_OK : lope_out_of_memory(error);
-    }
+    if (status == LOPE_OK && peers->place.rank == 0)
+        status = lope_json_parse(text.data, text.size, 0, &pupil->heard, error);
     lope_buffer_release(&text);
     return status;
 }

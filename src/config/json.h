@@ -1,6 +1,7 @@
 // Stand-ins for those of Jansson's functions that misbehave when memory runs out. Its parser can
 // then abort, write past a buffer or drop a character; json_copy and json_dumps can leave out a
-// key and still succeed. For json_dumps, use lope_json_text (config/show.h).
+// key and still succeed. For json_dumps, use lope_json_text (config/show.h). Avoid "s*" in
+// json_pack, for the same reason.
 #ifndef LOPE_CONFIG_JSON_H
 #define LOPE_CONFIG_JSON_H
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "formula/random.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 enum {
@@ -55,8 +56,9 @@ lope_status lope_scheduler_add(lope_scheduler *scheduler, const json_t *notes, l
     int trial = scheduler->count++;
     memset((char *)scheduler->trials + (size_t)trial * rule->trial_size, 0, rule->trial_size);
     scheduler->links[trial] = UNCHANGED;
+    errno = 0; // json_unpack has no other way to tell a lack of memory from a misfit
     lope_status status = rule->add ? rule->add(scheduler, trial, (json_t *)notes) : LOPE_OK;
-    if (status == LOPE_INVALID)
+    if (status == LOPE_INVALID && errno != ENOMEM)
         return lope_fail(error, LOPE_INVALID,
                          "the scheduler's notes on trial %d are damaged, or another scheduler's",
                          trial);

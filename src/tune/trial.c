@@ -162,9 +162,10 @@ static lope_status save_for_safety(lope_trial *trial, bool read_back, lope_error
 
 static json_t *params_of(const lope_training *training) {
     const char *defaults = json_string_value(json_object_get(training->document, "defaults"));
-    json_t *params = json_pack("{s:s, s:s, s:I, s:s*}", "run", training->run, "env", training->env,
-                               "seed", (json_int_t)training->seed, "defaults",
-                               defaults && strcmp(defaults, "lope") != 0 ? defaults : NULL);
+    bool is_named = defaults && strcmp(defaults, "lope") != 0;
+    json_t *params =
+        json_pack(is_named ? "{s:s, s:s, s:I, s:s}" : "{s:s, s:s, s:I}", "run", training->run,
+                  "env", training->env, "seed", (json_int_t)training->seed, "defaults", defaults);
     if (json_object_update(params, (json_t *)training->options) == 0)
         return params;
     json_decref(params);

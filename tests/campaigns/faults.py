@@ -21,9 +21,7 @@ CAUSES = {
     "error": "Input/output error|disk I/O error|cannot be opened for writing",
     "full": "No space left|disk is full|cannot be opened for writing",
     "kill": "killed by signal 9",
-    "once": "out of memory|Cannot allocate memory",
-    "lasting": "out of memory|Cannot allocate memory",
-}
+} | dict.fromkeys(KINDS["memory"], "out of memory|Cannot allocate memory|memory and cannot have it")
 BOARD_BYTES = 16 + (8 << 20)  # see tests/plugins/moment.h
 RESULTS = re.compile(r"/t\d+/(result\.json|checkpoint_.*) (differs|lost)")
 
@@ -162,7 +160,9 @@ def main() -> int:
     parser.add_argument("--kinds", nargs="+", default=[*KINDS["disk"], *KINDS["memory"]])
     parser.add_argument("--stacks", action="store_true", help="one allocation for each call stack")
     parser.add_argument("--sample", type=int, help="at most so many cases of each kind")
-    parser.add_argument("--case", help="only this one, as printed; set FAULT_TRACE=FILE for its stack")
+    parser.add_argument(
+        "--case", help="only this one, as printed; set FAULT_TRACE=FILE for its stack"
+    )
     flags = parser.parse_args()
     draws, faults = random.Random(flags.seed), 0
     for subject in flags.subjects:
@@ -171,7 +171,9 @@ def main() -> int:
             if flags.case:
                 stage, role, library, kind, call = flags.case.split(":")
                 return run_cases(campaign, [Case(stage, role, library, kind, int(call))])
-            for cases in campaign.plan(flags.stages, flags.roles, flags.kinds, every=not flags.stacks):
+            for cases in campaign.plan(
+                flags.stages, flags.roles, flags.kinds, every=not flags.stacks
+            ):
                 chosen = draws.sample(cases, min(len(cases), flags.sample or len(cases)))
                 faults += run_cases(campaign, sorted(chosen, key=lambda case: case.call or 0))
     print(f"{faults} faults")

@@ -19,7 +19,15 @@ from tests.campaigns.faults_folders import Contents, contents, differences
 from tests.campaigns.faults_subjects import SUBJECTS
 
 PATIENCE_S = 60
-KEPT = ["PATH", "HOME", "LD_LIBRARY_PATH", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "FAULT_TRACE"]
+KEPT = [
+    "PATH",
+    "HOME",
+    "LD_LIBRARY_PATH",
+    "ASAN_OPTIONS",
+    "LSAN_OPTIONS",
+    "UBSAN_OPTIONS",
+    "FAULT_TRACE",
+]
 
 
 class Fault(AssertionError):
@@ -35,7 +43,7 @@ class Bench:
         self.environment = {name: os.environ[name] for name in KEPT if name in os.environ}
         if subject == "runners":
             self.command = [sys.executable, "-P", "-m", "lope"]
-            self.environment["PYTHONPATH"] = str(build / "python")
+            self.environment["PYTHONPATH"] = f"{build}/python:{Path(__file__).parents[2]}"
         place.mkdir(parents=True)
         (place / "subject.yaml").write_text(SUBJECTS[subject])
         self.judged: set[bytes] = set()
@@ -52,16 +60,16 @@ class Bench:
         """Does what a user would: resumes, or trains if there is nothing to resume."""
         words = ["train", "subject.yaml", "--out", "out"]
         if (self.folder / "experiment.json").exists():
-            words = ["resume", "out"]
+            words = ["resume", "out", "--trust"]
         with self.messages.open("wb") as messages:
-          return subprocess.Popen(
-            [*self.command, *words],
-            cwd=self.place,
-            env=self.environment | (variables or {}),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=messages,
-        )
+            return subprocess.Popen(
+                [*self.command, *words],
+                cwd=self.place,
+                env=self.environment | (variables or {}),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=messages,
+            )
 
     def wait(self, process: "subprocess.Popen[bytes]") -> tuple[int, str]:
         """The exit status and the messages, once no process of the experiment is left."""
@@ -120,5 +128,7 @@ def common_flags(description: str | None, subjects: list[str]) -> argparse.Argum
 @contextlib.contextmanager
 def scratch() -> Iterator[Path]:
     """In memory if possible, since waiting for a disk would take most of the time."""
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as name:
+    with tempfile.TemporaryDirectory(
+        dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    ) as name:
         yield Path(name).resolve()

@@ -14,12 +14,14 @@ config:
   model: {fcnet_hiddens: [4]}
 """
 
-# Normalisers, a schedule, the KL weight, a column that appears late, and retention.
+# Normalisers, a schedule, the KL weight, a column that appears late, and retention. The YAML is
+# varied, so that libyaml has buffers to grow.
 RUN = f"""{PPO}
-  lr: [[0, 1e-2], [1000, 1e-3]]
-  use_kl_loss: true
-  observation_filter: MeanStdFilter
-  normalize_rewards: true
+  lr: [[0, 1e-2], [50, 5e-3], [100, 2e-3], [1000, 1e-3]]
+  use_kl_loss: &an_anchor_with_a_long_name true
+  observation_filter: >-
+    MeanStdFilter
+  <<: {{"normalize_\\u0072ewards": *an_anchor_with_a_long_name}}
   evaluation_interval: 2
   evaluation_duration: 1
 stop: {{training_iteration: 3}}
@@ -64,9 +66,9 @@ num_samples: 4
 scheduler: {{type: pbt, perturbation_interval: 2, synch: true}}
 """
 
-RUNNERS = f"""{PPO.replace("CartPole-v1", "gymnasium:CartPole-v1")}
+RUNNERS = f"""{PPO.replace("CartPole-v1", "tests.campaigns.kills_env:Corridor")}
   num_env_runners: 2
-stop: {{training_iteration: 60}}
+stop: {{training_iteration: 200}}
 checkpoint: {{frequency: 2, num_to_keep: 1}}
 """
 
