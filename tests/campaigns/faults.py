@@ -128,7 +128,7 @@ def require_clear_error(case: Case, status: int, told: str, left: Contents) -> N
     if status not in (1, 2) or len(errors) != 1:
         raise Fault(f"status {status}, with {len(errors)} errors:\n{told}")
     require_cause(case, errors[0])
-    # A resume may stop before it has cleared what the kill left, and removing a folder takes memory.
+    # A resume may stop before it clears what the kill left, and removing a folder takes memory.
     partial = [name for name in left if ".tmp" in name and "removing.tmp" not in name]
     if partial and case.stage == "train" and case.kind != "lasting":
         raise Fault(f"{partial[0]} is left after: {errors[0]}")
@@ -144,9 +144,10 @@ def run_cases(campaign: Campaign, cases: list[Case]) -> int:
         except Fault as fault:
             endings["FAULT"] += 1
             print(f"FAULT --subjects {campaign.bench.subject} --case {case}: {fault}", flush=True)
+    kind = str(cases[0]).rpartition(":")[0]
     counts = ", ".join(f"{count} {ending}" for ending, count in sorted(endings.items()))
     print(
-        f"{campaign.bench.subject} {str(cases[0]).rpartition(':')[0]}: {len(cases)} cases: {counts};"
+        f"{campaign.bench.subject} {kind}: {len(cases)} cases: {counts};"
         f" {campaign.bench.resumes - resumes} resumes, {time.monotonic() - started:.0f} s",
         flush=True,
     )
