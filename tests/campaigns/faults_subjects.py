@@ -40,7 +40,7 @@ config:
   train_batch_size: 8
   training_intensity: 0.02
   num_steps_sampled_before_learning_starts: 512
-  min_sample_timesteps_per_iteration: 1024
+  min_sample_timesteps_per_iteration: 1536
   replay_buffer_config: {type: PrioritizedEpisodeReplayBuffer, capacity: 10000}
   model: {fcnet_hiddens: [4], use_lstm: true, lstm_cell_size: 32, max_seq_len: 2}
 stop: {training_iteration: 2}

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -151,7 +152,7 @@ def test_a_disk_that_fills_at_every_moment(lope, tmp_path, build_dir):
         codes.append(done.returncode)
         if done.returncode != 0:
             assert done.stderr.count("error: ") == 1
-            assert "No space left" in done.stderr or "disk is full" in done.stderr
+            assert re.search("No space left|disk is full|the disk's free space", done.stderr)
         if done.returncode == 2:
             assert not (folder / "experiment.json").exists()
         if done.returncode == 1:
