@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import marshal
 import os
+import re
 import select
 import shutil
 import signal
@@ -35,7 +36,8 @@ class Fault(AssertionError):
 
 
 class Bench:
-    def __init__(self, build: Path, subject: str, place: Path) -> None:
+    def __init__(self, build: Path, subject: str, place: Path, stretch: int = 1) -> None:
+        """`stretch` multiplies the subject's iterations."""
         self.build, self.subject, self.place = build, subject, place
         self.folder, self.messages = place / "out", place / "messages"
         self.has_children = subject not in ("run", "replay")
@@ -45,7 +47,13 @@ class Bench:
             self.command = [sys.executable, "-P", "-m", "lope"]
             self.environment["PYTHONPATH"] = f"{build}/python:{Path(__file__).parents[2]}"
         place.mkdir(parents=True)
-        (place / "subject.yaml").write_text(SUBJECTS[subject])
+        (place / "subject.yaml").write_text(
+            re.sub(
+                r"(?<=training_iteration: )\d+",
+                lambda stop: str(int(stop[0]) * stretch),
+                SUBJECTS[subject],
+            )
+        )
         self.judged: set[bytes] = set()
         self.resumes = 0
         started = time.monotonic()

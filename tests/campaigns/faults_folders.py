@@ -16,6 +16,7 @@ TIMED += "|env_runner_sampling_timer|learner_update_timer|checkpoint_timer|setup
 TIMED_MEMBER = re.compile(rf'("(?:{TIMED})\\?": ?)[-+.\deE]+'.encode())
 TIMED_COLUMN = re.compile(rf"(timers/)?({TIMED})")
 HEADER_CHECKSUM = re.compile(rb'"header_checksum":"\\"\w+\\""')
+NUMBER = re.compile(rb"(?<=:)-?\d+(\.\d+)?(e-?\d+)?(?=[,}])")
 TABLES = {
     "trials": "number, status",
     "tuning": "trial, parameters, point, notes, iterations, steps, score, stops_at, donates_at",
@@ -36,7 +37,9 @@ def read_table(data: bytes) -> object:
 
 def read_checkpoint(data: bytes) -> object:
     end = 8 + int.from_bytes(data[:8], "little")
-    return timeless(HEADER_CHECKSUM.sub(b"", data[8:end])).rstrip(), data[end:]
+    header = timeless(HEADER_CHECKSUM.sub(b"", data[8:end])).rstrip()
+    # The times also decide with how many digits the numbers beside them are spelt.
+    return NUMBER.sub(lambda number: b"%r" % float(number[0]), header), data[end:]
 
 
 @functools.lru_cache

@@ -12,6 +12,7 @@ from tests.campaigns.faults_bench import Bench, Fault, common_flags, scratch
 from tests.campaigns.faults_folders import contents
 
 SHARES = {"run": 0.35, "replay": 0.2, "pbt": 0.25, "rounds": 0.18, "runners": 0.02}
+STRETCHES = {"run": 10, "replay": 3, "pbt": 3}  # or most kills would come before training
 MOST_IN_A_ROW = 3
 
 
@@ -44,7 +45,7 @@ def kill_once(bench: Bench, seconds: float) -> bool:
 
 
 def kill_often(bench: Bench, wanted: int, draws: random.Random) -> tuple[int, int]:
-    """Gives the number of faults, and of kills that found the experiment's folder made."""
+    """Gives the number of faults, and of kills that came once there was a checkpoint."""
     kills = faults = begun = 0
     span = bench.seconds
     while kills < wanted:
@@ -57,7 +58,7 @@ def kill_often(bench: Bench, wanted: int, draws: random.Random) -> tuple[int, in
                 if not has_landed:
                     break
                 kills += 1
-                begun += bench.folder.exists()
+                begun += any(bench.folder.glob("t*/checkpoint_*"))
             bench.require_recovery(contents(bench.folder))
         except Fault as fault:
             kills, faults = kills + 1, faults + 1
@@ -73,11 +74,11 @@ def main() -> int:
     for subject in flags.subjects:
         wanted = round(flags.kills * SHARES[subject] / sum(map(SHARES.get, flags.subjects)))
         with scratch() as place:
-            bench = Bench(flags.build, subject, place / subject)
+            bench = Bench(flags.build, subject, place / subject, STRETCHES.get(subject, 1))
             faults, begun = kill_often(bench, wanted, draws)
         total += faults
         print(
-            f"{subject}: {wanted} kills, {begun} with a folder, {bench.resumes} resumes, "
+            f"{subject}: {wanted} kills, {begun} after a checkpoint, {bench.resumes} resumes, "
             f"{faults} faults",
             flush=True,
         )
