@@ -50,3 +50,15 @@ def test_the_judge_sees_a_loss(bench_of, name, change, verdict):
     path.write_bytes(change(path.read_bytes() if path.exists() else b""))
     with pytest.raises(Fault, match=verdict):
         bench.require_recovery(contents(bench.folder))
+
+
+def test_a_worker_that_is_lost_at_once_costs_its_trial_nothing(bench_of):
+    campaign = Campaign(bench_of("pbt"))
+    for library, kind in [("disk", "kill"), ("memory", "once"), ("memory", "lasting")]:
+        assert campaign.judge(Case("train", "worker", library, kind, 0)) == "retried"
+
+
+def test_a_resume_tidies_the_trials_that_have_ended(bench_of):
+    bench = bench_of("pbt")
+    (bench.folder / "t0001" / "removing.tmp").mkdir()
+    bench.require_recovery(contents(bench.folder))

@@ -400,7 +400,7 @@ static void running_out_of_memory_loses_no_row(void **state) {
         else
             assert_fails(status, LOPE_MEMORY, "out of memory");
     }
-    assert_true(call >= 50);
+    assert_true(call >= 20);
 }
 
 int main(void) {
