@@ -15,7 +15,9 @@ lope_status lope_sql_check(const lope_database *database, int code, lope_error *
         return LOPE_OK;
     if (code == SQLITE_NOMEM)
         return lope_out_of_memory(error);
-    int cause = sqlite3_system_errno(database->handle);
+    // SQLite keeps no errno for a commit that fails.
+    bool is_disks = errno == ENOSPC || errno == EDQUOT || errno == EIO;
+    int cause = is_disks ? errno : sqlite3_system_errno(database->handle);
     const char *reason = sqlite3_errmsg(database->handle);
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
         return lope_sql_damaged(database, reason, error);

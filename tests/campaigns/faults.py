@@ -18,7 +18,7 @@ from tests.campaigns.faults_folders import Contents, contents, differences
 SUBJECTS = ["run", "replay", "pbt"]
 KINDS = {"disk": ["error", "full", "short", "kill"], "memory": ["once", "lasting"]}
 CAUSES = {
-    "error": "Input/output error|disk I/O error|cannot be opened for writing",
+    "error": "Input/output error|cannot be opened for writing",
     "full": "No space left|disk is full|cannot be opened for writing",
     "kill": "killed by signal 9",
 } | dict.fromkeys(KINDS["memory"], "out of memory|Cannot allocate memory|memory and cannot have it")
