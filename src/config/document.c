@@ -1,6 +1,7 @@
 #include "config/document.h"
 
 #include "config/experiment.h"
+#include "config/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -119,7 +120,9 @@ static lope_status parse_utf8(lope_document *document, const char *text, size_t 
         size -= 3;
     }
     // libyaml refuses some valid JSON: surrogate pairs, and tabs around the outer braces.
-    json_t *value = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
+    json_t *value = NULL;
+    if (lope_json_parse(text, size, JSON_REJECT_DUPLICATES, &value, error) == LOPE_MEMORY)
+        return LOPE_MEMORY;
     if (!value)
         return lope_document_parse_yaml(document, text, size, error);
     document->root = (lope_node){value, NULL, 1};
