@@ -23,7 +23,7 @@ CAUSES = {
     "kill": "killed by signal 9",
 } | dict.fromkeys(KINDS["memory"], "out of memory|Cannot allocate memory|memory and cannot have it")
 BOARD_BYTES = 16 + (8 << 20)  # see tests/plugins/moment.h
-RESULTS = re.compile(r"/t\d+/(result\.json|checkpoint_.*) (differs|lost)")
+RESULTS = re.compile(r"/t\d+/(result\.json|progress\.csv|events\.out|checkpoint_.*) (differs|lost)")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,10 +16,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.campaigns.faults_folders import Contents, contents, differences
+from tests.campaigns.faults_folders import Contents, contents, differences, secured_rows
 from tests.campaigns.faults_subjects import SUBJECTS
 
 PATIENCE_S = 60
+MOST_UNSAVED_ROWS = 2  # every subject saves at least so often
 KEPT = [
     "PATH",
     "HOME",
@@ -69,6 +70,7 @@ class Bench:
         words = ["train", "subject.yaml", "--out", "out"]
         if (self.folder / "experiment.json").exists():
             words = ["resume", "out", "--trust"]
+        self.secured = secured_rows(self.folder)
         with self.messages.open("wb") as messages:
             return subprocess.Popen(
                 [*self.command, *words],
@@ -95,7 +97,18 @@ class Bench:
             time.sleep(0.002)
         if has_hung:
             raise Fault("it hung")
+        self.require_progress_kept()
         return process.returncode, self.messages.read_text(errors="replace")
+
+    def require_progress_kept(self) -> None:
+        """A run that started over would end the same, but for the times in its rows."""
+        now = secured_rows(self.folder)
+        for log, (rows, _) in self.secured.items():
+            if now.get(log, ([], 0))[0][: len(rows)] != rows:
+                raise Fault(f"{log.parent.name} lost progress, and its result.json differs")
+        for log, (_, unsaved) in now.items():
+            if unsaved > MOST_UNSAVED_ROWS:
+                raise Fault(f"{log.parent.name} has no checkpoint of its last {unsaved} rows")
 
     def processes(self) -> list[int]:
         """Those that work in this bench's folder."""

@@ -80,6 +80,17 @@ def contents(folder: Path) -> Contents:
     return found
 
 
+def secured_rows(folder: Path) -> dict[Path, tuple[list[bytes], int]]:
+    """For each log, its rows as of the latest checkpoint, with their times, and how many follow."""
+    found = {}
+    for log in folder.glob("t*/result.json"):
+        names = (re.fullmatch(r"checkpoint_(\d+)(_\d+)?", name) for name in os.listdir(log.parent))
+        saved = max((int(name[1]) for name in names if name), default=0)
+        rows = log.read_bytes().split(b"\n")[:-1]
+        found[log] = rows[:saved], len(rows) - saved
+    return found
+
+
 def differences(found: Contents, wanted: Contents) -> list[str]:
     return [
         f"{name} {'is left over' if name not in wanted else 'differs' if name in found else 'lost'}"

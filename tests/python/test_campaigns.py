@@ -6,7 +6,7 @@ import pytest
 
 from tests.campaigns.faults import KINDS, SUBJECTS, Campaign, Case
 from tests.campaigns.faults_bench import Bench, Fault, scratch
-from tests.campaigns.faults_folders import contents
+from tests.campaigns.faults_folders import contents, secured_rows
 from tests.campaigns.kills import kill_often
 
 
@@ -50,6 +50,17 @@ def test_the_judge_sees_a_loss(bench_of, name, change, verdict):
     path.write_bytes(change(path.read_bytes() if path.exists() else b""))
     with pytest.raises(Fault, match=verdict):
         bench.require_recovery(contents(bench.folder))
+
+
+def test_the_judge_sees_a_run_that_starts_over(bench_of):
+    bench = bench_of("run")
+    before = secured_rows(bench.folder)
+    bench.clear()
+    bench.finish()
+    assert contents(bench.folder) == bench.unbroken
+    bench.secured = before
+    with pytest.raises(Fault, match="t0000 lost progress"):
+        bench.require_progress_kept()
 
 
 def test_a_worker_that_is_lost_at_once_costs_its_trial_nothing(bench_of):
