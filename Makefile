@@ -6,6 +6,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 WERROR ?= OFF
 KIT ?= gpu-kit
 NVCC ?= any
+FUZZ_SECONDS ?= 600
 export CMAKE_GENERATOR ?= Ninja
 # The tests, the release and the wheel compile the same library. With ccache that happens once.
 export CCACHE_DIR ?= $(abspath $(BUILD))/ccache
@@ -41,7 +42,7 @@ C_FILES = $(shell find bench cmake examples include python src tests \
 
 .PHONY: all demo install venv test test-all test-asan test-tsan test-neon test-oclgrind
 .PHONY: test-extras test-wheel test-release test-without-gpus
-.PHONY: wheel release gpu-kit gpu-check lint format bench clean
+.PHONY: wheel release gpu-kit gpu-check fuzz lint format bench clean
 .NOTPARALLEL:
 
 all:
@@ -161,6 +162,15 @@ test-without-gpus:
 	    2>$(BUILD)/without-gpus/configured || { cat $(BUILD)/without-gpus/configured; false; }
 	$(call COMPILE,$(BUILD)/without-gpus) --target lope
 	tests/without-gpus.sh $(BUILD)/without-gpus
+
+# For example: make fuzz FUZZ_SECONDS=60 FUZZ=checkpoint
+fuzz:
+	$(NEED) build test fuzz
+	$(CONFIGURE) $(BUILD)/fuzzing -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Fuzz \
+	    -DCMAKE_C_FLAGS=-O1 -DLOPE_BUILD_TESTS=ON -DLOPE_FUZZ=ON -DLOPE_CUDA=OFF -DLOPE_OPENCL=OFF \
+	    -DLOPE_SANITIZE=address,undefined,float-cast-overflow
+	$(call COMPILE,$(BUILD)/fuzzing) --target fuzz_targets
+	$(SANITIZED) tests/fuzz/run.sh $(BUILD)/fuzzing $(FUZZ_SECONDS) $(FUZZ)
 
 # mypy reads the types of the extras.
 lint: .venv/extras

@@ -50,3 +50,5 @@ endif()
 if(LOPE_CUDA_HEADERS)
     add_subdirectory(tests/cuda_stand_in cuda_stand_in)
 endif()
+
+include(cmake/fuzz.cmake)

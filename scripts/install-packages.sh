@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the system packages that the named groups need and this machine lacks.
 # Usage: scripts/install-packages.sh GROUP...
-# GROUP: build, python, test, browser, sanitizers, neon, oclgrind, release or lint
+# GROUP: build, python, test, browser, sanitizers, neon, oclgrind, fuzz, release or lint
 set -eu
 
 # Each need is probed, not looked up in the package database, so a tool from elsewhere counts.
@@ -35,6 +35,8 @@ browser    program   chromium              chromium                chromium     
 neon       compiler  aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu,libc6-dev-arm64-cross - aarch64-linux-gnu-gcc
 neon       program   qemu-aarch64          qemu-user               qemu-user           qemu-user
 oclgrind   program   oclgrind              oclgrind                oclgrind            -
+fuzz       clang     -fsanitize=fuzzer     clang,libclang-rt-dev   clang,compiler-rt   clang,compiler-rt
+fuzz       program   llvm-symbolizer       llvm                    llvm                llvm
 release    program   c++                   g++                     gcc-c++             gcc
 release    links     -l:libyaml.a          libyaml-dev             -                   -
 release    links     -l:libjansson.a       libjansson-dev          -                   -
@@ -61,6 +63,7 @@ is_present() {
     header) ${CC:-cc} -fsyntax-only -include "$2" "$scratch/probe.c" ;;
     opencl) grep -r "$2" /etc/OpenCL/vendors ;;
     compiler) "$2" "$scratch/probe.c" -o "$scratch/probe" ;;
+    clang) clang "$2" -Dmain=LLVMFuzzerTestOneInput "$scratch/probe.c" -o "$scratch/probe" ;;
     module) "${PYTHON:-python3}" -c "import $2" ;;
     pyheader) test -f "$("${PYTHON:-python3}" -c "$python_headers")/$2" ;;
     locale) test -f "/usr/share/i18n/locales/$2" ;;

@@ -109,6 +109,7 @@ static lope_status learn(lope_off_policy *self, lope_error *error) {
     int64_t steps = self->context->counters->steps;
     double rows = config->train_batch_size;
     lope_other_batches others = self->context->others;
+    self->credit = fmin(fmax(self->credit, -1), rows); // only a restored one can be outside
     self->credit += config->replay.training_intensity *
                     (others.most ? others.mean : self->context->batch->samples.count);
     // An intensity such as 1 / 3 must not lose a step to rounding.

@@ -46,11 +46,24 @@ static void describe_shape(lope_error *error, lope_shape shape) {
         lope_extend_error(error, "one number");
 }
 
+// Every 64-bit integer that lope keeps for itself counts something, and is added to.
+static lope_status check_counts(const lope_state_entry *entry, const lope_tensor *tensor,
+                                lope_error *error) {
+    const int64_t *counts = tensor->data;
+    if (tensor->dtype != LOPE_I64 || entry->may_be_infinite)
+        return LOPE_OK;
+    for (size_t i = 0; i < lope_shape_elements(tensor->shape); i++)
+        if (counts[i] < 0 || counts[i] > (int64_t)1 << 53)
+            return lope_fail(error, LOPE_INVALID, "the checkpoint is damaged: its %s is %lld",
+                             entry->name, (long long)counts[i]);
+    return LOPE_OK;
+}
+
 static lope_status check_entry(const lope_state_entry *entry, const lope_snapshot *snapshot,
                                lope_error *error) {
     const lope_tensor *tensor = lope_snapshot_find(snapshot, entry->name);
     if (fits(entry, tensor))
-        return LOPE_OK;
+        return check_counts(entry, tensor, error);
     if (!tensor)
         return lope_fail(error, LOPE_INVALID,
                          "this config needs %s, which the checkpoint does not have. %s",

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "config/metric.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -95,6 +96,7 @@ static lope_status read_entry(const char *file, lope_checkpoint_entry *entry, js
     lope_snapshot stored = {0};
     lope_error reason; // whoever loads this checkpoint will be told
     lope_status status = lope_safetensors_read_metadata(file, &stored, &reason);
+    errno = 0; // tells a lack of memory from text that is not JSON
     json_t *kind = lope_snapshot_get(&stored, KIND_KEY);
     if (status != LOPE_OK)
         entry->kind = LOPE_CHECKPOINT_UNREADABLE;
@@ -104,8 +106,7 @@ static lope_status read_entry(const char *file, lope_checkpoint_entry *entry, js
     else
         entry->kind = LOPE_CHECKPOINT_SCHEDULED;
     *result = lope_snapshot_get(&stored, RESULT_KEY);
-    bool starved = status == LOPE_MEMORY || (!kind && json_object_get(stored.metadata, KIND_KEY)) ||
-                   (!*result && json_object_get(stored.metadata, RESULT_KEY));
+    bool starved = status == LOPE_MEMORY || (errno == ENOMEM && (!kind || !*result));
     json_decref(kind);
     lope_snapshot_release(&stored);
     if (!starved)

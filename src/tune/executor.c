@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "store/results.h"
 #include "tune/cluster.h"
 #include "tune/link.h"
 #include "tune/output.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -231,10 +233,35 @@ static void give_failure(const lope_executor *executor, const seat *self, lope_e
                           .status = failure->status};
 }
 
+// A row becomes the executor's.
+static bool makes_sense(lope_executor *executor, const lope_message *message) {
+    int kind = message->kind;
+    if (kind == LOPE_EVENT_FAILED)
+        return message->number != LOPE_OK;
+    if (kind <= LOPE_EVENT_NONE || kind > LOPE_EVENT_FAILED)
+        return false;
+    if (kind == LOPE_EVENT_SAVED || kind == LOPE_EVENT_WARNING ||
+        (kind != LOPE_EVENT_REPORT && message->size == 0))
+        return true;
+    executor->row = json_loadb(message->text, message->size, JSON_ALLOW_NUL, NULL);
+    return lope_row_iteration(executor->row) >= 0;
+}
+
 static lope_status give_message(lope_executor *executor, seat *self, const lope_message *message,
                                 lope_event *event, lope_error *error) {
     lope_event_kind kind = (lope_event_kind)message->kind;
     restart_clock(self);
+    errno = 0; // Jansson may report a lack of memory as bad syntax
+    if (!makes_sense(executor, message)) {
+        if (errno == ENOMEM)
+            return lope_out_of_memory(error);
+        dismiss(self, 0);
+        lope_set_error(&executor->failure, LOPE_ENVIRONMENT,
+                       "its worker sent a message that makes no sense, and was killed; did the "
+                       "trial's code write to a file descriptor that it had not opened?");
+        give_failure(executor, self, event);
+        return LOPE_OK;
+    }
     if (kind == LOPE_EVENT_FAILED) {
         lope_status status = (lope_status)message->number;
         lope_set_error(&executor->failure, status, "%s", message->text);
@@ -247,18 +274,14 @@ static lope_status give_message(lope_executor *executor, seat *self, const lope_
     }
     *event = (lope_event){.kind = kind,
                           .trial = self->trial,
+                          .row = executor->row,
                           .awaits_verdict = message->number & LOPE_AWAITS_VERDICT,
                           .cannot_save = message->number & LOPE_CANNOT_SAVE,
                           .is_repeated = message->number & LOPE_IS_REPEATED};
     self->awaits_verdict = event->awaits_verdict;
     self->is_busy = kind < LOPE_EVENT_FINISHED;
-    if (kind == LOPE_EVENT_SAVED || kind == LOPE_EVENT_WARNING) {
+    if (kind == LOPE_EVENT_SAVED || kind == LOPE_EVENT_WARNING)
         event->text = message->text;
-    } else if (message->size > 0) {
-        event->row = executor->row = json_loadb(message->text, message->size, JSON_ALLOW_NUL, NULL);
-        if (!event->row)
-            return lope_out_of_memory(error);
-    }
     return LOPE_OK;
 }
 

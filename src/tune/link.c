@@ -4,6 +4,7 @@
 #include "store/json_text.h"
 #include "tune/slots.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -81,11 +82,32 @@ void lope_link_send_parcel(lope_link *link, const lope_buffer *parcel) {
     lope_channel_write(&link->channel, "", 1);
 }
 
-static void take_field(const char **field, const char **rest) {
+// `end` is the message's own NUL, which `rest` never passes.
+static void take_field(const char **field, const char **rest, const char *end) {
     if (!*field)
         return;
     *field = *rest;
-    *rest += strlen(*rest) + 1;
+    *rest += strlen(*rest);
+    *rest += *rest < end;
+}
+
+// A new reference to the experiment's document and origins, or NULL.
+static json_t *take_job(const char *bytes, size_t size, lope_job *job) {
+    if (size < sizeof *job)
+        return NULL;
+    memcpy(job, bytes, sizeof *job);
+    const char *rest = bytes + sizeof *job, *end = bytes + size;
+    take_field(&job->folder, &rest, end);
+    take_field(&job->inheritance, &rest, end);
+    take_field(&job->cards, &rest, end);
+    take_field(&job->restore, &rest, end);
+    take_field(&job->plugin, &rest, end);
+    json_t *parts = json_loads(rest, JSON_ALLOW_NUL, NULL);
+    if (job->folder && memchr(job->device, '\0', sizeof job->device) &&
+        json_is_object(json_array_get(parts, 0)) && json_is_object(json_array_get(parts, 1)))
+        return parts;
+    json_decref(parts);
+    return NULL;
 }
 
 // The document stays as it is, since checkpoints store it.
@@ -101,21 +123,18 @@ static void settle_on_node(const lope_job *job, lope_experiment *experiment) {
 lope_status lope_job_unpack(const lope_message *message, lope_received_job *received,
                             lope_error *error) {
     lope_job *job = &received->job;
-    received->bytes = malloc(message->size);
+    received->bytes = malloc(message->size + 1);
     if (!received->bytes)
         return lope_out_of_memory(error);
-    memcpy(received->bytes, message->text, message->size);
-    memcpy(job, received->bytes, sizeof *job);
-    const char *rest = received->bytes + sizeof *job;
-    take_field(&job->folder, &rest);
-    take_field(&job->inheritance, &rest);
-    take_field(&job->cards, &rest);
-    take_field(&job->restore, &rest);
-    take_field(&job->plugin, &rest);
-    job->experiment = &received->experiment;
-    json_t *parts = json_loads(rest, JSON_ALLOW_NUL, NULL);
+    memcpy(received->bytes, message->text, message->size + 1);
+    errno = 0; // Jansson may report a lack of memory as bad syntax
+    json_t *parts = take_job(received->bytes, message->size, job);
     if (!parts)
-        return lope_out_of_memory(error);
+        return errno == ENOMEM ? lope_out_of_memory(error)
+                               : lope_fail(error, LOPE_ENVIRONMENT,
+                                           "the worker could not read its job; if lope was "
+                                           "upgraded during the run, resume it");
+    job->experiment = &received->experiment;
     lope_sources sources = {.file = "the trial's settings", .json = json_array_get(parts, 0)};
     lope_status status = lope_experiment_load(&sources, NULL, &received->experiment, error);
     // Messages name the places in the user's own file. The keys stay, since the stops borrow them.
@@ -160,6 +179,8 @@ bool lope_link_take(lope_link *link, lope_message *message) {
     if (held - sizeof start <= start.size)
         return false;
     *message = (lope_message){start.kind, start.number, bytes + sizeof start, start.size};
+    if (message->text[start.size] != '\0')
+        *message = (lope_message){.kind = LOPE_GARBLED, .text = ""};
     link->taken += sizeof start + start.size + 1;
     return true;
 }

@@ -21,6 +21,11 @@ typedef enum lope_command_kind {
     LOPE_COMMAND_PARCEL
 } lope_command_kind;
 
+// The kind of what is not framed as a message, as when a user's code has written to the channel.
+enum {
+    LOPE_GARBLED = -1
+};
+
 typedef struct lope_message {
     int kind, number;
     const char *text; // followed by a NUL; lasts until the link next reads

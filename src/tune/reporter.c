@@ -57,7 +57,7 @@ static lope_status recall_exit(lope_record *record, lope_error *error) {
     char *text = NULL;
     size_t size = 0;
     LOPE_TRY(lope_read_file(path.text, SIZE_MAX, &text, &size, error));
-    record->row = json_loadb(text, size, 0, NULL);
+    record->row = json_loadb(text, size, JSON_ALLOW_NUL, NULL);
     free(text);
     if (iterations_of(record) < 1)
         return lope_fail(error, LOPE_INVALID, "%s is damaged; remove it to run the trial again",

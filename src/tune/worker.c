@@ -54,7 +54,7 @@ static lope_status receive(worker *self, lope_command_kind kind, lope_message *m
         while (lope_link_take(&self->link, message)) {
             if (message->kind == (int)kind)
                 return LOPE_OK;
-            if (message->kind == LOPE_COMMAND_PARCEL)
+            if (message->kind == LOPE_COMMAND_PARCEL && self->host && self->host->trials)
                 LOPE_TRY(self->host->trials->unpack(self->host->context, message->text,
                                                     message->size, error));
             else
