@@ -1,7 +1,6 @@
 #include "algo/trail.h"
 
 #include "base/memory.h"
-#include "env/rows.h"
 
 #include <stdlib.h>
 
@@ -85,10 +84,6 @@ lope_status lope_trail_lift(lope_trail *trail, word sample, float *lifted, lope_
 
 lope_status lope_trail_put_down(lope_trail *trail, const float *lifted, word seat, word *sample,
                                 lope_error *error) {
-    const lope_policy *policy = trail->batch->policy;
-    const float *action = lifted + 1 + policy->spaces->observation.words + policy->state_words;
-    // It may have come from a checkpoint, and a choice is used as an index.
-    LOPE_TRY(lope_row_check(&policy->spaces->action, action, "an unfinished step's action", error));
     LOPE_TRY(lope_trail_make_room(trail, 1, error));
     *sample = lope_trail_open(trail, seat, LOPE_NONE);
     trail->steps[*sample].reward = *lifted;

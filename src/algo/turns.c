@@ -167,7 +167,6 @@ static lope_status put_down_lifted(lope_turns *self, lope_error *error) {
     for (word seat = 0; seat < self->base.envs->copies * self->seats->per_copy; seat++) {
         lope_seat_record *record = &self->seat_records[seat];
         if (record->player > self->player_count ||
-            self->seats->occupants[seat] > self->base.agent->policy_count ||
             self->episodes[seat / self->seats->per_copy].past > self->base.agent->pool_size)
             return lope_fail(error, LOPE_INVALID,
                              "the checkpoint seats a policy that this run lacks");

@@ -130,10 +130,10 @@ static bool iterate(lope_learner *learner) {
 
 static bool resume(const lope_training *training, const lope_snapshot *snapshot) {
     lope_learner *learner = NULL;
-    bool has_resumed =
-        fuzz_accepts(lope_learner_create(training, NULL, &learner, &fuzz_error)) &&
-        fuzz_accepts(lope_learner_restore(learner, snapshot, &fuzz_error)) && iterate(learner) &&
-        fuzz_accepts(lope_learner_inherit(learner, snapshot, snapshot, &fuzz_error));
+    bool has_resumed = fuzz_accepts(lope_learner_create(training, NULL, &learner, &fuzz_error)) &&
+                       fuzz_accepts(lope_learner_restore(learner, snapshot, &fuzz_error)) &&
+                       iterate(learner) &&
+                       fuzz_accepts(lope_learner_inherit(learner, snapshot, snapshot, &fuzz_error));
     lope_learner_destroy(learner);
     return has_resumed;
 }
@@ -155,7 +155,8 @@ static bool use(const lope_snapshot *snapshot) {
         is_used = is_used && is_brief(&training.config) && resume(&experiment.training, snapshot);
         lope_experiment_release(&experiment);
     } else {
-        is_used = is_used && (!lope_builtin_named(training.env) || training.config.model.custom_model);
+        is_used =
+            is_used && (!lope_builtin_named(training.env) || training.config.model.custom_model);
     }
     lope_training_release(&training);
     return is_used;
@@ -165,8 +166,8 @@ static bool use(const lope_snapshot *snapshot) {
 static void list_on_shelf(const char *folder) {
     lope_shelf *shelf = NULL;
     MUST(lope_make_folders(fuzz_path(CHECKPOINT).text, LOPE_SURVIVES_KILL, &fuzz_error));
-    MUST(lope_rename(fuzz_path(LOPE_STATE_FILE).text, fuzz_path(CHECKPOINT "/" LOPE_STATE_FILE).text,
-                     &fuzz_error));
+    MUST(lope_rename(fuzz_path(LOPE_STATE_FILE).text,
+                     fuzz_path(CHECKPOINT "/" LOPE_STATE_FILE).text, &fuzz_error));
     MUST(lope_shelf_open(folder, &(lope_retention){1, "episode_return_mean", false}, NULL, &shelf,
                          &fuzz_error));
     REQUIRE(lope_shelf_count(shelf) == 1, "");

@@ -71,7 +71,8 @@ static void draw_trials(const lope_experiment *experiment) {
         json_t *parameters = lope_space_realise(&tuning->space, point);
         if (tuning->scheduler.mutations && number > 0) {
             json_t *donor = parameters;
-            parameters = lope_explore(&tuning->scheduler, donor, (lope_draws){{1, (uint32_t)number}, 0});
+            parameters =
+                lope_explore(&tuning->scheduler, donor, (lope_draws){{1, (uint32_t)number}, 0});
             json_decref(donor);
         }
         make_trial(experiment, number, parameters);

@@ -65,7 +65,8 @@ static lope_status compare_readers(void *context, const char *line, size_t size,
     for (size_t i = 0; i < flat.count; i++) {
         const json_t *value = lope_flat_value(&flat, i);
         const char *name = lope_flat_name(&flat, i);
-        REQUIRE(!json_is_number(value) || has_number(numbers, name, json_number_value(value)), name);
+        REQUIRE(!json_is_number(value) || has_number(numbers, name, json_number_value(value)),
+                name);
     }
     lope_flat_row_release(&flat);
     json_decref(row);
@@ -104,7 +105,8 @@ static size_t check_csv(void) {
     char *text = NULL;
     size_t size = 0, lines = 0, commas = 0, width = 0;
     bool in_quotes = false;
-    MUST(lope_read_file(fuzz_path(TRIAL "/progress.csv").text, SIZE_MAX, &text, &size, &fuzz_error));
+    MUST(
+        lope_read_file(fuzz_path(TRIAL "/progress.csv").text, SIZE_MAX, &text, &size, &fuzz_error));
     for (size_t i = 0; i < size; i++) {
         in_quotes ^= text[i] == '"';
         commas += !in_quotes && text[i] == ',';

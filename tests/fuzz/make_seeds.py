@@ -70,7 +70,11 @@ RUNS = {
     "sac": ("SAC", "Pendulum-v1", REPLAY),
     "td3": ("TD3", "MountainCarContinuous-v0", REPLAY),
     "nested": ("PPO", "make_seeds:Nested", PPO | {"model": {"layers": LAYERS, "max_seq_len": 2}}),
-    "converted": ("PPO", "CartPole-v1", PPO | {"model": {"custom_model": "make_seeds:convertible"}}),
+    "converted": (
+        "PPO",
+        "CartPole-v1",
+        PPO | {"model": {"custom_model": "make_seeds:convertible"}},
+    ),
 }
 PROGRAM = """\
 echo starting; echo 'lope: can_save'

@@ -35,7 +35,8 @@ static json_t *take_header(input *rest) {
         return NULL;
     take(rest, NULL, (size_t)end.position);
     // The first tensor may begin with what looks like padding.
-    for (uint64_t at = (uint64_t)end.position; at != length && rest->size && *rest->data == ' '; at++)
+    for (uint64_t at = (uint64_t)end.position; at != length && rest->size && *rest->data == ' ';
+         at++)
         take(rest, NULL, 1);
     return header;
 }

@@ -50,7 +50,9 @@ def verdicts(call, reports):
 
 @examples(50)
 @given(st.integers(1, 3), st.sampled_from([2, 4, 8]), st.integers(3, 12), REPORTS)
-def test_asha_stops_those_strictly_below_the_percentile_of_a_rung(call, grace, factor, end, reports):
+def test_asha_stops_those_strictly_below_the_percentile_of_a_rung(
+    call, grace, factor, end, reports
+):
     start(call, TRIALS, type="asha", grace_period=grace, reduction_factor=factor, max_t=end)
     rungs = {grace * factor**power: {} for power in range(4)}
     for trial, time, score, stops in verdicts(call, reports):

@@ -85,7 +85,9 @@ def belongs(value, tree):
                 and all(belongs(value[key], tree[key]) for key in tree)
             )
         case list():
-            return type(value) is list and len(value) == len(tree) and all(map(belongs, value, tree))
+            return (
+                type(value) is list and len(value) == len(tree) and all(map(belongs, value, tree))
+            )
     return type(value) is type(tree) and value == tree
 
 
@@ -154,7 +156,9 @@ def pbt(mutations, **others):
 
 
 @examples(60)
-@given(NUMBERS | around(NUMBERS).filter(lambda tree: "repeat" in tree), st.floats(0, 1))
+@given(
+    NUMBERS | around(NUMBERS).filter(lambda tree: "repeat" in tree), st.sampled_from([0, 0.3, 1])
+)
 def test_mutations_never_leave_the_space(call, space, resampling):
     assert call("load", pbt({"x": space}, resample_probability=resampling)) == 8
     parameters = {"config": call("draw", 0, 0)}

@@ -3,7 +3,6 @@
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.utils.env_checker import data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
 from properties import examples
@@ -102,10 +101,11 @@ def test_a_space_and_its_actions_come_back_as_they_were(space):
     assert from_json(to_json(space)) == space
     space.seed(0)
     rows = Rows(both_to_json(spaces.Discrete(2), space))
-    value = space.sample()
+    # A row holds float32.
+    value = spaces.unflatten(space, spaces.flatten(space, space.sample()).astype(np.float32))
     row = np.full(rows.action_words, np.nan, np.float32)
     rows._action.pack(value, row)
     assert np.isfinite(row).all()  # the leaves fill the row
     action = rows.unpack_action(row)
     assert action in space
-    assert data_equivalence(action, value)
+    np.testing.assert_array_equal(spaces.flatten(space, action), spaces.flatten(space, value))
