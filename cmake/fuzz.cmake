@@ -44,10 +44,10 @@ function(lope_fuzz_target name mutations)
     set_tests_properties(fuzz_${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
-lope_fuzz_target(experiment 20 examples/*.yaml)
+lope_fuzz_target(experiment 50 examples/*.yaml)
 lope_fuzz_target(checkpoint 40)
 lope_fuzz_target(logs 100)
-lope_fuzz_target(protocol 100)
+lope_fuzz_target(protocol 300)
 
 # The property tests reach searchers and schedulers through this.
 target_link_libraries(tools_drive_tuning PRIVATE lope_tune)

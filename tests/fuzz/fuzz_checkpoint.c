@@ -81,8 +81,8 @@ static bool use_policy(const lope_training *training, const lope_snapshot *snaps
         return false;
     bool is_used = act(actor);
     lope_actor_close(actor);
-    lope_path file = fuzz_path("policy.c");
     for (lope_export_format format = LOPE_EXPORT_ONNX; format <= LOPE_EXPORT_C; format++) {
+        lope_path file = fuzz_path(format == LOPE_EXPORT_C ? "policy.c" : "policy.onnx");
         lope_export_request request = {training, snapshot, policy, format, file.text, NULL};
         json_t *summary = NULL;
         is_used &= fuzz_accepts(lope_export(&request, &summary, &fuzz_error));

@@ -11,7 +11,7 @@
 #include <string.h>
 
 #define SETTINGS                                                                                   \
-    "{command: [program], metric: loss, mode: min, stop: {loss: -9}, "                             \
+    "{command: [program], metric: loss, mode: min, stop: {loss: 99}, "                             \
     "checkpoint: {frequency: 2, num_to_keep: 1, score_attribute: loss}}"
 
 // Gives the last row that was logged, if the trial ended well.

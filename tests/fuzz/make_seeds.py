@@ -79,7 +79,7 @@ RUNS = {
 PROGRAM = """\
 echo starting; echo 'lope: can_save'
 for loss in 0.5 NaN -1e-3; do
-    echo "lope: {\\"loss\\": $loss, \\"a\\": {\\"b\\": [1, \\"=x,\\\\u00e9\\"]}, \\"c$loss\\": true}"
+    echo "lope: {\\"loss\\": $loss, "'"a": {"b": [1, "=x,é"]}, "c'$loss'": true}'
     while read -r request <"$LOPE_REQUESTS" && [ "$request" = save ]; do echo 'lope: saved'; done
 done
 """

@@ -56,12 +56,12 @@ def test_asha_stops_those_strictly_below_the_percentile_of_a_rung(
     start(call, TRIALS, type="asha", grace_period=grace, reduction_factor=factor, max_t=end)
     rungs = {grace * factor**power: {} for power in range(4)}
     for trial, time, score, stops in verdicts(call, reports):
-        rung = rungs.get(max((level for level in rungs if level <= time), default=None))
+        rung = rungs.get(max((at for at in rungs if at <= min(time, end)), default=None))
         expected = time >= end
-        if rung is not None and trial not in rung and not expected:
+        if rung is not None and trial not in rung:
             earlier = [other for other in rung.values() if other is not None]
             rung[trial] = score
-            if earlier:
+            if earlier and not expected:
                 expected = score is None or score < np.percentile(earlier, 100 * (1 - 1 / factor))
         assert stops == expected
 

@@ -29,7 +29,7 @@ NUMBERS = st.one_of(
     st.fixed_dictionaries({"loguniform": ranges(st.floats(1e-150, 1e150))}),
     st.fixed_dictionaries({"randint": ranges(st.integers(-(2**40), 2**40))}),
     st.fixed_dictionaries({"randn": st.tuples(st.floats(-9, 9), st.floats(0.01, 9))}),
-    st.fixed_dictionaries({"qrandn": st.tuples(st.floats(-9, 9), st.floats(0.01, 9), STEPS)}),
+    st.builds(lambda mean, step: {"qrandn": [mean, 2 * step, step]}, st.floats(-9, 9), STEPS),
     stepped("quniform", -1000),
     stepped("qloguniform", 1),
 )

@@ -8,7 +8,7 @@ cartpole-ppo:
   config: &shared
     framework: torch
     num_workers: 1
-    num_sgd_iter: {grid_search: [6, 0x10]}
+    num_sgd_iter: {grid_search: [6, 16]}
     lr_schedule: [[0, 3.0e-4], [100_000, 0.0]]
     model: {fcnet_hiddens: [32], conv_filters: [[16, [8, 8], 4]], vf_share_layers: yes}
 again:
