@@ -6,6 +6,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 WERROR ?= OFF
 KIT ?= gpu-kit
 NVCC ?= any
+FUZZ_SECONDS ?= 600
 export CMAKE_GENERATOR ?= Ninja
 # The tests, the release and the wheel compile the same library. With ccache that happens once.
 export CCACHE_DIR ?= $(abspath $(BUILD))/ccache
@@ -42,7 +43,7 @@ C_FILES = $(shell find bench cmake examples include python src tests \
 
 .PHONY: all demo install venv test test-all test-asan test-tsan test-neon test-oclgrind
 .PHONY: test-extras test-wheel test-release test-without-gpus
-.PHONY: wheel release gpu-kit gpu-check lint format bench campaigns clean
+.PHONY: wheel release gpu-kit gpu-check fuzz lint format bench campaigns clean
 .NOTPARALLEL:
 
 all:
@@ -164,11 +165,20 @@ test-without-gpus:
 	$(call COMPILE,$(BUILD)/without-gpus) --target lope
 	tests/without-gpus.sh $(BUILD)/without-gpus
 
+# For example: make fuzz FUZZ_SECONDS=60 FUZZ=checkpoint
+fuzz:
+	$(NEED) build test fuzz
+	$(CONFIGURE) $(BUILD)/fuzzing -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Fuzz \
+	    -DCMAKE_C_FLAGS=-O1 -DLOPE_BUILD_TESTS=ON -DLOPE_FUZZ=ON -DLOPE_CUDA=OFF -DLOPE_OPENCL=OFF \
+	    -DLOPE_SANITIZE=address,undefined,float-cast-overflow
+	$(call COMPILE,$(BUILD)/fuzzing) --target fuzz_targets
+	$(SANITIZED) tests/fuzz/run.sh $(BUILD)/fuzzing $(FUZZ_SECONDS) $(FUZZ)
+
 # mypy reads the types of the extras.
 lint: .venv/extras
 	$(NEED) build python test lint
 	@clang-format --dry-run --Werror $(C_FILES)
-	shellcheck .ci/run scripts/*.sh tests/*.sh
+	shellcheck .ci/run scripts/*.sh tests/*.sh tests/fuzz/*.sh
 	.venv/bin/ruff format --check
 	.venv/bin/ruff check
 	.venv/bin/mypy

@@ -5,6 +5,7 @@
 #include "base/mpi.h"
 #include "base/process.h"
 #include "config/json.h"
+#include "store/results.h"
 #include "tune/cluster.h"
 #include "tune/link.h"
 #include "tune/output.h"
@@ -235,10 +236,36 @@ static void give_failure(const lope_executor *executor, const seat *self, lope_e
                           .status = failure->status};
 }
 
+// A row becomes the executor's. LOPE_INVALID if the message makes no sense.
+static lope_status check_message(lope_executor *executor, const lope_message *message,
+                                 lope_error *error) {
+    int kind = message->kind;
+    if (kind <= LOPE_EVENT_NONE || kind > LOPE_EVENT_FAILED)
+        return LOPE_INVALID;
+    if (kind == LOPE_EVENT_FAILED)
+        return message->number == LOPE_OK ? LOPE_INVALID : LOPE_OK;
+    if (kind == LOPE_EVENT_SAVED || kind == LOPE_EVENT_WARNING ||
+        (kind != LOPE_EVENT_REPORT && message->size == 0))
+        return LOPE_OK;
+    LOPE_TRY(lope_json_try(message->text, JSON_ALLOW_NUL, &executor->row, error));
+    return lope_row_iteration(executor->row) < 0 ? LOPE_INVALID : LOPE_OK;
+}
+
 static lope_status give_message(lope_executor *executor, seat *self, const lope_message *message,
                                 lope_event *event, lope_error *error) {
     lope_event_kind kind = (lope_event_kind)message->kind;
     restart_clock(self);
+    lope_status checked = check_message(executor, message, error);
+    if (checked == LOPE_MEMORY)
+        return checked;
+    if (checked != LOPE_OK) {
+        dismiss(self, 0);
+        lope_set_error(&executor->failure, LOPE_ENVIRONMENT,
+                       "its worker sent a message that makes no sense, and was killed; did the "
+                       "trial's code write to a file descriptor that it had not opened?");
+        give_failure(executor, self, event);
+        return LOPE_OK;
+    }
     if (kind == LOPE_EVENT_FAILED) {
         lope_status status = (lope_status)message->number;
         lope_set_error(&executor->failure, status, "%s", message->text);
@@ -251,18 +278,14 @@ static lope_status give_message(lope_executor *executor, seat *self, const lope_
     }
     *event = (lope_event){.kind = kind,
                           .trial = self->trial,
+                          .row = executor->row,
                           .awaits_verdict = message->number & LOPE_AWAITS_VERDICT,
                           .cannot_save = message->number & LOPE_CANNOT_SAVE,
                           .is_repeated = message->number & LOPE_IS_REPEATED};
     self->awaits_verdict = event->awaits_verdict;
     self->is_busy = kind < LOPE_EVENT_FINISHED;
-    if (kind == LOPE_EVENT_SAVED || kind == LOPE_EVENT_WARNING) {
+    if (kind == LOPE_EVENT_SAVED || kind == LOPE_EVENT_WARNING)
         event->text = message->text;
-    } else if (message->size > 0) {
-        LOPE_TRY(
-            lope_json_parse(message->text, message->size, JSON_ALLOW_NUL, &executor->row, error));
-        event->row = executor->row;
-    }
     return LOPE_OK;
 }
 

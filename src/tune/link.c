@@ -92,11 +92,27 @@ void lope_link_send_parcel(lope_link *link, const lope_buffer *parcel) {
     send_uncopied(link, (header){LOPE_COMMAND_PARCEL, 0, parcel->size}, parcel->data);
 }
 
-static void take_field(const char **field, const char **rest) {
+// `end` is the message's own NUL, which `rest` never passes.
+static void take_field(const char **field, const char **rest, const char *end) {
     if (!*field)
         return;
     *field = *rest;
-    *rest += strlen(*rest) + 1;
+    *rest += strlen(*rest);
+    *rest += *rest < end;
+}
+
+// Gives the JSON that follows the fields, or NULL.
+static const char *take_job(const char *bytes, size_t size, lope_job *job) {
+    if (size < sizeof *job)
+        return NULL;
+    memcpy(job, bytes, sizeof *job);
+    const char *rest = bytes + sizeof *job, *end = bytes + size;
+    take_field(&job->folder, &rest, end);
+    take_field(&job->inheritance, &rest, end);
+    take_field(&job->cards, &rest, end);
+    take_field(&job->restore, &rest, end);
+    take_field(&job->plugin, &rest, end);
+    return job->folder && memchr(job->device, '\0', sizeof job->device) ? rest : NULL;
 }
 
 // The document stays as it is, since checkpoints store it.
@@ -112,20 +128,20 @@ static void settle_on_node(const lope_job *job, lope_experiment *experiment) {
 lope_status lope_job_unpack(const lope_message *message, lope_received_job *received,
                             lope_error *error) {
     lope_job *job = &received->job;
-    received->bytes = malloc(message->size);
+    received->bytes = malloc(message->size + 1);
     if (!received->bytes)
         return lope_out_of_memory(error);
-    memcpy(received->bytes, message->text, message->size);
-    memcpy(job, received->bytes, sizeof *job);
-    const char *rest = received->bytes + sizeof *job;
-    take_field(&job->folder, &rest);
-    take_field(&job->inheritance, &rest);
-    take_field(&job->cards, &rest);
-    take_field(&job->restore, &rest);
-    take_field(&job->plugin, &rest);
-    job->experiment = &received->experiment;
+    memcpy(received->bytes, message->text, message->size + 1);
     json_t *parts = NULL;
-    LOPE_TRY(lope_json_parse(rest, strlen(rest), JSON_ALLOW_NUL, &parts, error));
+    LOPE_TRY(lope_json_try(take_job(received->bytes, message->size, job), JSON_ALLOW_NUL, &parts,
+                           error));
+    if (!json_is_object(json_array_get(parts, 0)) || !json_is_object(json_array_get(parts, 1))) {
+        json_decref(parts);
+        return lope_fail(error, LOPE_ENVIRONMENT,
+                         "the worker could not read its job; if lope was upgraded during the run, "
+                         "resume it");
+    }
+    job->experiment = &received->experiment;
     lope_sources sources = {.file = "the trial's settings", .json = json_array_get(parts, 0)};
     lope_status status = lope_experiment_load(&sources, NULL, &received->experiment, error);
     // Messages name the places in the user's own file. The keys stay, since the stops borrow them.
@@ -170,6 +186,8 @@ bool lope_link_take(lope_link *link, lope_message *message) {
     if (held - sizeof start <= start.size)
         return false;
     *message = (lope_message){start.kind, start.number, bytes + sizeof start, start.size};
+    if (message->text[start.size] != '\0')
+        *message = (lope_message){.kind = LOPE_GARBLED, .text = ""};
     link->taken += sizeof start + start.size + 1;
     return true;
 }

@@ -58,7 +58,7 @@ static lope_status recall_exit(lope_record *record, lope_error *error) {
     char *text = NULL;
     size_t size = 0;
     LOPE_TRY(lope_read_file(path.text, SIZE_MAX, &text, &size, error));
-    lope_status status = lope_json_try(text, 0, &record->row, error);
+    lope_status status = lope_json_try(text, JSON_ALLOW_NUL, &record->row, error);
     free(text);
     LOPE_TRY(status);
     if (iterations_of(record) < 1)
