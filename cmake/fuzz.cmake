@@ -8,7 +8,7 @@ if(LOPE_FUZZ)
         target_compile_options(lope_${layer} PRIVATE -fsanitize=fuzzer-no-link)
     endforeach()
     # Clang takes many minutes to sanitize the vector kernels. `make test-asan` has them sanitized.
-    set_property(SOURCE ${cpu}/avx2.c ${cpu}/avx512.c ${cpu}/neon.c APPEND
+    set_property(SOURCE ${cpu}/avx2.c ${avx512_kernels} ${cpu}/neon.c APPEND
                  PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
 endif()
 
