@@ -11,7 +11,7 @@ from bench.speed import learned, rate, samples_of, speed_ups
 from bench.workload import load
 
 LEAST_GAIN = 1.5
-LEARNING_STEPS, SEEDS, POINTS = 200_000, 10, 10
+LEARNING_STEPS, SEEDS, POINTS = 400_000, 10, 10
 LEVEL = 0.05
 
 
