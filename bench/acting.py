@@ -1,13 +1,14 @@
 """One action of W1's 64x64 policy through the C API, beside ONNX Runtime on its export."""
 
+import random
 import subprocess
+from array import array
 from importlib.metadata import version
 from importlib.util import find_spec
+from operator import eq
 from pathlib import Path
 from statistics import median
 from typing import Any
-
-import numpy as np
 
 from bench.harness import CORES, CommandFailed, Harness, execute
 from bench.report import LeftOut, Row
@@ -37,9 +38,7 @@ def _gain(ours: list[float], theirs: list[float]) -> float:
 
 def _against(rounds: Rounds, side: str, name: str, learned: str, *, is_judged: bool) -> Row:
     ours, theirs = _seconds(rounds, "greedy"), _seconds(rounds, side)
-    same = min(
-        int(np.equal(each["greedy"]["actions"], each[side]["actions"]).sum()) for each in rounds
-    )
+    same = min(sum(map(eq, each["greedy"]["actions"], each[side]["actions"])) for each in rounds)
     gain = _gain(ours, theirs)
     return Row(
         f"One action, against ONNX Runtime's {name}",
@@ -82,7 +81,8 @@ def measure(harness: Harness) -> list[Row]:
     if done.returncode != 0:
         raise CommandFailed(f"lope export failed:\n{done.stderr}")
     spread = [1, 1, 0.1, 1]  # about that of CartPole's own
-    np.random.default_rng(0).normal(0, spread, (ROWS, 4)).astype(np.float32).tofile(observations)
+    draws = random.Random(0)
+    observations.write_bytes(array("f", (draws.gauss(0, each) for each in spread * ROWS)))
 
     program = ["env", "ORT_DISABLE_TELEMETRY=1", str(harness.build / "bench" / "acting")]
     in_c = [*program, str(run.folder), str(observations), turns, str(library)]
