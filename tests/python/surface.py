@@ -15,7 +15,7 @@ PACKAGE = ROOT / "python" / "lope"
 MADE_BY_LOPE = {"Episode", "MultiAgentEpisode", "_Runner", "_Copies", "Trial", "TuneContext"}
 MADE_BY_LOPE |= {"MetricsLogger", "Result"}
 INCIDENTAL = {"__repr__", "__reduce__", "__post_init__", "__slots__"}
-NEEDS_TORCH = "lope.models.torch."
+NEED_EXTRAS = ("lope.models.torch.", "lope.tune.search.optuna")
 
 
 def hold(name, lines):
@@ -37,10 +37,10 @@ def is_public(dotted):
     return not any(part.startswith("_") for part in dotted.split("."))
 
 
-def public_modules():
+def public_modules(need_extras):
     paths = (file.relative_to(PACKAGE.parent).with_suffix("") for file in PACKAGE.rglob("*.py"))
     names = (".".join(path.parts).removesuffix(".__init__") for path in paths)
-    return sorted(filter(is_public, names))
+    return sorted(n for n in names if is_public(n) and n.startswith(NEED_EXTRAS) == need_extras)
 
 
 def _assigned(nodes):

@@ -75,13 +75,14 @@ def test_trials_have_them(tmp_path):
         explored.append(config["defaults"])
         return config
 
-    config = SMALL | {"defaults": "rllib", "env": "CartPole-v1"}
+    config = SMALL | {"defaults": "rllib", "env": "CartPole-v1", "seed": 1}
     running = tune.RunConfig(storage_path=tmp_path, stop={"training_iteration": 3}, verbose=0)
     scheduler = PopulationBasedTraining(
         time_attr="training_iteration",
         perturbation_interval=1,
         hyperparam_mutations={"lr": [1e-3, 1e-2]},
         custom_explore_fn=explore,
+        synch=True,  # or one trial may end before the other has a score
     )
     tuning = tune.TuneConfig(num_samples=2, scheduler=scheduler)
     results = tune.Tuner("PPO", param_space=config, tune_config=tuning, run_config=running).fit()

@@ -45,7 +45,7 @@ def older_paths():
 
 
 def test_the_package():
-    modules = [name for name in surface.public_modules() if surface.NEEDS_TORCH not in name]
+    modules = surface.public_modules(need_extras=False)
     hold("python", [*surface.python_names(modules), *older_paths()])
 
 

@@ -1,4 +1,4 @@
-"""The parts of the public surface and of format 1 that need PyTorch."""
+"""The parts of the public surface and of format 1 that need PyTorch or Optuna."""
 
 import surface
 from format_1 import HOME, copy_of
@@ -7,9 +7,9 @@ from runs import bits
 from lope.algorithms import Algorithm
 
 
-def test_the_modules_for_models():
-    modules = [name for name in surface.public_modules() if surface.NEEDS_TORCH in name]
-    surface.hold("python-torch", surface.python_names(modules))
+def test_the_modules_that_need_extras():
+    modules = surface.public_modules(need_extras=True)
+    surface.hold("python-extras", surface.python_names(modules))
 
 
 def test_a_converted_model_gives_up_all_its_state_and_trains_on(tmp_path, monkeypatch):
