@@ -66,8 +66,8 @@ def chance_of_gap(differences: list[list[float]]) -> float:
     return sum(other >= gaps[0] for other in gaps) / len(gaps)
 
 
-def learning_row(harness: Harness, emulates: bool) -> Row:
-    seeds = harness.seeds(SEEDS)
+def learning_row(harness: Harness, emulates: bool, seeds_before: int) -> Row:
+    seeds = [seeds_before + seed for seed in harness.seeds(SEEDS)]
     single = [curve_of(train(harness, LEARNING_STEPS, seed, "fp32")) for seed in seeds]
     half = [curve_of(train(harness, LEARNING_STEPS, seed, "bf16", emulates)) for seed in seeds]
     differences = [
@@ -82,9 +82,10 @@ def learning_row(harness: Harness, emulates: bool) -> Row:
         return f"{fmean(last):.0f} (from {min(last):.0f} to {max(last):.0f})"
 
     return Row(
-        f"W2's curves in {'emulated ' if emulates else ''}bf16 and fp32, {len(seeds)} seeds",
+        f"W2's curves in {'emulated ' if emulates else ''}bf16 and fp32, "
+        f"seeds {seeds[0]} to {seeds[-1]}",
         f"p above {LEVEL}",
-        f"p = {chance:.2f}",
+        f"p = {chance:.3f}",
         chance > LEVEL and half != single,  # equal curves would mean that nothing was rounded
         f"paired permutation test; the mean curves are at most {widest:.0f} apart; "
         f"bf16 ends at {ending(half)}, and fp32 at {ending(single)}",
@@ -100,4 +101,8 @@ def measure(harness: Harness) -> list[Row]:
     if not has_flags("avx512f", "avx512dq", "avx512vl"):
         raise LeftOut("bf16 needs AVX512-BF16, and its emulation AVX-512")
     has_instructions = has_flags("avx512bw", "avx512_bf16")
-    return [speed_row(harness, has_instructions), learning_row(harness, not has_instructions)]
+    return [
+        speed_row(harness, has_instructions),
+        # A real bias would show in both sets of seeds, and chance in only one.
+        *(learning_row(harness, not has_instructions, before) for before in (0, SEEDS)),
+    ]
