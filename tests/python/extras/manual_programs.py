@@ -66,7 +66,8 @@ def real_make(*words, **options):
 
 
 def require_in_ci(targets):
-    words = re.search(r"^make (.*)", (ROOT / ".ci/run").read_text(), re.MULTILINE)[1].split()
+    calls = re.findall(r"^(?:nice -n \d+ )?make ([^>|\n]*)", (ROOT / ".ci/run").read_text(), re.M)
+    words = [word for word in " ".join(calls).split() if "=" not in word]
     plan = real_make("-n", "--debug=v", *words, cwd=ROOT, capture_output=True, text=True).stdout
     if others := set(targets) - set(re.findall(r"Considering target file '(.*)'", plan)):
         sys.exit(f"neither .ci/run nor this test makes {', '.join(others)}")
