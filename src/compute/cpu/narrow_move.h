@@ -53,9 +53,9 @@ static bool move_narrow_rows(const lope_block *block, lope_move_op op) {
 
 // False if the formula must do it. Here a row fits one vector, whose other lanes are its padding.
 static bool observe_narrow_rows(const lope_block *block, const lope_observe_op *op) {
-    const word size = op->size, rows = block->rows, stride = op->x_stride;
-    if (LANES == 1 || size == 0 || size > LANES || op->padded_size > LANES)
+    if (LANES == 1 || op->size == 0 || op->size > LANES || op->padded_size > LANES)
         return false;
+    const word size = op->size, rows = block->rows, stride = op->x_stride;
     const float *raw = floats_at(block, op->observations);
     const word *samples = op->samples == LOPE_NONE ? NULL : word_column_at(block, op->samples);
     if (op->archive != LOPE_NONE && samples)
