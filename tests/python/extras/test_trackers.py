@@ -197,7 +197,23 @@ def test_a_restored_experiment_goes_on_in_its_runs(store, tmp_path, how):
     assert history(store, run, key) == steps_in(logs[0], key) + steps_in(logs[1], key) == expected
 
 
-def test_pbt_changes_a_config_within_one_run(store, tmp_path):
+@pytest.mark.parametrize("service", ["prompt", "slow", "down"])
+def test_pbt_changes_a_config_within_one_run(store, tmp_path, monkeypatch, service):
+    is_over, create_run = threading.Event(), mlflow.MlflowClient.create_run
+
+    class Watcher(tune.Callback):
+        def on_experiment_end(self, trials, **info):
+            is_over.set()
+
+    def create_late(*arguments, **keywords):
+        if service == "down" and not is_over.is_set():
+            raise ConnectionError("on purpose")
+        assert is_over.wait(60)
+        return create_run(*arguments, **keywords)
+
+    if service != "prompt":
+        monkeypatch.setattr(mlflow.MlflowClient, "create_run", create_late)
+
     class Climber(tune.Trainable):
         def step(self):
             return {"score": self.config["pace"]}
@@ -213,8 +229,9 @@ def test_pbt_changes_a_config_within_one_run(store, tmp_path):
     )
     tuning = tune.TuneConfig("max", "score", scheduler=pbt, max_concurrent_trials=1)
     space = {"pace": tune.grid_search([15.0, 1.0])}
-    results = fit(tmp_path, Climber, space, both(store, "pbt", log_config=True), 6, tuning)
-    run = in_mlflow(store, "pbt")["sweep_t0001"]
+    callbacks = [Watcher(), *both(store, f"pbt {service}", log_config=True)]
+    results = fit(tmp_path, Climber, space, callbacks, 6, tuning)
+    run = in_mlflow(store, f"pbt {service}")["sweep_t0001"]
     (log,) = in_wandb(tmp_path / "sweep")["sweep_t0001"]
     last = results[1].config["pace"]
     assert (run.data.params["pace"], run.data.tags["config/pace"]) == ("1.0", str(last))

@@ -33,6 +33,7 @@ def iteration_of(row: driver.Row) -> int:
 @dataclasses.dataclass
 class News:
     folder: str  # the trial's
+    earliest_config: Config  # of all the news that this stands for
     config: Config
     iteration: int  # its latest
     ending: Ending | None
@@ -78,7 +79,7 @@ class Courier:
         with self._lock:
             if earlier := self._waiting.get(news.folder):
                 earlier.reports += news.reports
-                news.reports = earlier.reports
+                news.reports, news.earliest_config = earlier.reports, earlier.earliest_config
             self._waiting[news.folder] = news
             if self._thread is None:
                 self._thread = threading.Thread(target=self._work, daemon=True)
@@ -145,7 +146,8 @@ class Courier:
     def _put_back(self, news: News) -> None:
         """Without its reports, which would pile up for as long as the service is down."""
         with self._lock:
-            self._waiting.setdefault(news.folder, news).reports = []
+            waiting = self._waiting.setdefault(news.folder, news)
+            waiting.reports, waiting.earliest_config = [], news.earliest_config
 
     def _deliver(self, news: News) -> None:
         run = self._runs.get(news.folder)
@@ -157,6 +159,7 @@ class Courier:
                 return  # it never began
             run = self._runs[news.folder] = self._open_run(news, note)
             self._write_note(news.folder, Note(run.id, run.iteration))
+        run.configure(news.earliest_config)  # MLflow keeps the first that it is given
         run.configure(news.config)
         if reports := _missing(news, run.iteration):
             run.log(reports)

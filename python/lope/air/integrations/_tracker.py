@@ -87,7 +87,7 @@ class Tracker(Callback):
             config |= {"run": trial._run} if trial._run else {}
             reports = [(row, config)] if reported else []
             iteration = iteration_of(row) if row else 0
-            self._courier.post(News(trial.path, config, iteration, ending, reports))
+            self._courier.post(News(trial.path, config, config, iteration, ending, reports))
         except Exception as error:
             self._courier.warn(error)
 

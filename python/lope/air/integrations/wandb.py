@@ -30,7 +30,7 @@ _SET_BY_TRIAL = ("id", "reinit", "resume")
 class _Run:
     def __init__(self, logger: "WandbLoggerCallback", news: News, note: Note) -> None:
         self._logger, self._folder = logger, news.folder
-        self._config = self._shown(news.config)
+        self._config = self._shown(news.earliest_config)
         self._uploaded: set[str] = set()
         self.id = note.run or secrets.token_hex(8)
         arguments: dict[str, Any] = {
