@@ -11,7 +11,7 @@ from bench.speed import learned, rate, samples_of, speed_ups
 from bench.workload import load
 
 LEAST_GAIN = 1.5
-LEARNING_STEPS, SEEDS, POINTS = 400_000, 10, 10
+SEEDS, POINTS = 10, 10
 LEVEL = 0.05
 
 
@@ -19,9 +19,10 @@ def has_flags(*flags: str) -> bool:
     return set(flags) <= set(Path("/proc/cpuinfo").read_text().split())
 
 
-def train(harness: Harness, steps: int, seed: int, precision: str, emulates: bool = False) -> Run:
+def train(harness: Harness, seed: int, precision: str, emulates: bool = False) -> Run:
+    workload = load("W2")
     arguments = [
-        *load("W2").arguments(harness.shorten(steps), 1),
+        *workload.arguments(harness.shorten(workload.steps), 1),
         f"--set=config.precision={precision}",
     ]
     instruction_set = "avx512-emulated-bf16" if emulates else ""
@@ -34,8 +35,8 @@ def speed_row(harness: Harness, has_instructions: bool) -> Row:
         return Row(name, target, NOT_RUN, None, "this processor lacks AVX512-BF16", {})
     single, half = [], []
     for seed in harness.seeds():
-        single.append(train(harness, load("W2").steps, seed, "fp32"))
-        half.append(train(harness, load("W2").steps, seed, "bf16"))
+        single.append(train(harness, seed, "fp32"))
+        half.append(train(harness, seed, "bf16"))
     gain = median(speed_ups(half, single))
     beside = f"bf16: {rate(half)}, {learned(half)}. fp32: {rate(single)}, {learned(single)}"
     samples = samples_of(half) | samples_of(single, "fp32_")
@@ -68,8 +69,8 @@ def chance_of_gap(differences: list[list[float]]) -> float:
 
 def learning_row(harness: Harness, emulates: bool, seeds_before: int) -> Row:
     seeds = [seeds_before + seed for seed in harness.seeds(SEEDS)]
-    single = [curve_of(train(harness, LEARNING_STEPS, seed, "fp32")) for seed in seeds]
-    half = [curve_of(train(harness, LEARNING_STEPS, seed, "bf16", emulates)) for seed in seeds]
+    single = [curve_of(train(harness, seed, "fp32")) for seed in seeds]
+    half = [curve_of(train(harness, seed, "bf16", emulates)) for seed in seeds]
     differences = [
         [ours - theirs for ours, theirs in zip(*pair, strict=True)]
         for pair in zip(half, single, strict=True)
