@@ -1,6 +1,7 @@
 """The callbacks for MLflow's local store and W&B's offline mode, read back by their own readers."""
 
 import collections
+import functools
 import json
 import os
 import signal
@@ -197,22 +198,41 @@ def test_a_restored_experiment_goes_on_in_its_runs(store, tmp_path, how):
     assert history(store, run, key) == steps_in(logs[0], key) + steps_in(logs[1], key) == expected
 
 
-@pytest.mark.parametrize("service", ["prompt", "slow", "down"])
+def hold_up(monkeypatch, owner, name, is_back, is_down):
+    """Until an event is set, a service's function fails, or else hangs."""
+    function = getattr(owner, name)
+
+    @functools.wraps(function)
+    def late(*arguments, **keywords):
+        if is_down and not is_back.is_set():
+            raise ConnectionError("on purpose")
+        assert is_back.wait(60)
+        return function(*arguments, **keywords)
+
+    monkeypatch.setattr(owner, name, late)
+
+
+@pytest.mark.parametrize("service", ["prompt", "slow", "slow until a restart", "down"])
 def test_pbt_changes_a_config_within_one_run(store, tmp_path, monkeypatch, service):
-    is_over, create_run = threading.Event(), mlflow.MlflowClient.create_run
+    is_back, starts = threading.Event(), collections.Counter()
+    trackers = both(store, f"pbt {service}", log_config=True)
 
     class Watcher(tune.Callback):
-        def on_experiment_end(self, trials, **info):
-            is_over.set()
+        def on_trial_start(self, iteration, trials, trial, **info):
+            starts[trial.trial_id] += 1
+            if service == "slow until a restart" and starts["t0001"] == 2:
+                is_back.set()
+                for tracker in trackers:
+                    tracker._courier.wait(60)
 
-    def create_late(*arguments, **keywords):
-        if service == "down" and not is_over.is_set():
-            raise ConnectionError("on purpose")
-        assert is_over.wait(60)
-        return create_run(*arguments, **keywords)
+        def on_trial_complete(self, iteration, trials, trial, **info):
+            if all(each.status == each.TERMINATED for each in trials):
+                is_back.set()
 
     if service != "prompt":
-        monkeypatch.setattr(mlflow.MlflowClient, "create_run", create_late)
+        monkeypatch.setattr("lope.air.integrations._courier._LONGEST_PAUSE", 0.001)
+        hold_up(monkeypatch, mlflow.MlflowClient, "create_run", is_back, service == "down")
+        hold_up(monkeypatch, wandb, "init", is_back, service == "down")
 
     class Climber(tune.Trainable):
         def step(self):
@@ -229,8 +249,7 @@ def test_pbt_changes_a_config_within_one_run(store, tmp_path, monkeypatch, servi
     )
     tuning = tune.TuneConfig("max", "score", scheduler=pbt, max_concurrent_trials=1)
     space = {"pace": tune.grid_search([15.0, 1.0])}
-    callbacks = [Watcher(), *both(store, f"pbt {service}", log_config=True)]
-    results = fit(tmp_path, Climber, space, callbacks, 6, tuning)
+    results = fit(tmp_path, Climber, space, [*trackers, Watcher()], 6, tuning)
     run = in_mlflow(store, f"pbt {service}")["sweep_t0001"]
     (log,) = in_wandb(tmp_path / "sweep")["sweep_t0001"]
     last = results[1].config["pace"]

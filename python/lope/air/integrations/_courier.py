@@ -7,6 +7,7 @@ having been asked for, is read from there.
 import atexit
 import contextlib
 import dataclasses
+import itertools
 import json
 import os
 import threading
@@ -35,9 +36,15 @@ class News:
     folder: str  # the trial's
     earliest_config: Config  # of all the news that this stands for
     config: Config
-    iteration: int  # its latest
+    iteration: int  # its latest, or 0 if it has only just started, or started again
     ending: Ending | None
     reports: list[Report]
+
+    def follow(self, earlier: "News") -> None:
+        """Stands from now on for `earlier` too, whose list of reports it takes over."""
+        earlier.reports += self.reports
+        self.reports, self.earliest_config = earlier.reports, earlier.earliest_config
+        self.iteration = self.iteration or earlier.iteration
 
 
 @dataclasses.dataclass
@@ -78,8 +85,7 @@ class Courier:
         self._has_waited = False
         with self._lock:
             if earlier := self._waiting.get(news.folder):
-                earlier.reports += news.reports
-                news.reports, news.earliest_config = earlier.reports, earlier.earliest_config
+                news.follow(earlier)
             self._waiting[news.folder] = news
             if self._thread is None:
                 self._thread = threading.Thread(target=self._work, daemon=True)
@@ -144,10 +150,13 @@ class Courier:
                 self._behind.discard(news.folder)
 
     def _put_back(self, news: News) -> None:
-        """Without its reports, which would pile up for as long as the service is down."""
+        """With only each config's first report: all would pile up while the service is down."""
         with self._lock:
+            if later := self._waiting.get(news.folder):
+                later.follow(news)
             waiting = self._waiting.setdefault(news.folder, news)
-            waiting.reports, waiting.earliest_config = [], news.earliest_config
+            stretches = itertools.groupby(waiting.reports, key=lambda report: report[1])
+            waiting.reports = [next(stretch) for _, stretch in stretches]
 
     def _deliver(self, news: News) -> None:
         run = self._runs.get(news.folder)
@@ -192,5 +201,7 @@ def _missing(news: News, after: int) -> list[Report]:
     """In order. A trial that goes back to a checkpoint repeats some, which are left out."""
     reports = {iteration_of(report[0]): report for report in news.reports}
     if any(iteration not in reports for iteration in range(after + 1, news.iteration + 1)):
-        reports = {iteration_of(row): (row, None) for row in driver.rows(news.folder)} | reports
+        config = None  # a row on disk has that of the last report before it
+        for row in driver.rows(news.folder):
+            _, config = reports.setdefault(iteration_of(row), (row, config))
     return [reports[each] for each in sorted(reports) if after < each <= news.iteration]
