@@ -55,6 +55,20 @@ static lope_status make_ends(lope_relay *relay, lope_error *error) {
     return map(memory, &relay->memory, error);
 }
 
+// Open MPI 4 keeps all of a user's jobs in one folder, which a job that ends removes, even from
+// under one that is starting. So each gets its own, which mpirun makes and removes.
+static lope_status name_session(const lope_relay *relay, lope_path *folder, lope_error *error) {
+    static const char *const homes[] = {"OMPI_MCA_orte_tmpdir_base", "TMPDIR", "TEMP", "TMP"};
+    const char *home = NULL;
+    for (size_t i = 0; i < LOPE_COUNT(homes) && !(home && *home); i++)
+        home = lope_variable_value(homes[i]);
+    char host[64] = "", name[128];
+    gethostname(host, sizeof host - 1);
+    lope_format(name, sizeof name, "ompi.%s.%u.%d.%d", host, (unsigned)geteuid(), (int)getpid(),
+                (int)relay->ends[MEMORY].handle);
+    return lope_path_join(folder, home && *home ? home : "/tmp", name, error);
+}
+
 static lope_status run_mpirun(lope_relay *relay, const char *const *command, lope_error *error) {
     char count[16], host[32];
     lope_format(count, sizeof count, "%d", relay->size);
@@ -62,6 +76,8 @@ static lope_status run_mpirun(lope_relay *relay, const char *const *command, lop
     const char *words[32] = {"mpirun", "-n", count};
     for (size_t i = 0; command[i] && i + 4 < LOPE_COUNT(words); i++)
         words[i + 3] = command[i];
+    lope_path session;
+    LOPE_TRY(name_session(relay, &session, error));
     // This machine alone, with no network, no ssh and no allocation's other nodes. lope places the
     // threads and explains a failure. The user's own settings come first.
     const lope_variable settings[] = {{"OMPI_MCA_orte_default_dash_host", host},
@@ -74,6 +90,7 @@ static lope_status run_mpirun(lope_relay *relay, const char *const *command, lop
                                       {"OMPI_MCA_mpi_yield_when_idle", "1"},
                                       {"OMPI_MCA_odls_base_sigkill_timeout", "0"},
                                       {"OMPI_MCA_orte_execute_quiet", "1"},
+                                      {"OMPI_MCA_orte_top_session_dir", session.text},
                                       // Open MPI 5's mpirun has names of its own.
                                       {"PRTE_MCA_plm", "ssh"}, // which starts nothing here
                                       {"PRTE_MCA_prte_if_include", "lo"},

@@ -204,6 +204,15 @@ def assert_nothing_is_left(folder):
     assert [path.name for path in folder.iterdir()] == ["run"]
 
 
+def test_two_runs_share_no_folder_of_open_mpi_s(lope, tmp_path):
+    for out in ("one", "other"):
+        words = runs.train(out, runs.FOREVER, TWO)
+        runs.wait_until_training(lope.start(*words, env={"TMPDIR": str(tmp_path)}))
+    assert len(list(tmp_path.glob("ompi.*"))) == 2
+    lope.close()
+    wait_for(lambda: not list(tmp_path.glob("ompi.*")))
+
+
 @pytest.mark.parametrize("rank", [0, 1])
 def test_a_killed_rank_ends_the_run_with_one_message_and_a_checkpoint(lope, tmp_path, rank):
     process = start_endless(lope, tmp_path, "checkpoint.frequency=1")
@@ -244,7 +253,8 @@ def test_sigterm_to_every_process_writes_a_checkpoint_first(lope, tmp_path, is_l
         runs.wait_until_training(process)
         wait_for(lambda: "Results go to" in process.stderr.readline())
         for other in {*map(int, processes_in(tmp_path))} - {is_launched and process.pid}:
-            os.kill(other, signal.SIGTERM)
+            with contextlib.suppress(ProcessLookupError):  # the first may have ended them all
+                os.kill(other, signal.SIGTERM)
         message = process.communicate(timeout=60)[1]
     assert process.returncode == 128 + signal.SIGTERM
     assert message.count("Interrupted by signal 15; nothing is lost") == 1
