@@ -73,6 +73,8 @@ lope_status lope_executor_create(const char *const *worker, double timeout_s,
 
 // An idle worker exits when its channel closes.
 static lope_ending dismiss(seat *self, double seconds) {
+    if (self->process && seconds == 0) // or a busy one might take the closing for an interrupt
+        lope_process_kill(self->process);
     lope_link_close(&self->link);
     if (self->process)
         lope_process_ends_within(self->process, seconds);
