@@ -175,11 +175,15 @@ def test_an_environments_exception_reaches_the_result(runners, samples, capfd):
 def test_a_failed_cleanup_is_a_warning_and_a_forked_pool_can_be_ended(capfd):
     class Untidy(tune.Trainable):
         def step(self):
-            child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(100,))
-            child.start()
-            time.sleep(0.3)
-            child.terminate()
-            child.join(30)
+            for pause in (0.1, *[0] * 10):  # at once too, before the child has run a line
+                child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(20,))
+                child.start()
+                if pause:
+                    time.sleep(pause)
+                child.terminate()
+                child.join()
+                if child.exitcode != -signal.SIGTERM:
+                    break
             return {"status": child.exitcode, "done": True}
 
         def cleanup(self):
