@@ -292,6 +292,23 @@ def test_a_service_that_hangs_and_fails_loses_nothing(
     assert history(store, run, "training_iteration") == [(step, step) for step in range(1, 5)]
 
 
+def test_a_brief_failure_at_the_very_end_is_tried_again(store, tmp_path, monkeypatch):
+    tracker, failures = both(store, "brief")[0], []
+
+    def fail_twice(*arguments, **keywords):
+        assert tracker._courier._is_ending.wait(60)
+        failures.append(ConnectionError("on purpose"))
+        if len(failures) == 2:
+            monkeypatch.undo()
+        raise failures[-1]
+
+    monkeypatch.setattr(mlflow.MlflowClient, "log_batch", fail_twice)
+    fit(tmp_path, "PPO", PPO, [tracker])
+    (run,) = in_mlflow(store, "brief").values()
+    assert (len(failures), run.info.status) == (2, "FINISHED")
+    assert history(store, run, "training_iteration") == [(step, step) for step in range(1, 5)]
+
+
 @pytest.mark.parametrize(
     ("make", "words"),
     [

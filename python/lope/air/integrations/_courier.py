@@ -142,9 +142,8 @@ class Courier:
                 self.warn(error)
                 failures += 1
                 last_tries += is_last_try
-                if not is_last_try:
-                    self._put_back(news)
-                    self._is_ending.wait(min(2 ** (failures - 1), _LONGEST_PAUSE))
+                self._put_back(news)
+                self._is_ending.wait(min(2 ** (failures - 1), _LONGEST_PAUSE))
             else:
                 failures = last_tries = 0
                 self._behind.discard(news.folder)
