@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import subprocess
 import tempfile
 import time
@@ -48,7 +49,7 @@ class Post:
     def __init__(self, parcel: bytes, timeout_s: float, directory: str | None, waits: bool) -> None:
         """Trials work in `directory`, if the node has it. `waits` is for their runners."""
         os.environ[_cluster.TRIALS_CLUSTER] = json.dumps(_way_in() | {"wait_for_nodes": waits})
-        self._scratch = os.path.abspath(tempfile.mkdtemp(prefix="lope-"))
+        self._scratch = os.path.join(tempfile.gettempdir(), f"lope-{secrets.token_hex(8)}")
         watched, self._lifeline = os.pipe()
         subprocess.run(
             ["sh", "-c", _JANITOR, "sh", self._scratch],
@@ -57,6 +58,7 @@ class Post:
             check=True,
         )
         os.close(watched)
+        os.mkdir(self._scratch, 0o700)  # only now, so that no kill can leave it behind
         if directory:
             with contextlib.suppress(OSError):
                 os.chdir(directory)
