@@ -13,6 +13,7 @@ import pytest
 import runs
 from devices import OPENCL
 from runs import stop_at, train
+from tuning import wait_for
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 POLICIES = ["config.policies=[bugs, cow]", "config.policy_mapping_fn={c*: cow, '*': bugs}"]
@@ -153,16 +154,24 @@ def test_the_pool_holds_the_latest_past_versions(lope, tmp_path):
     assert [each["past"] is None for each in returns] == [True] * 2 + [False] * 5
 
 
-def test_memory_does_not_grow_with_the_agents_that_pass(lope, crowd):
-    def peak(iterations):
-        settings = [*POLICIES, "config.num_epochs=1", "config.evaluation_interval=0"]
-        settings.append("config.min_sample_timesteps_per_iteration=20000")
-        process = lope.start(*train(f"run{iterations}", iterations, *settings, env=crowd), env=ASAN)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return usage.ru_maxrss
+def test_memory_does_not_grow_with_the_agents_that_pass(lope, crowd, tmp_path):
+    settings = [*POLICIES, "config.num_epochs=1", "config.evaluation_interval=0"]
+    settings.append("config.min_sample_timesteps_per_iteration=20000")
+    process = lope.start(*train("run", runs.FOREVER, *settings, env=crowd), env=ASAN)
+    log = tmp_path / "run/t0000/result.json"
 
-    assert peak(12) < peak(2) + 2048  # KiB; the later 200,000 steps hold over 150,000 samples
+    def iterations():
+        return log.read_bytes().count(b"\n") if log.exists() else 0
+
+    def peak_after(count):
+        """Not ru_maxrss, which starts at the size of the process that forked it."""
+        wait_for(lambda: iterations() >= count)
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1])
+
+    early = peak_after(2)
+    # In KiB. The later 200,000 steps hold over 150,000 samples.
+    assert peak_after(iterations() + 10) < early + 2048
 
 
 def test_a_run_moves_from_opencl_to_the_cpu(lope, crowd, tmp_path):
