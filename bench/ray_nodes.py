@@ -80,9 +80,10 @@ def keep(command: list[str]) -> None:
         sys.stdin.read()
     finally:
         while processes := descendants(os.getpid()):
-            for process in processes:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(process, signal.SIGKILL)
+            for number in (signal.SIGSTOP, signal.SIGKILL):  # so that none reports another's end
+                for process in processes:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(process, number)
         with contextlib.suppress(ChildProcessError):
             while True:
                 os.wait()

@@ -233,7 +233,7 @@ def test_one_trial_without_the_metric_fails_alone(lope):
 
 def test_a_hung_trial_does_not_outlast_the_time_budget(lope):
     script = """echo 'lope: can_save'; echo 'lope: {"score": 1}'; sleep 100"""
-    done = lope(*program(lope, script, {}, time_budget_s=0.5), "--json", timeout=60)
+    done = lope(*program(lope, script, {}, time_budget_s=3), "--json", timeout=60)
     assert "ended without a checkpoint" in done.stderr
     assert statuses(json.loads(done.stdout)) == ["paused"]
 

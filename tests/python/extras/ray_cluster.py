@@ -17,6 +17,13 @@ from pathlib import Path
 
 from bench.ray_nodes import Cluster
 
+COUNT_DOWN = """
+import sys, time, ray
+ray.init(address="auto")
+while sum(node["Alive"] for node in ray.nodes()) > int(sys.argv[1]):
+    time.sleep(0.05)
+"""
+
 
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
@@ -40,6 +47,10 @@ class SharedCluster(Cluster):
             if line.startswith("ray::LopeActor")
         ]
 
+    def wait_until_noticed(self):
+        """Until Ray counts only the nodes that are alive."""
+        self.python("-c", COUNT_DOWN, sum(node.is_alive for node in self.nodes), timeout=120)
+
     @contextlib.contextmanager
     def lent(self, runner_for):
         if not (self.second and self.second.is_alive):
@@ -53,5 +64,6 @@ class SharedCluster(Cluster):
             self.lope.close()
             self.python.close()
             for node in self.nodes:
-                if node not in (self.head, self.second):
+                if node.is_alive and node not in (self.head, self.second):
                     node.kill()
+                    self.wait_until_noticed()

@@ -113,6 +113,12 @@ def fill_the_head():
     ray.get(ray.util.placement_group([{"CPU": 2, "node:__internal_head__": 0.01}]).ready())
 
 
+def assign(task, code):
+    """In one step, since its runner may be looking."""
+    Path("draft").write_text(code)
+    Path("draft").replace(task)
+
+
 def tell(word):
     """Has the test do something, and waits for it."""
     print(word, flush=True)
@@ -125,19 +131,20 @@ class Counting(RLlibCallback):
 
 
 def ppo():
-    local = IMPALA(
-        settings("local", train_batch_size=64, lr=1e-30, observation_filter="NoFilter"), Guess
-    )
+    alike = {"callbacks": Counting, "observation_filter": "NoFilter"}
+    local = IMPALA(settings("local", train_batch_size=64, lr=1e-30, **alike), Guess)
     lope.init(address="auto")
     fill_the_head()
     tune.register_env("guess", Guess)
-    config = settings("remote", callbacks=Counting, observation_filter="NoFilter")
+    config = settings("remote", **alike)
     with local, PPO(config, "guess") as remote:
         remote.set_weights(local.get_weights())
         first = remote.train()["env_runners"]
         assert (first["steps_of_1"], first["steps_of_2"]) == (64, 64)
-        for _ in range(6):
-            local.train()
+        steps = dict.fromkeys(["steps_of_1", "steps_of_2"], 0)
+        while min(steps.values()) < 128:  # either runner may supply many batches in a row
+            counted = local.train()["env_runners"]
+            steps = {key: total + (counted.get(key) or 0) for key, total in steps.items()}
         learn(remote)
         remote.save("saved")
     sampled = diaries("remote", 16)
@@ -224,9 +231,9 @@ def losses():
     assert after[0][0] != before[0][0] and after[1] == before[1]
 
     # One hangs. The other's rollout takes longer than the timeout, but none of its steps does.
-    Path("run/do-1").write_text("threading.Event().wait()")
-    Path("run/do-2").write_text(
-        "self.pause = 0.2; threading.Timer(3.2, setattr, (self, 'pause', 0)).start()"
+    assign("run/do-1", "threading.Event().wait()")
+    assign(
+        "run/do-2", "self.pause = 0.2; threading.Timer(3.2, setattr, (self, 'pause', 0)).start()"
     )
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
@@ -247,10 +254,10 @@ class Faulty(Guess):
 def mistakes():
     lope.init(address="auto")
     with IMPALA(settings("dies", num_env_runners=1, max_num_env_runner_restarts=1), Guess) as dies:
-        Path("dies/do-1").write_text("os._exit(1)")
+        assign("dies/do-1", "os._exit(1)")
         for _ in range(3):
             dies.train()
-        Path("dies/do-1").write_text("os._exit(1)")
+        assign("dies/do-1", "os._exit(1)")
         with pytest.raises(EnvError, match="died, and has had all its restarts"):
             for _ in range(9):
                 dies.train()

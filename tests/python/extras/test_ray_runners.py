@@ -40,6 +40,7 @@ def test_training_goes_on_without_a_runner_or_a_node(ray_cluster):
     driver = ray_cluster.python.start(SCRIPTS, "losses", stdin=subprocess.PIPE)
     assert driver.stdout.readline() == "kill the node\n", driver.stderr.read()
     ray_cluster.second.kill()
+    ray_cluster.wait_until_noticed()
     print(file=driver.stdin, flush=True)
     assert driver.stdout.readline() == "kill the driver\n", driver.stderr.read()
     assert len(ray_cluster.actors()) == 2
