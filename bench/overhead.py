@@ -1,12 +1,11 @@
 """What the tuner itself costs: a trial beside Ray Tune's, many trials, and idle cores."""
 
-import re
 import resource
 import sys
 import time
-from pathlib import Path
 from statistics import median
 
+from bench.footprint import resident_sizes
 from bench.harness import CORES, Harness, Watcher, execute
 from bench.ray_peer import isolation
 from bench.report import Row
@@ -107,9 +106,7 @@ def many_trials(harness: Harness) -> list[Row]:
     highest = [0.0]
 
     def sample(process_id: int) -> bool:
-        status = Path(f"/proc/{process_id}/status").read_text()
-        if size := re.search(r"^VmHWM:\s*(\d+) kB", status, re.MULTILINE):
-            highest[0] = max(highest[0], int(size[1]) / 1024)
+        highest[0] = max(highest[0], resident_sizes(process_id).get("VmHWM", 0.0))
         time.sleep(0.01)
         return True
 

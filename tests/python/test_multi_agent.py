@@ -15,6 +15,8 @@ from devices import OPENCL
 from runs import stop_at, train
 from tuning import wait_for
 
+from bench.footprint import resident_sizes
+
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 POLICIES = ["config.policies=[bugs, cow]", "config.policy_mapping_fn={c*: cow, '*': bugs}"]
 AGENTS_OF = {"bugs": ["ant", "bee"], "cow": ["cow"]}
@@ -164,14 +166,12 @@ def test_memory_does_not_grow_with_the_agents_that_pass(lope, crowd, tmp_path):
         return log.read_bytes().count(b"\n") if log.exists() else 0
 
     def peak_after(count):
-        """Not ru_maxrss, which starts at the size of the process that forked it."""
         wait_for(lambda: iterations() >= count)
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1])
+        return resident_sizes(process.pid)["VmHWM"]
 
     early = peak_after(2)
-    # In KiB. The later 200,000 steps hold over 150,000 samples.
-    assert peak_after(iterations() + 10) < early + 2048
+    # In MiB. The later 200,000 steps hold over 150,000 samples.
+    assert peak_after(iterations() + 10) < early + 2
 
 
 def test_a_run_moves_from_opencl_to_the_cpu(lope, crowd, tmp_path):
