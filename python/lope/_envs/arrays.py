@@ -10,7 +10,7 @@ from lope._envs.spaces import Floats
 
 Words = NDArray[np.uint32]
 
-# The bits of an ending, from src/formula/operations.h.
+# The bits of an ending, from src/formula/rollout_ops.h.
 TERMINATED, TRUNCATED, ABANDONED, LIFE_LOST = 1, 2, 4, 8
 LOST = TRUNCATED | ABANDONED
 IDLE = TERMINATED | ABANDONED
