@@ -6,6 +6,7 @@
 #include "compute/choice.h"
 #include "compute/cpu/cpu.h"
 #include "compute/survey.h"
+#include "config/json.h"
 
 #include <string.h>
 
@@ -86,7 +87,7 @@ static json_t *examine_self_test(examination *self, lope_device_kind kind, int i
         add_to_list(self->failed, sizeof self->failed, device);
     }
     return json_pack("{s:b, s:o, s:o}", "passed", passed, "difference",
-                     isfinite(difference) ? json_real(difference) : json_null(), "error",
+                     lope_json_number(difference), "error",
                      text_or_null(passed ? "" : error.message));
 }
 

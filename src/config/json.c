@@ -297,3 +297,7 @@ json_t *lope_json_copy(const json_t *value) {
     json_decref(copy);
     return NULL;
 }
+
+json_t *lope_json_number(double number) {
+    return isfinite(number) ? json_real(number) : json_null();
+}

@@ -23,4 +23,7 @@ lope_status lope_json_try(const char *text, size_t flags, json_t **value, lope_e
 // memory ran out.
 json_t *lope_json_copy(const json_t *value);
 
+// JSON's null if the number is not finite. NULL if memory ran out.
+json_t *lope_json_number(double number);
+
 #endif

@@ -1,6 +1,7 @@
 #include "env/spaces.h"
 
 #include "base/memory.h"
+#include "config/json.h"
 #include "config/show.h"
 
 #include <stdlib.h>
@@ -75,7 +76,7 @@ static bool are_bounds(const json_t *bounds, word count) {
 static json_t *bounds_json(const float *bounds, word count) {
     json_t *list = json_array();
     for (word i = 0; list && i < count; i++) {
-        json_t *bound = bounds && isfinite(bounds[i]) ? json_real(bounds[i]) : json_null();
+        json_t *bound = bounds ? lope_json_number(bounds[i]) : json_null();
         if (json_array_append_new(list, bound) != 0) {
             json_decref(list);
             return NULL;

@@ -2,6 +2,7 @@
 #include "export/report.h"
 
 #include "base/clock.h"
+#include "config/json.h"
 #include "export/report_parts.h"
 #include "store/json_text.h"
 #include "tune/folder.h"
@@ -19,10 +20,6 @@ enum {
 };
 
 extern const unsigned char lope_report_page[];
-
-static json_t *number_or_null(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
 
 static json_t *text_or_null(const char *text) {
     return text ? json_string_nocheck(text) : json_null();
@@ -87,7 +84,7 @@ static json_t *timers_of(const lope_report *report) {
         return json_null();
     json_t *timers = json_object();
     for (size_t i = 0; i < LOPE_COUNT(names); i++) {
-        json_t *sum = number_or_null(sum_of(&report->history, names[i][1]));
+        json_t *sum = lope_json_number(sum_of(&report->history, names[i][1]));
         if (json_object_set_new(timers, names[i][0], sum) != 0) {
             json_decref(timers);
             return NULL;
@@ -104,13 +101,13 @@ static json_t *describe_trial(const lope_report *report, int number) {
     double score =
         overview->experiment.tuning.is_tuned ? record->score : last_of(history, report->score.path);
     json_t *parameters = lope_overview_parameters(overview, (size_t)number);
-    return json_pack("{ss ss so si so so sI so so so}", "id", lope_name_trial(number).text,
-                     "status", lope_trial_state_name(record->state), "error",
-                     text_or_null(record->error), "failures", record->failures, "parameters",
-                     parameters, "score", number_or_null(score), "iterations",
-                     (json_int_t)history->iterations, "steps",
-                     number_or_null(last_of(history, LOPE_STEPS_METRIC)), "seconds",
-                     number_or_null(last_of(history, "time_total_s")), "timers", timers_of(report));
+    return json_pack(
+        "{ss ss so si so so sI so so so}", "id", lope_name_trial(number).text, "status",
+        lope_trial_state_name(record->state), "error", text_or_null(record->error), "failures",
+        record->failures, "parameters", parameters, "score", lope_json_number(score), "iterations",
+        (json_int_t)history->iterations, "steps",
+        lope_json_number(last_of(history, LOPE_STEPS_METRIC)), "seconds",
+        lope_json_number(last_of(history, "time_total_s")), "timers", timers_of(report));
 }
 
 static lope_status add_trial(lope_report *report, int number, size_t bytes, lope_error *error) {

@@ -53,9 +53,8 @@ lope_status lope_ledger_put_record(lope_database *database, int trial,
     json_t *values =
         json_pack("[i o I I f o i I I I]", trial, text_or_null(record->parameters),
                   (json_int_t)record->iterations, (json_int_t)record->steps, record->seconds,
-                  isfinite(record->score) ? json_real(record->score) : json_null(),
-                  record->failures, (json_int_t)record->stops_at, (json_int_t)record->inherits_at,
-                  (json_int_t)record->donates_at);
+                  lope_json_number(record->score), record->failures, (json_int_t)record->stops_at,
+                  (json_int_t)record->inherits_at, (json_int_t)record->donates_at);
     return put(database,
                "REPLACE INTO tuning VALUES (?1, ?2, (SELECT point FROM tuning WHERE trial = ?1), "
                "(SELECT notes FROM tuning WHERE trial = ?1), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",

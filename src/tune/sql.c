@@ -1,7 +1,8 @@
 #include "tune/sql.h"
 
+#include "config/json.h"
+
 #include <errno.h>
-#include <math.h>
 #include <string.h>
 
 lope_status lope_sql_damaged(const lope_database *database, const char *reason, lope_error *error) {
@@ -51,7 +52,7 @@ static json_t *column_value(sqlite3_stmt *statement, int column) {
         return json_integer(sqlite3_column_int64(statement, column));
     if (type == SQLITE_FLOAT) {
         double number = sqlite3_column_double(statement, column);
-        return isfinite(number) ? json_real(number) : json_null();
+        return lope_json_number(number);
     }
     return json_string_nocheck((const char *)sqlite3_column_text(statement, column));
 }

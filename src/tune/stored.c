@@ -1,12 +1,12 @@
 #include "tune/stored.h"
 
 #include "base/terminal.h"
+#include "config/json.h"
 #include "store/shelf.h"
 #include "tune/folder.h"
 #include "tune/overview.h"
 #include "tune/plugins.h"
 
-#include <math.h>
 #include <string.h>
 
 enum {
@@ -129,18 +129,16 @@ lope_status lope_stored_experiment(const lope_snapshot *snapshot, const char *fi
     return status;
 }
 
-static json_t *number(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 json_t *lope_evaluation_json(const lope_evaluation *evaluation) {
     json_t *object = json_pack(
         "{s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s}", "episodes", evaluation->episodes,
-        "episode_return_mean", number(evaluation->return_mean), "episode_return_ci95_low",
-        number(evaluation->return_low), "episode_return_ci95_high", number(evaluation->return_high),
-        "episode_return_std", number(evaluation->return_std), "episode_return_min",
-        number(evaluation->return_min), "episode_return_max", number(evaluation->return_max),
-        "episode_len_mean", number(evaluation->length_mean), "device", evaluation->device);
+        "episode_return_mean", lope_json_number(evaluation->return_mean), "episode_return_ci95_low",
+        lope_json_number(evaluation->return_low), "episode_return_ci95_high",
+        lope_json_number(evaluation->return_high), "episode_return_std",
+        lope_json_number(evaluation->return_std), "episode_return_min",
+        lope_json_number(evaluation->return_min), "episode_return_max",
+        lope_json_number(evaluation->return_max), "episode_len_mean",
+        lope_json_number(evaluation->length_mean), "device", evaluation->device);
     if (evaluation->policy_count == 0 ||
         json_object_set_new(object, "module_episode_returns_mean",
                             lope_policy_returns_json(evaluation)) == 0)
